@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(planreg VERSION 0.1.0 DESCRIPTION "An embedded registry of GPU kernel plans" LANGUAGES C CXX)
+
+option(PLANREG_BUILD_IMPORTER "Build the OpenCL launcher, the importer and regtool" ON)
+option(PLANREG_BUILD_TESTS "Build tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(PLANREG_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Without contraction, a predicted time has the same bits on every processor.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers
+                    -ffp-contract=off $<$<BOOL:${PLANREG_WERROR}>:-Werror>)
+
+include(cmake/dependencies.cmake)
+include(cmake/sources.cmake)
+
+add_subdirectory(schema)
+add_subdirectory(lib)
+add_subdirectory(importer)
+if(PLANREG_BUILD_IMPORTER)
+  if(PLANREG_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+endif()

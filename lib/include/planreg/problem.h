@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planreg/status.h"
+#include "planreg/traits.h"
+
+namespace planreg {
+
+// One spatial axis of a convolution. The default is an axis that is not there.
+struct ConvAxis {
+  int64_t input = 1;
+  int64_t filter = 1;
+  int64_t stride = 1;
+  int64_t padding = 0;   // Leading. Trailing padding is whatever `output` implies.
+  int64_t dilation = 0;  // Zero-based: 0 is a dense filter.
+  int64_t output = 0;    // 0 deduces it, with equal padding on both sides.
+};
+
+struct ConvShape {
+  int64_t batch = 1;
+  int64_t in_channels = 1;  // Both channel counts are summed over all groups.
+  int64_t out_channels = 1;
+  int64_t groups = 0;    // 0: no groups, and the weights have no group dimension.
+  int spatial_rank = 2;  // 1 uses `width` alone, 2 adds `height`, 3 adds `depth`.
+  ConvAxis depth;
+  ConvAxis height;
+  ConvAxis width;
+};
+
+struct InnerProductShape {
+  int64_t batch = 1;
+  int64_t in_channels = 1;
+  int64_t out_channels = 1;
+  int spatial_rank = 0;
+  int64_t depth = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+};
+
+inline constexpr int kMaxRank = 6;
+using Extents = std::array<int64_t, kMaxRank>;
+
+// dst[..., m, n] = src[..., m, k] * wei[..., k, n]. A transposed operand is a layout (`ba`).
+struct MatmulShape {
+  int64_t m = 1;
+  int64_t n = 1;
+  int64_t k = 1;
+  int batch_rank = 0;  // How many entries of the two lists count. A size of 1 broadcasts.
+  std::array<int64_t, kMaxRank - 2> src_batch = {1, 1, 1, 1};
+  std::array<int64_t, kMaxRank - 2> wei_batch = {1, 1, 1, 1};
+  // Element strides of each dimension in logical order, for padded tensors. All zero: dense, in
+  // the layout that the traits give.
+  Extents src_strides = {};
+  Extents wei_strides = {};
+  Extents dst_strides = {};
+};
+
+struct Dimension {
+  std::string_view name;
+  int64_t size = 0;
+};
+
+// An operation with its traits and dimensions, checked, normalised and hashed on creation.
+// It is a plain value: copy it freely, and read it from any thread. Creating a valid one from
+// integers allocates nothing.
+class Problem {
+  struct Blank {};
+
+ public:
+  static Result<Problem> Conv(const ConvShape& shape, const Traits& traits);
+  static Result<Problem> Deconv(const ConvShape& shape, const Traits& traits);
+  static Result<Problem> InnerProduct(const InnerProductShape& shape, const Traits& traits);
+  static Result<Problem> Matmul(const MatmulShape& shape, const Traits& traits);
+  // An operation of the caller's own, with up to eight positive dimensions in any order.
+  static Result<Problem> Custom(std::string_view operation, std::span<const Dimension> dimensions,
+                                const Traits& traits);
+  // Reads an operation followed by benchdnn's syntax: "conv --dir=FWD_I mb8ic64ih56oc64kh3ph1".
+  // An attribute that Traits cannot hold is kUnsupported, and the message names it.
+  static Result<Problem> Parse(std::string_view text);
+
+  // Text that Parse turns into an equal problem.
+  std::string ToString() const;
+
+  // "conv", "deconv", "ip", "matmul" or a custom name. Views live as long as this object.
+  std::string_view operation() const;
+  const Traits& traits() const;
+  // As given, in benchdnn's names, with defaults and deduced sizes filled in.
+  std::vector<Dimension> Dimensions() const;
+
+  // Two for each multiply-add. For a custom operation, the product of its dimensions.
+  double OperationCount() const;
+  // The size of all its tensors. 0 for a custom operation.
+  double ByteCount() const;
+
+  // Whether a registry takes both for the same problem: equal after normalisation.
+  bool SameKey(const Problem& other) const;
+
+  explicit Problem(Blank /*only the functions above can name it*/) {}
+
+ private:
+  friend struct ProblemAccess;
+
+  alignas(8) std::byte storage_[1024];
+};
+
+}  // namespace planreg

@@ -1,0 +1,36 @@
+// The names through which expressions read a normalised problem; docs/expressions.md lists them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planreg/problem.h"
+
+namespace planreg::internal {
+
+struct Variable {
+  uint32_t id = 0;  // Valid in this process only: registries store names.
+  bool is_integer = true;
+  bool is_trait = false;        // The same for every shape.
+  bool is_requirement = false;  // The same for every problem of a bucket.
+};
+
+// `signature` is that of Requirements.
+std::optional<Variable> FindVariable(std::string_view signature, std::string_view name);
+std::vector<std::string> VariableNames(std::string_view signature);
+
+// `id` must come from the problem's own signature. It is on the hot path of every lookup.
+double ReadVariable(const Problem& problem, uint32_t id);
+
+// The value of a quoted word in an expression: a type, math mode, direction, granularity,
+// post-op kind or form.
+std::optional<int64_t> FindSymbol(std::string_view word);
+
+// An expression that holds for exactly the problems with this one's form and traits, leaving out
+// launch constants and determinism. Layouts are written with is_layout(), and so hold at any size.
+std::string TraitsExpression(const Problem& problem);
+
+}  // namespace planreg::internal

@@ -1,0 +1,23 @@
+find_package(Catch2 CONFIG REQUIRED)
+
+add_library(planreg_test_support STATIC)
+planreg_add_folders(planreg_test_support support)
+target_compile_definitions(planreg_test_support PUBLIC PLANREG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(planreg_test_support PUBLIC planreg_private planreg Catch2::Catch2
+                                                  Catch2::Catch2WithMain)
+
+# One program for each folder of tests.
+function(planreg_add_tests folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(sources)
+    add_executable(${folder}_test ${sources})
+    target_link_libraries(${folder}_test PRIVATE planreg_test_support ${ARGN})
+    add_test(NAME ${folder} COMMAND ${folder}_test)
+  endif()
+endfunction()
+
+planreg_add_tests(problem planreg)
+planreg_add_tests(expr planreg)
+planreg_add_tests(fit planreg_writer)
+planreg_add_tests(workload planreg_importer)
+planreg_add_tests(check planreg_importer)
