@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "schema/residual_generated.h"
+
+namespace planreg::internal {
+
+struct FitSample {
+  uint32_t kernel;   // Below FitInput::kernel_count.
+  uint32_t problem;  // Any number that is equal for the samples of one problem.
+  double time_ns;
+};
+
+// The timings of a group: one family's kernels in one bucket.
+struct FitInput {
+  size_t kernel_count = 0;
+  size_t term_count = 0;
+  size_t feature_count = 0;
+  bool uses_resident = false;
+  // Those whose time is not positive and finite are ignored, as are those with a term that is not
+  // finite.
+  std::vector<FitSample> samples;
+  // Computes a sample's terms and features, supposing that a compute unit holds `resident` of the
+  // kernel's work-groups at once.
+  std::function<void(const FitSample&, int resident, std::span<double> terms,
+                     std::span<float> features)>
+      evaluate;
+  bool with_residual = true;
+};
+
+struct KernelFit {
+  // One for each term, finite and not negative. Empty if the kernel has no usable sample.
+  std::vector<float> weights;
+  int resident = 1;
+  // Mean |relative error| on held-out problems. Negative if there are too few samples to say.
+  float held_out_error = -1;
+};
+
+struct GroupFit {
+  std::vector<KernelFit> kernels;
+  // Null unless it helps on held-out problems.
+  std::unique_ptr<schema::ResidualT> residual;
+  float held_out_error = -1;
+};
+
+// The same samples give the same bits on any machine.
+GroupFit FitGroup(const FitInput& input);
+
+}  // namespace planreg::internal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace planreg::internal {
+
+struct NamedText {
+  std::string name;
+  std::string text;
+};
+
+// The expressions of a built-in cost model.
+struct CostRecipe {
+  // Defaults. A family's own parameter or value of the same name replaces one.
+  std::vector<NamedText> values;
+  // Each is proportional to some part of the time. The first is the constant 1.
+  std::vector<NamedText> terms;
+  // What the residual looks at.
+  std::vector<NamedText> features;
+  std::vector<NamedText> explain;
+  // Sizes of the problem alone. Outside their sampled range, a pick is extrapolated.
+  std::vector<NamedText> range;
+};
+
+// For kernels that cut a batched product into tiles. It reads b, m, n, k, bytes and c_size.
+CostRecipe TiledRecipe();
+
+// For kernels of unknown structure. `signature` is "conv", "matmul", "reorder" or a custom
+// operation with its dimensions, such as "norm(cols,rows)".
+CostRecipe GenericRecipe(std::string_view signature);
+
+}  // namespace planreg::internal
