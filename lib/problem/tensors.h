@@ -46,11 +46,16 @@ TensorList TensorsOf(const Problem& problem);
 //   matmul             four batch axes, then rows and columns
 // This reads a manifest's tag for a slot. For conv, `x` is the three spatial axes, so weights
 // are "axcb" (g, spatial, ic, oc) or "abxc". For matmul only "abx", row-major, is needed.
+// Spatial axes, batch axes and the rows of src and dst may be merged, so they cannot have blocks.
 Result<Layout> ParseKernelLayout(std::string_view signature, Slot slot, std::string_view tag);
 
 Extents KernelExtents(const Problem& problem, Slot slot);
-// The user's layout over kernel axes, or `any`.
+// The user's layout over kernel axes, or `any`. Layouts with the same offsets give the same one.
 Layout KernelLayout(const Problem& problem, Slot slot);
+
+// Whether the user's strides leave gaps. Such a tensor serves as no layout, and no reorder can
+// read or write it: only a kernel that takes it as it lies.
+bool IsStrided(const Problem& problem, Slot slot);
 
 // Whether a kernel that expects `layout` can use the user's tensor as it lies: the user left the
 // layout open, or the two put every element at the same offset.

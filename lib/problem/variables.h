@@ -14,8 +14,9 @@ namespace planreg::internal {
 struct Variable {
   uint32_t id = 0;  // Valid in this process only: registries store names.
   bool is_integer = true;
-  bool is_trait = false;        // The same for every shape.
-  bool is_requirement = false;  // The same for every problem of a bucket.
+  bool is_trait = false;            // The same for every shape.
+  bool is_requirement = false;      // The same for every problem of a bucket.
+  bool is_launch_constant = false;  // Not part of the key, so only kernel arguments may use it.
 };
 
 // `signature` is that of Requirements.

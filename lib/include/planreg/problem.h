@@ -107,7 +107,7 @@ class Problem {
  private:
   friend struct ProblemAccess;
 
-  alignas(8) std::byte storage_[1024];
+  alignas(8) std::byte storage_[1184];
 };
 
 }  // namespace planreg

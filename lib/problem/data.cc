@@ -1,0 +1,228 @@
+#include "lib/problem/data.h"
+
+#include <cmath>
+#include <string>
+
+#include "lib/base/error.h"
+#include "lib/problem/layout.h"
+#include "lib/problem/trait_words.h"
+
+namespace planreg::internal {
+namespace {
+
+constexpr bool IsRealType(DataType type) {
+  return type != DataType::kNone && IsListed(kTypeWords, type);
+}
+
+Status UnsupportedGranularity(std::string_view what, Granularity granularity) {
+  return Error(StatusCode::kUnsupported, "{} cannot be {}", what,
+               WordFor(kGranularityWords, granularity));
+}
+
+template <typename T>
+Status TidyQuantization(std::string_view what, Granularity finest, Quantization<T>& operand) {
+  if (operand.granularity > finest) return UnsupportedGranularity(what, operand.granularity);
+  if (operand.granularity != Granularity::kCommon) operand.value = 0;
+  if (!std::isfinite(operand.value)) return Invalid("{} is not a finite number", what);
+  return {};
+}
+
+Status TidyScalesAndZeroPoints(Traits& traits) {
+  using enum Granularity;
+  PLANREG_TRY(TidyQuantization("the src scale", kCommon, traits.src_scale));
+  PLANREG_TRY(TidyQuantization("the wei scale", kPerChannel, traits.wei_scale));
+  PLANREG_TRY(TidyQuantization("the dst scale", kPerChannel, traits.dst_scale));
+  PLANREG_TRY(TidyQuantization("the src zero point", kCommon, traits.src_zero_point));
+  PLANREG_TRY(TidyQuantization("the dst zero point", kPerChannel, traits.dst_zero_point));
+  if (traits.dst_scale.granularity == kCommon && traits.dst_scale.value == 0) {
+    return Invalid("the dst scale divides the result, so it cannot be 0");
+  }
+  return {};
+}
+
+Status TidyPostOp(OperationKind kind, PostOp& op) {
+  if (!IsListed(kPostOpWords, op.kind)) {
+    return Invalid("{} is not a kind of post-op", static_cast<int>(op.kind));
+  }
+  const std::string_view name = WordFor(kPostOpWords, op.kind);
+  if (HasOperand(op.kind)) {
+    if (!IsRealType(op.operand_type) || op.granularity == Granularity::kNone ||
+        !IsListed(kGranularityWords, op.granularity)) {
+      return Invalid("the post-op {} needs its operand's type and granularity", name);
+    }
+    if (op.granularity == Granularity::kPerRow && kind != OperationKind::kMatmul) {
+      return UnsupportedGranularity("outside matmul, a post-op's operand", op.granularity);
+    }
+    op = {op.kind, op.operand_type, op.granularity};
+    return {};
+  }
+  using enum PostOpKind;
+  const bool has_alpha = op.kind == kRelu || op.kind == kClip || op.kind == kSwish;
+  const bool has_beta = op.kind == kSum || op.kind == kClip;
+  op = {.kind = op.kind,
+        .alpha = has_alpha ? op.alpha : 0,
+        .beta = has_beta ? op.beta : 0,
+        .scale = op.scale};
+  if (std::isnan(op.alpha) || std::isnan(op.beta) || std::isnan(op.scale)) {
+    return Invalid("a constant of the post-op {} is not a number", name);
+  }
+  return {};
+}
+
+Status BadBasicTraits(const Traits& traits) {
+  return Invalid(
+      "the traits hold an unset or unknown value: direction {}, types {}:{}:{}, bias {}, "
+      "math mode {}",
+      ToString(traits.direction), ToString(traits.src_type), ToString(traits.wei_type),
+      ToString(traits.dst_type), ToString(traits.bias_type), ToString(traits.math_mode));
+}
+
+Direction NormalDirection(OperationKind kind, Direction direction) {
+  using enum Direction;
+  // Only the caller knows whether training differs from inference in an operation of their own.
+  if (kind == OperationKind::kCustom) return direction;
+  if (direction == kForwardTraining) direction = kForward;
+  if (kind != OperationKind::kDeconv || direction == kBackwardWeights) return direction;
+  return direction == kForward ? kBackwardData : kForward;
+}
+
+Status TensorTooLarge(const ProblemData& data, int slot) {
+  return Invalid("sizes overflow: {} spans {:.3g} elements, and must stay below 2^50",
+                 kSlotNames[SwapIfDeconv(data.kind(), slot)], data.spans[slot]);
+}
+
+}  // namespace
+
+Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits) {
+  if (!IsRealType(traits.src_type) || !IsRealType(traits.wei_type) ||
+      !IsRealType(traits.dst_type) || !IsListed(kTypeWords, traits.bias_type) ||
+      !IsListed(kDirectionWords, traits.direction) || !IsListed(kMathModeWords, traits.math_mode)) {
+    return BadBasicTraits(traits);
+  }
+  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom) {
+    return Error(StatusCode::kUnsupported, "BWD_DW is two problems here: use BWD_D and BWD_W");
+  }
+
+  Traits& tidy = data.traits;
+  tidy = traits;
+  if (traits.direction == Direction::kBackwardData) tidy.bias_type = DataType::kNone;
+  const bool has_bias = tidy.bias_type != DataType::kNone;
+  if (!has_bias) {
+    tidy.bias_granularity = Granularity::kPerChannel;
+  } else if (traits.bias_granularity != Granularity::kPerChannel &&
+             (kind != OperationKind::kMatmul || traits.bias_granularity == Granularity::kNone ||
+              !IsListed(kGranularityWords, traits.bias_granularity))) {
+    return UnsupportedGranularity("this operation's bias", traits.bias_granularity);
+  }
+
+  const bool is_quantized = traits.src_scale.granularity != Granularity::kNone ||
+                            traits.wei_scale.granularity != Granularity::kNone ||
+                            traits.dst_scale.granularity != Granularity::kNone ||
+                            traits.src_zero_point.granularity != Granularity::kNone ||
+                            traits.dst_zero_point.granularity != Granularity::kNone;
+  if (is_quantized) {
+    PLANREG_TRY(TidyScalesAndZeroPoints(tidy));
+  } else {
+    tidy.src_scale = tidy.wei_scale = tidy.dst_scale = {};
+    tidy.src_zero_point = tidy.dst_zero_point = {};
+  }
+
+  uint8_t post_op_count = 0;
+  while (post_op_count < kMaxPostOps && traits.post_ops[post_op_count].kind != PostOpKind::kNone) {
+    PLANREG_TRY(TidyPostOp(kind, tidy.post_ops[post_op_count++]));
+  }
+  for (int i = post_op_count; i < kMaxPostOps; ++i) tidy.post_ops[i] = {};
+  if (traits.direction > Direction::kForwardTraining && (is_quantized || post_op_count > 0)) {
+    return Error(StatusCode::kUnsupported, "a backward pass takes no {}",
+                 is_quantized ? "scales or zero points" : "post-ops");
+  }
+
+  const bool swaps = kind == OperationKind::kDeconv;
+  data.canonical.traits = {
+      .operation = kind,
+      .direction = NormalDirection(kind, traits.direction),
+      .types = {swaps ? traits.dst_type : traits.src_type, traits.wei_type,
+                swaps ? traits.src_type : traits.dst_type},
+      .bias_type = tidy.bias_type,
+      .bias_granularity = has_bias ? traits.bias_granularity : Granularity::kNone,
+      .math_mode = traits.math_mode,
+      .scales = {traits.src_scale.granularity, traits.wei_scale.granularity,
+                 traits.dst_scale.granularity},
+      .zero_points = {traits.src_zero_point.granularity, traits.dst_zero_point.granularity},
+      .post_op_count = post_op_count};
+  return {};
+}
+
+Status CountElements(ProblemData& data) {
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    const auto size = [&](int axis) { return static_cast<double>(data.extents[slot][axis]); };
+    // Leaving out an empty batch keeps the strides of an empty tensor within the limit too.
+    const double inner = size(1) * size(2) * (size(3) * size(4)) * size(5);
+    data.spans[slot] = data.elements[slot] = size(0) * inner;
+    if (data.spans[slot] >= kElementLimit || inner >= kElementLimit) [[unlikely]] {
+      data.spans[slot] = std::fmax(data.spans[slot], inner);
+      return TensorTooLarge(data, slot);
+    }
+  }
+  return {};
+}
+
+Status FinishProblem(ProblemData& data, size_t shape_size) {
+  const NormalTraits& normal = data.canonical.traits;
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    if (IsBlocked(normal.layouts[slot]) && data.kind() != OperationKind::kCustom) {
+      data.spans[slot] =
+          static_cast<double>(PaddedElements(normal.layouts[slot], data.extents[slot]));
+    }
+    if (data.spans[slot] >= kElementLimit) return TensorTooLarge(data, slot);
+  }
+  if (data.operation_count >= 2 * kMultiplyAddLimit) {
+    return Invalid("sizes overflow: the problem takes {:.3g} operations, and must stay below 2^54",
+                   data.operation_count);
+  }
+
+  std::byte* end = data.canonical.body.data() + shape_size;
+  for (int i = 0; i < normal.post_op_count; ++i) {
+    const PostOp& op = data.traits.post_ops[i];
+    *end++ = static_cast<std::byte>(op.kind);
+    *end++ = static_cast<std::byte>(op.operand_type);
+    *end++ = static_cast<std::byte>(op.granularity);
+  }
+  data.canonical_size = sizeof(NormalTraits) + (end - data.canonical.body.data());
+  data.key = HashBytes({reinterpret_cast<const char*>(&data.canonical), data.canonical_size});
+  return {};
+}
+
+Status BadDimension(std::string_view name, int64_t size, int64_t lowest) {
+  if (size < lowest) return Invalid("{} is {}, and must be at least {}", name, size, lowest);
+  return Invalid("sizes overflow: {} is {}, and must stay below 2^31", name, size);
+}
+
+double ByteCountOf(const ProblemData& data) {
+  const NormalTraits& normal = data.canonical.traits;
+  const auto operand_bits = [&](Granularity granularity, DataType type) {
+    const std::array<double, kGranularityWords.size()> lengths = {
+        0, 1, data.channels, data.product[1], data.elements[SwapIfDeconv(data.kind(), kDstSlot)]};
+    return lengths[static_cast<size_t>(granularity)] * ElementBits(type);
+  };
+  if (data.kind() == OperationKind::kCustom) return 0;
+
+  double bits = 0;
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    bits += data.elements[slot] * ElementBits(normal.types[slot]);
+  }
+  if (normal.bias_type != DataType::kNone) {
+    bits += operand_bits(normal.bias_granularity, normal.bias_type);
+  }
+  // A common scale or zero point is an argument, not a tensor.
+  for (const Granularity granularity :
+       {normal.scales[1], normal.scales[2], normal.zero_points[1]}) {
+    if (granularity == Granularity::kPerChannel) bits += 32 * data.channels;
+  }
+  for (int i = 0; i < normal.post_op_count; ++i) {
+    bits += operand_bits(data.traits.post_ops[i].granularity, data.traits.post_ops[i].operand_type);
+  }
+  return bits / 8;
+}
+
+}  // namespace planreg::internal

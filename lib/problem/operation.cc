@@ -1,0 +1,28 @@
+#include "lib/problem/operation.h"
+
+#include "lib/base/error.h"
+
+namespace planreg::internal {
+namespace {
+
+// In the order of OperationKind.
+constexpr std::array kOperations = {&kConvOperation,   &kDeconvOperation,  &kInnerProductOperation,
+                                    &kMatmulOperation, &kReorderOperation, &kCustomOperation};
+
+}  // namespace
+
+const Operation& OperationOf(OperationKind kind) { return *kOperations[static_cast<size_t>(kind)]; }
+
+const Operation& OperationNamed(std::string_view name) {
+  for (const Operation* operation : kOperations) {
+    if (operation->name == name) return *operation;
+  }
+  return kCustomOperation;
+}
+
+Status CheckOperationIsSupported(std::string_view name) {
+  if (name != "bnorm") return {};
+  return Error(StatusCode::kUnsupported, "the operation bnorm is not supported");
+}
+
+}  // namespace planreg::internal

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include "lib/problem/operation.h"
+#include "lib/problem/trait_words.h"
+
+namespace planreg::internal {
+namespace {
+
+// The user's tag over kernel axes, as it would be if no size were 1.
+Layout SizeFreeLayout(const Problem& problem, int slot) {
+  const ProblemData& data = ProblemAccess::Data(problem);
+  const int user_slot = SwapIfDeconv(data.kind(), slot);
+  const Layout tag = LayoutOf(data.traits, user_slot);
+  const Layout exact = data.canonical.traits.layouts[slot];
+  UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
+  if (tensor.rank == 0 || tag.is_any()) return exact;
+
+  // An inner product may have no spatial axes, and `x` should still say where they would go.
+  if (data.kind() == OperationKind::kInnerProduct && tensor.rank == 2 &&
+      ResolveLayout(tag, 5).ok()) {
+    for (; tensor.rank < 5; ++tensor.rank) {
+      tensor.natural[tensor.rank] = static_cast<int8_t>(tensor.natural[tensor.rank - 1] + 1);
+    }
+  }
+  const Layout general = ToKernelAxes(*ResolveLayout(tag, tensor.rank), tensor.natural);
+  return ServesAs(problem, static_cast<Slot>(slot), general) ? general : exact;
+}
+
+std::string LayoutCondition(const Problem& problem, int slot) {
+  const std::string_view name = kSlotNames[slot];
+  if (IsStrided(problem, static_cast<Slot>(slot))) return fmt::format("{}_strided", name);
+  const Layout exact = KernelLayout(problem, static_cast<Slot>(slot));
+  if (exact.is_any()) return fmt::format("{}_layout == 0", name);
+  const std::string_view signature = OperationOf(ProblemAccess::Data(problem).kind()).signature;
+  const std::string tag = SizeFreeLayout(problem, slot).ToString();
+  // A manifest's tag cannot block an axis that might be merged.
+  if (!ParseKernelLayout(signature, static_cast<Slot>(slot), tag).ok()) {
+    return fmt::format("{}_layout == {}", name, exact.code());
+  }
+  return fmt::format("{0}_layout != 0 && is_layout({0}, '{1}')", name, tag);
+}
+
+}  // namespace
+
+std::string TraitsExpression(const Problem& problem) {
+  const ProblemData& data = ProblemAccess::Data(problem);
+  const NormalTraits& normal = data.canonical.traits;
+  const Operation& operation = OperationOf(data.kind());
+  std::string text = fmt::format("direction == '{}'", WordFor(kDirectionWords, normal.direction));
+  const auto require = [&](std::string_view subject, std::string_view field,
+                           std::string_view word) {
+    text += fmt::format(" && {}{} == '{}'", subject, field, word);
+  };
+
+  if (operation.signature == kConvOperation.signature) require("form", "", operation.name);
+  for (int slot = 0; slot < kSlotCount; ++slot) {
+    require(kSlotNames[slot], "_type", WordFor(kTypeWords, normal.types[slot]));
+  }
+  for (int slot = 0; slot < kSlotCount; ++slot) text += " && " + LayoutCondition(problem, slot);
+  require("bias", "_type", WordFor(kTypeWords, normal.bias_type));
+  if (data.kind() == OperationKind::kMatmul && normal.bias_type != DataType::kNone) {
+    require("bias", "_granularity", WordFor(kGranularityWords, normal.bias_granularity));
+  }
+  require("math_mode", "", WordFor(kMathModeWords, normal.math_mode));
+  for (int i = 0; i < kSlotCount; ++i) {
+    require(kSlotNames[i], "_scale_granularity", WordFor(kGranularityWords, normal.scales[i]));
+  }
+  require("src", "_zero_point_granularity", WordFor(kGranularityWords, normal.zero_points[0]));
+  require("dst", "_zero_point_granularity", WordFor(kGranularityWords, normal.zero_points[1]));
+  text += fmt::format(" && post_ops == {}", normal.post_op_count);
+  for (int i = 0; i < normal.post_op_count; ++i) {
+    const PostOp& op = data.traits.post_ops[i];
+    const std::string name = fmt::format("post{}", i);
+    require(name, "_kind", WordFor(kPostOpWords, op.kind));
+    if (!HasOperand(op.kind)) continue;
+    require(name, "_type", WordFor(kTypeWords, op.operand_type));
+    require(name, "_granularity", WordFor(kGranularityWords, op.granularity));
+  }
+  return text;
+}
+
+}  // namespace planreg::internal
