@@ -24,21 +24,23 @@ struct FitInput {
   size_t feature_count = 0;
   bool uses_resident = false;
   // Those whose time is not positive and finite are ignored, as are those with a term that is not
-  // finite.
+  // finite. Their order does not matter.
   std::vector<FitSample> samples;
   // Computes a sample's terms and features, supposing that a compute unit holds `resident` of the
   // kernel's work-groups at once.
   std::function<void(const FitSample&, int resident, std::span<double> terms,
                      std::span<float> features)>
       evaluate;
+  // The residual takes most of a fit's time. It sees only the first kMaxFeatures features.
   bool with_residual = true;
 };
 
 struct KernelFit {
-  // One for each term, finite and not negative. Empty if the kernel has no usable sample.
+  // One for each term, positive and finite. Empty if the kernel has no usable sample.
   std::vector<float> weights;
   int resident = 1;
-  // Mean |relative error| on held-out problems. Negative if there are too few samples to say.
+  // Mean |relative error| on held-out problems, with the residual if there is one. Negative if
+  // there are too few samples to say.
   float held_out_error = -1;
 };
 

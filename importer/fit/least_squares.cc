@@ -2,8 +2,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace planreg::internal {
+
+// Cholesky's method, in place. The slightly raised diagonal keeps it defined when columns are
+// dependent.
+std::vector<double> SolveSymmetric(std::vector<double> matrix, std::vector<double> right) {
+  constexpr double kRidge = 1e-10;
+  const size_t size = right.size();
+  for (size_t i = 0; i < size; ++i) {
+    double* row = &matrix[i * size];
+    for (size_t j = 0; j <= i; ++j) {
+      const double* above = &matrix[j * size];
+      double rest = row[j];
+      for (size_t p = 0; p < j; ++p) rest -= row[p] * above[p];
+      row[j] = j < i ? rest / above[j] : std::sqrt(std::max(rest, 0.0) + kRidge * row[j]);
+    }
+    for (size_t p = 0; p < i; ++p) right[i] -= row[p] * right[p];
+    right[i] /= row[i];
+  }
+  for (size_t i = size; i-- > 0;) {
+    for (size_t p = i + 1; p < size; ++p) right[i] -= matrix[p * size + i] * right[p];
+    right[i] /= matrix[i * size + i];
+  }
+  return right;
+}
 
 NonNegativeLeastSquares::NonNegativeLeastSquares(size_t unknowns)
     : size_(unknowns), gram_(unknowns * unknowns), moments_(unknowns) {}
@@ -32,29 +56,14 @@ double NonNegativeLeastSquares::Loss(std::span<const double> x) const {
   return loss;
 }
 
-// Cholesky's method. The slightly raised diagonal keeps it defined when columns are dependent.
 std::vector<double> NonNegativeLeastSquares::SolveFree(std::span<const size_t> free) const {
-  constexpr double kRidge = 1e-10;
-  const size_t count = free.size();
-  std::vector<double> lower(count * count);
-  std::vector<double> x(count);
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t j = 0; j <= i; ++j) {
-      const double entry = Gram(free[i], free[j]);
-      double rest = entry;
-      for (size_t p = 0; p < j; ++p) rest -= lower[i * count + p] * lower[j * count + p];
-      lower[i * count + j] =
-          j < i ? rest / lower[j * count + j] : std::sqrt(std::max(rest, 0.0) + kRidge * entry);
-    }
-    x[i] = moments_[free[i]];
-    for (size_t p = 0; p < i; ++p) x[i] -= lower[i * count + p] * x[p];
-    x[i] /= lower[i * count + i];
+  std::vector<double> matrix(free.size() * free.size());
+  std::vector<double> right(free.size());
+  for (size_t i = 0; i < free.size(); ++i) {
+    for (size_t j = 0; j <= i; ++j) matrix[i * free.size() + j] = Gram(free[i], free[j]);
+    right[i] = moments_[free[i]];
   }
-  for (size_t i = count; i-- > 0;) {
-    for (size_t p = i + 1; p < count; ++p) x[i] -= lower[p * count + i] * x[p];
-    x[i] /= lower[i * count + i];
-  }
-  return x;
+  return SolveSymmetric(std::move(matrix), std::move(right));
 }
 
 // The active-set method of Lawson and Hanson.

@@ -6,6 +6,10 @@
 
 namespace planreg::internal {
 
+// Solves matrix * x = right for a symmetric matrix with a positive diagonal and no negative
+// eigenvalue. Only the lower triangle of the row-major matrix is read.
+std::vector<double> SolveSymmetric(std::vector<double> matrix, std::vector<double> right);
+
 // A least-squares problem with few unknowns, none of which may be negative. It keeps only the
 // normal equations, and sums in a fixed order so that results do not depend on the processor.
 class NonNegativeLeastSquares {
@@ -20,8 +24,11 @@ class NonNegativeLeastSquares {
   std::vector<double> Solve() const;
   double Loss(std::span<const double> x) const;
 
- private:
+  // The normal equations: the sum over j of Gram(i, j) * x[j] equals Moment(i).
   double Gram(size_t i, size_t j) const { return gram_[i > j ? i * size_ + j : j * size_ + i]; }
+  double Moment(size_t i) const { return moments_[i]; }
+
+ private:
   // The unconstrained minimum over the unknowns in `free`, in their order.
   std::vector<double> SolveFree(std::span<const size_t> free) const;
 

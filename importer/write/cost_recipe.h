@@ -24,7 +24,7 @@ struct CostRecipe {
   std::vector<NamedText> range;
 };
 
-// For kernels that cut a batched product into tiles. It reads b, m, n, k, bytes and c_size.
+// For kernels that cut a batched product into tiles. It reads b, m, n, k, flops, bytes and c_size.
 CostRecipe TiledRecipe();
 
 // For kernels of unknown structure. `signature` is "conv", "matmul", "reorder" or a custom

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "planreg/status.h"
 #include "schema/residual_generated.h"
@@ -23,5 +24,22 @@ Status ValidateResidual(const schema::Residual& residual, size_t feature_count,
 // The residual must have been validated. A lane's result does not depend on the other lanes.
 void ApplyResidual(const schema::Residual& residual, const float features[][kShortlist],
                    const uint32_t kernels[kShortlist], int count, float times_ns[kShortlist]);
+
+// The same bits as ApplyResidual, by the code that runs where there is no AVX2.
+void ApplyResidualPortably(const schema::Residual& residual, const float features[][kShortlist],
+                           const uint32_t kernels[kShortlist], int count,
+                           float times_ns[kShortlist]);
+
+// The rest is shared with the fitter. residual.fbs gives the meanings.
+
+inline constexpr uint8_t kLinearTimeSource = 255;
+inline constexpr uint8_t kNoDivisor = 255;
+inline constexpr size_t kMaxResidualInputs = 64;  // The kernel's code included.
+inline constexpr size_t kResidualUnitBlock = 8;
+
+// Fills a row of `values` for each input.
+void ComputeResidualInputs(std::span<const schema::ResidualInput> inputs,
+                           const float features[][kShortlist], const float times_ns[kShortlist],
+                           float values[][kShortlist]);
 
 }  // namespace planreg::internal
