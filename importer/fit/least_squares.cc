@@ -68,8 +68,16 @@ std::vector<double> NonNegativeLeastSquares::SolveFree(std::span<const size_t> f
 
 // The active-set method of Lawson and Hanson.
 std::vector<double> NonNegativeLeastSquares::Solve() const {
+  // Start from all unknowns less those that come out negative, which is often the answer already.
   std::vector<double> x(size_);
   std::vector<size_t> free;
+  for (size_t i = 0; i < size_; ++i)
+    if (Gram(i, i) > 0) free.push_back(i);
+  do {
+    const std::vector<double> goal = SolveFree(free);
+    for (size_t i = 0; i < free.size(); ++i) x[free[i]] = goal[i] > 0 ? goal[i] : 0;
+  } while (std::erase_if(free, [&](size_t i) { return x[i] == 0; }) > 0);
+
   for (size_t round = 0; round < 3 * size_; ++round) {
     size_t steepest = size_;
     double steepest_slope = 1e-7 * std::sqrt(target_squares_);
