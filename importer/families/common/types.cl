@@ -15,6 +15,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 #define WORK_GROUP(x, y, z) __attribute__((reqd_work_group_size(x, y, z)))
 
 // An element offset. A family that takes tensors of 2^31 elements defines WIDE_OFFSETS.
@@ -98,7 +99,7 @@ INLINE void StoreFloat4(int type, global void* data, Offset at, float4 value) {
 #define INTEGER_SUMS 1
 typedef int Sum;
 typedef int4 Sum4;
-#define MULTIPLY_ADD mad24
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #else
 #define INTEGER_SUMS 0
 typedef float Sum;
