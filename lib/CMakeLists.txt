@@ -9,13 +9,14 @@ add_library(planreg::planreg ALIAS planreg)
 planreg_add_folders(planreg base problem expr store select plan c)
 target_include_directories(planreg PUBLIC include)
 target_compile_features(planreg PUBLIC cxx_std_20)
-# These let the column loops vectorise; neither changes a result.
-target_compile_options(planreg PRIVATE -fno-math-errno -fno-trapping-math)
+# These let the column loops vectorise; none changes a result.
+target_compile_options(planreg PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
 target_link_libraries(planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_IMPORTER)
   add_library(planreg_opencl)
   add_library(planreg::opencl ALIAS planreg_opencl)
-  planreg_add_folders(planreg_opencl opencl base)
+  planreg_add_folders(planreg_opencl opencl)
+  target_include_directories(planreg_opencl PUBLIC opencl/include)
   target_link_libraries(planreg_opencl PUBLIC planreg OpenCL::OpenCL PRIVATE planreg_private)
 endif()

@@ -1,0 +1,27 @@
+#include "lib/expr/device_facts.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace planreg::internal {
+
+DeviceFacts FactsOf(const DeviceInfo& device) {
+  const auto limit = [](uint64_t stated) {
+    return stated == 0 ? 0x1p52 : std::min(static_cast<double>(stated), 0x1p52);
+  };
+  return {limit(std::max<uint64_t>(device.compute_units, 1)),
+          limit(device.max_threads),
+          limit(device.max_local_bytes),
+          limit(device.max_buffer_bytes),
+          device.is_gpu ? 1.0 : 0.0,
+          device.vendor.starts_with("NVIDIA") ? 1.0 : 0.0,
+          std::ceil(device.launch_ns)};
+}
+
+std::optional<uint32_t> FindDeviceFact(std::string_view name) {
+  const auto* found = std::find(kDeviceFactNames.begin(), kDeviceFactNames.end(), name);
+  if (found == kDeviceFactNames.end()) return std::nullopt;
+  return found - kDeviceFactNames.begin();
+}
+
+}  // namespace planreg::internal

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace planreg {
+
+// A device as a registry knows it. `name` identifies it; anything else may be left empty or 0.
+struct DeviceInfo {
+  std::string name;
+  std::string vendor;
+  std::string driver;
+  bool is_gpu = true;
+  uint64_t compute_units = 0;
+  uint64_t max_threads = 0;
+  uint64_t max_local_bytes = 0;
+  uint64_t max_buffer_bytes = 0;
+  double launch_ns = 0;  // What enqueueing one kernel costs the host.
+
+  friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
+};
+
+}  // namespace planreg

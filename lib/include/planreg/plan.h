@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "planreg/problem.h"
+#include "planreg/query.h"
+
+namespace planreg {
+
+namespace internal {
+struct PlanData;
+}
+
+enum class BufferRole : uint8_t {
+  kInput = 0,
+  kOutput = 1,
+  kInputOutput = 2,
+  kScratch = 3,   // A part of the workspace; it holds nothing between runs.
+  kConstant = 4,  // Written by the steps marked `once`, and kept between runs.
+};
+
+struct PlanBuffer {
+  // The caller's tensors have benchdnn's names: "src", "wei", "bia", "diff_dst", "post0".
+  std::string_view name;
+  BufferRole role = BufferRole::kInput;
+  uint64_t bytes = 0;
+  uint64_t workspace_offset = 0;  // For kScratch; a multiple of 1,024.
+
+  // For the caller's tensors. Where the problem said `any`, `layout` is the plan's choice.
+  DataType type = DataType::kNone;
+  Layout layout;
+  int rank = 0;
+  Extents dims = {};
+
+  bool is_tensor() const { return role <= BufferRole::kInputOutput; }
+};
+
+struct PlanArgument {
+  enum class Kind : uint8_t { kBuffer = 0, kInt = 1, kUint = 2, kLong = 3, kFloat = 4 };
+
+  Kind kind = Kind::kBuffer;
+  int buffer = -1;   // An index into Plan::buffers(); -1 is a null pointer.
+  double value = 0;  // Exact for the integer kinds.
+};
+
+struct PlanStep {
+  std::string_view kernel;  // The entry point. Empty for a step that fills a buffer with zeros.
+  int zeroed_buffer = -1;
+  bool once = false;                          // Needed only when the weights have changed.
+  std::span<const std::string_view> sources;  // OpenCL C, to be joined in order.
+  std::span<const Parameter> defines;
+  std::span<const std::string_view> options;
+  std::array<size_t, 3> global = {1, 1, 1};
+  std::array<size_t, 3> local = {1, 1, 1};
+  std::span<const PlanArgument> arguments;
+
+  // `defines` and `options` as one string for the OpenCL compiler.
+  std::string BuildOptions() const;
+};
+
+// How to run one kernel on one problem. Selector::Resolve fills it, and it is valid as long as that
+// selector. Filling it again reuses its memory.
+class Plan {
+ public:
+  Plan();
+  ~Plan();
+  Plan(Plan&&) noexcept;
+  Plan& operator=(Plan&&) noexcept;
+
+  std::string_view kernel() const;
+  std::string_view family() const;
+  std::span<const Parameter> parameters() const;
+  // The bytes stored with a kernel of another API. Such a plan has no steps.
+  std::span<const std::byte> payload() const;
+
+  std::span<const PlanBuffer> buffers() const;  // The caller's tensors come first.
+  std::span<const PlanStep> steps() const;      // To be run in order.
+  uint64_t workspace_bytes() const;
+
+ private:
+  friend class Selector;
+
+  std::unique_ptr<internal::PlanData> data_;
+};
+
+}  // namespace planreg

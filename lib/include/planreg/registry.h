@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "planreg/device.h"
+#include "planreg/status.h"
+
+namespace planreg {
+
+namespace internal {
+class Snapshot;
+}
+
+// A registry file, checked and copied into memory. Nothing that later happens to the file affects
+// it; to take up a new file, open it again. Copies share the memory, and any thread may use them.
+class Registry {
+ public:
+  // Creates no file and takes no lock. Fails with kNotFound, kIoError, kNotARegistry, kDamaged or
+  // kNewerFormat.
+  static Result<Registry> Open(const std::string& path);
+
+  // Sorted by name.
+  const std::vector<DeviceInfo>& devices() const;
+
+ private:
+  friend struct RegistryAccess;
+  explicit Registry(std::shared_ptr<const internal::Snapshot> snapshot);
+
+  std::shared_ptr<const internal::Snapshot> snapshot_;
+};
+
+}  // namespace planreg

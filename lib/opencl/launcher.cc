@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <vector>
+
+#include "lib/opencl/program_cache.h"
+
+namespace planreg::opencl {
+namespace {
+
+using internal::At;
+using internal::Invalid;
+
+struct LauncherBuffer {
+  std::string name;
+  BufferRole role;
+  uint64_t bytes;
+  uint64_t workspace_offset;
+  Owned<cl_mem> memory;
+};
+
+struct LauncherStep {
+  std::string name;
+  Owned<cl_kernel> kernel;  // Null for a fill.
+  int zeroed_buffer;
+  bool once;
+  std::array<size_t, 3> global;
+  std::array<size_t, 3> local;
+  std::vector<PlanArgument> arguments;
+};
+
+cl_int SetNumber(cl_kernel kernel, cl_uint index, const PlanArgument& argument) {
+  const auto set = [&](auto value) { return clSetKernelArg(kernel, index, sizeof value, &value); };
+  switch (argument.kind) {
+    case PlanArgument::Kind::kInt:
+      return set(static_cast<cl_int>(argument.value));
+    case PlanArgument::Kind::kUint:
+      return set(static_cast<cl_uint>(argument.value));
+    case PlanArgument::Kind::kLong:
+      return set(static_cast<cl_long>(argument.value));
+    case PlanArgument::Kind::kFloat:
+      return set(static_cast<cl_float>(argument.value));
+    default:
+      return CL_SUCCESS;
+  }
+}
+
+Result<Owned<cl_kernel>> MakeKernel(cl_program program, const std::string& name,
+                                    std::span<const PlanArgument> arguments) {
+  PLANREG_ASSIGN(Owned<cl_kernel> kernel,
+                 Create("creating it", clCreateKernel, program, name.c_str()));
+  const auto expected = QueryValue<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
+  if (expected != arguments.size()) {
+    return Invalid("it takes {} arguments, and the plan has {}", expected, arguments.size());
+  }
+  for (cl_uint i = 0; i < expected; ++i) {
+    const cl_int code = SetNumber(kernel.get(), i, arguments[i]);
+    if (code != CL_SUCCESS) return Check(code, fmt::format("setting argument {}", i));
+  }
+  return kernel;
+}
+
+Status CheckSize(cl_mem buffer, std::string_view name, uint64_t needed) {
+  const auto size = QueryValue<size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
+  if (size >= needed) return {};
+  return Invalid("the buffer for {} has {} bytes, and the plan needs {}", name, size, needed);
+}
+
+}  // namespace
+
+struct Launcher::State {
+  Owned<cl_context> context;
+  std::vector<LauncherBuffer> buffers;
+  std::vector<LauncherStep> steps;
+  uint64_t workspace_bytes = 0;
+  Owned<cl_mem> own_workspace;
+  bool is_bound = false;
+  bool has_weights = false;
+
+  Result<Owned<cl_mem>> Allocate(uint64_t bytes) const {
+    return Create("allocating device memory", clCreateBuffer, context.get(), CL_MEM_READ_WRITE,
+                  bytes, nullptr);
+  }
+
+  Status BindBuffer(std::span<const Tensor> tensors, cl_mem workspace,
+                    LauncherBuffer* buffer) const {
+    if (buffer->role == BufferRole::kConstant) {
+      if (buffer->memory) return {};
+      PLANREG_ASSIGN(buffer->memory, Allocate(buffer->bytes));
+    } else if (buffer->role == BufferRole::kScratch) {
+      const cl_buffer_region region{buffer->workspace_offset, buffer->bytes};
+      PLANREG_ASSIGN(buffer->memory,
+                     Create("dividing the workspace", clCreateSubBuffer, workspace,
+                            CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region));
+    } else {
+      const auto tensor = std::find_if(tensors.begin(), tensors.end(), [&](const Tensor& given) {
+        return given.name == buffer->name && given.buffer;
+      });
+      if (tensor == tensors.end()) return Invalid("no buffer was given for {}", buffer->name);
+      PLANREG_TRY(CheckSize(tensor->buffer, buffer->name, buffer->bytes));
+      buffer->memory = Retain(tensor->buffer);
+    }
+    return {};
+  }
+
+  Status CheckReady(cl_command_queue queue) const {
+    if (!is_bound) return Invalid("the launcher has no buffers; call Bind first");
+    if (steps.size() > 1 &&
+        QueryValue<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
+            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) {
+      return Invalid("a plan of several steps needs an in-order queue");
+    }
+    return {};
+  }
+
+  Status Enqueue(const LauncherStep& step, cl_command_queue queue, cl_event* done) const {
+    cl_int code = CL_SUCCESS;
+    if (step.kernel) {
+      code = clEnqueueNDRangeKernel(queue, step.kernel.get(), 3, nullptr, step.global.data(),
+                                    step.local.data(), 0, nullptr, done);
+    } else {
+      const LauncherBuffer& buffer = buffers[step.zeroed_buffer];
+      const cl_uint zero = 0;
+      code = clEnqueueFillBuffer(queue, buffer.memory.get(), &zero, buffer.bytes % 4 == 0 ? 4 : 1,
+                                 0, buffer.bytes, 0, nullptr, done);
+    }
+    return code == CL_SUCCESS ? Status() : Check(code, "launching " + step.name);
+  }
+};
+
+Launcher::Launcher(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Launcher::~Launcher() = default;
+Launcher::Launcher(Launcher&&) noexcept = default;
+Launcher& Launcher::operator=(Launcher&&) noexcept = default;
+
+Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
+  if (plan.kernel().empty()) return Invalid("the plan is empty");
+  if (plan.steps().empty()) {
+    return internal::Error(StatusCode::kUnsupported,
+                           "cannot launch {}: it was imported, and has no OpenCL source",
+                           plan.kernel());
+  }
+  auto state = std::make_unique<State>();
+  PLANREG_TRY(Check(clRetainContext(cache->state_->context.get()), "retaining the context"));
+  state->context.reset(cache->state_->context.get());
+  state->workspace_bytes = plan.workspace_bytes();
+  for (const PlanBuffer& buffer : plan.buffers()) {
+    state->buffers.push_back(
+        {std::string(buffer.name), buffer.role, buffer.bytes, buffer.workspace_offset});
+  }
+  for (const PlanStep& step : plan.steps()) {
+    LauncherStep& ready = state->steps.emplace_back(
+        LauncherStep{std::string(step.kernel.empty() ? "a fill" : step.kernel),
+                     nullptr,
+                     step.zeroed_buffer,
+                     step.once,
+                     step.global,
+                     step.local,
+                     {step.arguments.begin(), step.arguments.end()}});
+    if (step.kernel.empty()) continue;
+    PLANREG_ASSIGN(cl_program program, At(ready.name, cache->state_->Get(step)));
+    PLANREG_ASSIGN(ready.kernel, At(ready.name, MakeKernel(program, ready.name, step.arguments)));
+  }
+  return Launcher(std::move(state));
+}
+
+Status Launcher::Bind(std::span<const Tensor> tensors, cl_mem workspace) {
+  State& state = *state_;
+  state.is_bound = state.has_weights = false;
+  if (workspace) {
+    PLANREG_TRY(CheckSize(workspace, "the workspace", state.workspace_bytes));
+  } else if (state.workspace_bytes > 0 && !state.own_workspace) {
+    PLANREG_ASSIGN(state.own_workspace, state.Allocate(state.workspace_bytes));
+  }
+  for (LauncherBuffer& buffer : state.buffers) {
+    PLANREG_TRY(
+        state.BindBuffer(tensors, workspace ? workspace : state.own_workspace.get(), &buffer));
+  }
+  for (const LauncherStep& step : state.steps) {
+    for (cl_uint i = 0; i < step.arguments.size(); ++i) {
+      const PlanArgument& argument = step.arguments[i];
+      if (argument.kind != PlanArgument::Kind::kBuffer) continue;
+      cl_mem memory = argument.buffer < 0 ? nullptr : state.buffers[argument.buffer].memory.get();
+      const cl_int code = clSetKernelArg(step.kernel.get(), i, sizeof(cl_mem), &memory);
+      if (code != CL_SUCCESS)
+        return Check(code, fmt::format("setting argument {} of {}", i, step.name));
+    }
+  }
+  state.is_bound = true;
+  return {};
+}
+
+Status Launcher::LoadWeights(cl_command_queue queue) {
+  PLANREG_TRY(state_->CheckReady(queue));
+  for (const LauncherStep& step : state_->steps) {
+    if (step.once) PLANREG_TRY(state_->Enqueue(step, queue, nullptr));
+  }
+  state_->has_weights = true;
+  return {};
+}
+
+Status Launcher::Run(cl_command_queue queue, cl_event* done) {
+  PLANREG_TRY(state_->has_weights ? state_->CheckReady(queue) : LoadWeights(queue));
+  for (const LauncherStep& step : state_->steps) {
+    const bool is_last = &step == &state_->steps.back();
+    if (!step.once) PLANREG_TRY(state_->Enqueue(step, queue, is_last ? done : nullptr));
+  }
+  return {};
+}
+
+Status Launcher::RunStep(size_t index, cl_command_queue queue, cl_event* done) {
+  PLANREG_TRY(state_->CheckReady(queue));
+  if (index >= state_->steps.size()) return Invalid("the plan has no step {}", index);
+  return state_->Enqueue(state_->steps[index], queue, done);
+}
+
+}  // namespace planreg::opencl

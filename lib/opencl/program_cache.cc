@@ -1,0 +1,88 @@
+#include "lib/opencl/program_cache.h"
+
+#include <filesystem>
+
+#include "lib/base/file.h"
+
+namespace planreg::opencl {
+namespace {
+
+constexpr size_t kMaxBinaryBytes = size_t{1} << 28;
+constexpr size_t kChecksumDigits = 32;
+
+Status BuildProgram(cl_program program, cl_device_id device, const std::string& options) {
+  const Status status =
+      Check(clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr), "compiling");
+  if (status.ok()) return status;
+  return internal::Error(status.code(), "{}\n{}", status.message(),
+                         QueryText(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
+}
+
+// Null unless the file is whole: drivers may crash on a damaged binary.
+Owned<cl_program> LoadBinary(const std::string& path, cl_context context, cl_device_id device,
+                             const std::string& options) {
+  const auto file = internal::ReadWholeFile(path, kMaxBinaryBytes);
+  if (!file.ok() || file->size() <= kChecksumDigits) return nullptr;
+  const std::string_view binary = std::string_view(*file).substr(kChecksumDigits);
+  if (!file->starts_with(internal::ToHex(internal::HashBytes(binary)))) return nullptr;
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  auto program =
+      Create("loading", clCreateProgramWithBinary, context, 1, &device, &size, &bytes, nullptr);
+  if (!program.ok() || !BuildProgram(program->get(), device, options).ok()) return nullptr;
+  return *std::move(program);
+}
+
+// A cache that cannot be written costs only time, so failures are not reported.
+void SaveBinary(const std::filesystem::path& path, cl_program program) {
+  std::string binary(QueryValue<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
+  char* target = binary.data();
+  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target,
+                                         nullptr) != CL_SUCCESS) {
+    return;
+  }
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  static_cast<void>(
+      internal::ReplaceFile(path, internal::ToHex(internal::HashBytes(binary)) + binary));
+}
+
+}  // namespace
+
+ProgramCache::ProgramCache(cl_context context, cl_device_id device, std::string folder)
+    : state_(std::make_unique<State>()) {
+  if (clRetainContext(context) == CL_SUCCESS) state_->context.reset(context);
+  state_->device = device;
+  state_->folder = std::move(folder);
+  state_->device_identity = QueryText(clGetDeviceInfo, device, CL_DEVICE_NAME) + "\n" +
+                            QueryText(clGetDeviceInfo, device, CL_DRIVER_VERSION);
+}
+
+ProgramCache::~ProgramCache() = default;
+ProgramCache::ProgramCache(ProgramCache&&) noexcept = default;
+ProgramCache& ProgramCache::operator=(ProgramCache&&) noexcept = default;
+
+Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
+  std::string source;
+  for (const std::string_view part : step.sources) source.append(part).push_back('\n');
+  const std::string options = step.BuildOptions();
+  const internal::Hash128 key =
+      internal::HashBytes(device_identity + "\n" + options + "\n" + source);
+
+  const std::lock_guard lock(mutex);
+  Owned<cl_program>& program = programs[key];
+  if (program) return program.get();
+  const std::string path = folder + "/" + internal::ToHex(key) + ".bin";
+  if (!folder.empty()) program = LoadBinary(path, context.get(), device, options);
+  if (program) return program.get();
+
+  const char* text = source.c_str();
+  PLANREG_ASSIGN(Owned<cl_program> fresh, Create("creating a program", clCreateProgramWithSource,
+                                                 context.get(), 1, &text, nullptr));
+  PLANREG_TRY(BuildProgram(fresh.get(), device, options));
+  program = std::move(fresh);
+  if (!folder.empty()) SaveBinary(path, program.get());
+  return program.get();
+}
+
+}  // namespace planreg::opencl

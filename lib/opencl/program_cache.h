@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "lib/base/hash.h"
+#include "lib/opencl/handles.h"
+
+namespace planreg::opencl {
+
+struct ProgramCache::State {
+  Owned<cl_context> context;
+  cl_device_id device = nullptr;
+  std::string folder;
+  std::string device_identity;
+  std::mutex mutex;
+  std::map<internal::Hash128, Owned<cl_program>> programs;
+
+  // The program lives as long as the cache.
+  Result<cl_program> Get(const PlanStep& step);
+};
+
+}  // namespace planreg::opencl

@@ -1,0 +1,45 @@
+#include "planreg/plan.h"
+
+#include <fmt/core.h>
+
+#include "lib/plan/resolve.h"
+
+namespace planreg {
+
+void internal::PlanData::Clear() {
+  kernel = family = {};
+  payload = {};
+  workspace_bytes = 0;
+  parameters.clear();
+  buffers.clear();
+  steps.clear();
+  texts.clear();
+  defines.clear();
+  arguments.clear();
+  list_ends.clear();
+  bindings.clear();
+}
+
+std::string PlanStep::BuildOptions() const {
+  std::string text;
+  for (const Parameter& define : defines)
+    text += fmt::format("-D{}={:.0f} ", define.name, define.value);
+  for (const std::string_view option : options) text += fmt::format("{} ", option);
+  if (!text.empty()) text.pop_back();
+  return text;
+}
+
+Plan::Plan() : data_(std::make_unique<internal::PlanData>()) {}
+Plan::~Plan() = default;
+Plan::Plan(Plan&&) noexcept = default;
+Plan& Plan::operator=(Plan&&) noexcept = default;
+
+std::string_view Plan::kernel() const { return data_->kernel; }
+std::string_view Plan::family() const { return data_->family; }
+std::span<const Parameter> Plan::parameters() const { return data_->parameters; }
+std::span<const std::byte> Plan::payload() const { return data_->payload; }
+std::span<const PlanBuffer> Plan::buffers() const { return data_->buffers; }
+std::span<const PlanStep> Plan::steps() const { return data_->steps; }
+uint64_t Plan::workspace_bytes() const { return data_->workspace_bytes; }
+
+}  // namespace planreg

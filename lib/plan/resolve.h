@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "lib/select/device_index.h"
+#include "planreg/plan.h"
+
+namespace planreg::internal {
+
+struct PlanData {
+  std::string_view kernel;
+  std::string_view family;
+  std::span<const std::byte> payload;
+  uint64_t workspace_bytes = 0;
+  std::vector<Parameter> parameters;
+  std::vector<PlanBuffer> buffers;
+  std::vector<PlanStep> steps;
+
+  // The lists of all steps, one after another. Steps point into them.
+  std::vector<std::string_view> texts;
+  std::vector<Parameter> defines;
+  std::vector<PlanArgument> arguments;
+  struct ListEnds {
+    size_t sources, options, defines, arguments;
+  };
+  std::vector<ListEnds> list_ends;
+
+  // Working memory, kept so that resolving again allocates nothing.
+  struct Binding {
+    std::string_view name;  // As a manifest says it.
+    int buffer;
+  };
+  std::vector<Binding> bindings;
+  std::vector<double> values;
+  std::vector<double> reorder_values;
+  std::vector<double> own_values;
+
+  void Clear();
+};
+
+// On failure the plan is left empty.
+Status ResolvePlan(const DeviceIndex& index, const Problem& problem, const Candidate& candidate,
+                   PlanData* plan);
+
+}  // namespace planreg::internal

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <span>
+
+#include "lib/select/bridge.h"
+#include "lib/select/device_index.h"
+
+namespace planreg::internal {
+
+enum class Obstacle : uint8_t {
+  kNone,
+  kReqs,
+  kNoReorder,
+  kUnchecked,
+  kBanned,
+  kNotDeterministic,
+  kWorkspace,
+  kParameters,
+};
+
+struct Assessment {
+  uint32_t lane = 0;
+  Obstacle obstacle = Obstacle::kReqs;
+  int launches = 0;
+  float kernel_ns = 0;  // The model's, without reorders.
+  BridgeCost bridges;
+  uint64_t workspace_bytes = 0;
+
+  double time_ns() const { return kernel_ns + bridges.time_ns; }
+};
+
+// A rough cost in the high bits and a lane in the low ones, so that integer order is rank order.
+using RankKey = uint32_t;
+inline constexpr RankKey kNoKey = ~RankKey{0};
+
+// Judges a bucket's lanes for one problem and query. It lives on the stack for one lookup.
+class Assessor {
+ public:
+  Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Problem& problem,
+           const Query& query);
+
+  // Writes a key for each lane in scope, by the linear model alone; kNoKey where there is an
+  // obstacle. Returns how many it wrote, a whole number of blocks.
+  size_t Survey(Scope scope, RankKey* keys);
+  uint32_t LaneOf(RankKey key) const { return key & lane_mask_; }
+
+  // Assesses up to a block of lanes in full, with the residual.
+  void Assess(std::span<const uint32_t> lanes, Assessment* results);
+
+  // For a lane that was assessed and fits.
+  bool IsExtrapolated(uint32_t lane) const;
+
+  // A plan that launches faster than the host can enqueue it costs the host's time.
+  double Cost(double time_ns, int launches) const;
+
+  bool PinApplies(const IndexedPin& pin) const { return Holds(scalars_[pin.condition_slot]); }
+  void IgnoreParameters() { parameters_ = {}; }
+  // Whether a lane that met its reqs was ruled out by the query.
+  bool query_ruled_out() const { return query_ruled_out_; }
+
+ private:
+  bool Enter(size_t group_index);
+  bool IsStraightforward(const LaneGroup& group, Scope scope) const;
+  void Judge(const LaneGroup& group, const ColumnProgram& program, size_t row, Assessment* result);
+  Obstacle QueryObstacle(const LaneGroup& group, const Assessment& result,
+                         bool is_deterministic) const;
+  const BridgeCost& Bridge(int slot, double layout_code);
+  void AssessInGroup(size_t group_index, std::span<Assessment* const> results);
+
+  struct KnownBridge {
+    double layout_code = 0;
+    BridgeCost cost;
+  };
+  static constexpr int kKnownBridges = 3;
+
+  const DeviceIndex& index_;
+  const BucketIndex& bucket_;
+  const Problem& problem_;
+  const Query& query_;
+  std::span<const Parameter> parameters_;
+  bool needs_determinism_;
+  bool has_given_layouts_;
+  bool query_ruled_out_ = false;
+  uint32_t lane_mask_;
+  std::bitset<kMaxGroupsInBucket> entered_;
+  KnownBridge bridges_[kSlotCount][kKnownBridges];
+  int next_bridge_[kSlotCount] = {};
+  double scalars_[ScalarProgram::kMaxSlots];
+  ColumnProgram::Memory memory_;
+};
+
+// Nothing if a range names no variable of the problem.
+std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ranges);
+
+}  // namespace planreg::internal

@@ -1,0 +1,256 @@
+#include "lib/select/bucket_index.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace planreg::internal {
+namespace {
+
+// Of the descriptors that share a name across layers, the uppermost that was tried counts.
+class Shadowing {
+ public:
+  explicit Shadowing(std::span<const StoredBucket* const> layers) {
+    if (layers.size() == 1) return;
+    for (const StoredBucket* layer : layers) {
+      for (const schema::Group* group : Items(layer->record->groups())) {
+        for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
+          const schema::Descriptor*& winner = winners_[View(descriptor->name())];
+          if (!winner || winner->state() == schema::State::Untimed) winner = descriptor;
+        }
+      }
+    }
+  }
+
+  bool IsVisible(const schema::Descriptor* descriptor) const {
+    return winners_.empty() || winners_.at(View(descriptor->name())) == descriptor;
+  }
+
+ private:
+  std::unordered_map<std::string_view, const schema::Descriptor*> winners_;
+};
+
+void SortAndDeduplicate(std::vector<uint16_t>* slots) {
+  std::sort(slots->begin(), slots->end());
+  slots->erase(std::unique(slots->begin(), slots->end()), slots->end());
+}
+
+class IndexBuilder {
+ public:
+  IndexBuilder(std::span<const StoredBucket* const> layers, const DeviceFacts& device)
+      : layers_(layers), device_(device), shadowing_(layers) {}
+
+  Result<BucketIndex> Build() {
+    index_.requirements = layers_[0]->requirements();
+    index_.scalars.Constant(0);  // Unused operands read slot 0.
+    for (const StoredBucket* bucket : layers_) {
+      ScalarProgram::Importer own(bucket->program, device_, &index_.scalars);
+      index_.layers.push_back({.bucket = bucket});
+      for (size_t i = 0; i < bucket->families.size(); ++i) {
+        PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(*bucket, i, &own)));
+      }
+      AddPins(&index_.layers.back(), &own);
+    }
+    if (index_.scalars.overflowed() || index_.lanes.size() > kMaxDescriptorsInBucket ||
+        index_.groups.size() > kMaxGroupsInBucket) {
+      return Error(StatusCode::kLimitExceeded,
+                   "more than {} kernels, {} families or {} distinct operations on a problem",
+                   kMaxDescriptorsInBucket, kMaxGroupsInBucket, ScalarProgram::kMaxSlots);
+    }
+    MakeSections();
+    LinkNames();
+    return std::move(index_);
+  }
+
+ private:
+  // Appends the group's lanes, and returns their inputs.
+  std::vector<Inputs> AddLanes(const schema::Group& stored, LaneGroup* group,
+                               ScalarProgram::Importer* own) {
+    const Family& family = *group->family;
+    const std::vector<uint16_t> slice = family.program.Slice({&family.record.exact_only, 1});
+    std::vector<double> values(family.program.size());
+    std::vector<const schema::Descriptor*> sections[4];
+    for (const schema::Descriptor* descriptor : Items(stored.descriptors())) {
+      const schema::State state = descriptor->state();
+      if (state == schema::State::Rejected || !shadowing_.IsVisible(descriptor)) continue;
+      family.program.Evaluate(slice, InputsOf(*descriptor, device_), values.data());
+      const int section = Holds(values[family.record.exact_only]) ? 3
+                          : state == schema::State::Untimed       ? 2
+                                                            : state == schema::State::Inactive;
+      sections[section].push_back(descriptor);
+    }
+    std::vector<Inputs> inputs;
+    for (int section = 0; section < 4; ++section) {
+      for (const schema::Descriptor* descriptor : sections[section]) {
+        Lane lane{.name = View(descriptor->name()),
+                  .descriptor = descriptor,
+                  .group = static_cast<uint16_t>(index_.groups.size()),
+                  .fits_slot = own->Slot(descriptor->fits()),
+                  .workspace_slot = own->Slot(descriptor->workspace_bytes()),
+                  .is_deterministic = descriptor->deterministic(),
+                  .is_checked = descriptor->state() != schema::State::Untimed};
+        if (const schema::Model* model = descriptor->model()) {
+          lane.has_model = true;
+          lane.range_low = Span(model->range_low()).data();
+          lane.range_high = Span(model->range_high()).data();
+          lane.residual_index = model->residual_index();
+        }
+        if (section == 0) group->active_all_have_models &= lane.has_model;
+        group->lane_fits_slots.push_back(lane.fits_slot);
+        common_slots_.insert(common_slots_.end(), {lane.fits_slot, lane.workspace_slot});
+        index_.lanes.push_back(lane);
+        inputs.push_back(InputsOf(*descriptor, device_));
+      }
+      if (section < 3) group->lanes_in_scope[section] = inputs.size();
+    }
+    SortAndDeduplicate(&group->lane_fits_slots);
+    return inputs;
+  }
+
+  Status AddGroup(const StoredBucket& bucket, size_t position, ScalarProgram::Importer* own) {
+    const schema::Group& stored = *bucket.record->groups()->Get(position);
+    LaneGroup group{.bucket = &bucket,
+                    .family = bucket.families[position],
+                    .residual = stored.residual(),
+                    .first_lane = static_cast<uint32_t>(index_.lanes.size())};
+    const std::vector<Inputs> inputs = AddLanes(stored, &group, own);
+    if (inputs.empty()) return {};
+
+    const Program& program = group.family->program;
+    const schema::FamilyT& record = group.family->record;
+    ScalarProgram::Importer scalars(program, device_, &index_.scalars);
+    for (const uint16_t req : NodesOf(record.reqs)) {
+      if (!(program[req].dependencies & kOnDescriptor))
+        group.gate_slots.push_back(scalars.Slot(req));
+    }
+    common_slots_.insert(common_slots_.end(), group.gate_slots.begin(), group.gate_slots.end());
+    for (const uint16_t size : NodesOf(record.range))
+      group.range_slots.push_back(scalars.Slot(size));
+
+    std::vector<uint16_t> roots = {record.cost_ns,         record.fits,
+                                   record.time_ns,         record.launches,
+                                   record.workspace_bytes, record.deterministic};
+    for (const uint16_t layout : NodesOf(record.layouts)) {
+      roots.push_back(layout);
+      group.has_layouts |= program[layout].op != Opcode::Constant || program[layout].constant != 0;
+    }
+    if (group.residual) {
+      for (const uint16_t feature : NodesOf(record.features)) roots.push_back(feature);
+    }
+    const std::span<const uint16_t> all(roots);
+    group.table = std::make_unique<LaneTable>(program, all, inputs);
+    PLANREG_ASSIGN(group.costs,
+                   ColumnProgram::Create(program, all.first(1), *group.table, &scalars));
+    PLANREG_ASSIGN(group.details,
+                   ColumnProgram::Create(program, all.first(kFeatures), *group.table, &scalars));
+    PLANREG_ASSIGN(group.finalists, ColumnProgram::Create(program, all, *group.table, &scalars));
+    index_.groups.push_back(std::move(group));
+    return {};
+  }
+
+  void AddPins(Layer* layer, ScalarProgram::Importer* own) {
+    for (const schema::Pin* pin : Items(layer->bucket->record->pins())) {
+      if (pin->condition()) {
+        common_slots_.push_back(own->Slot(pin->condition()->node()));
+        layer->range_pins.push_back({.record = pin, .condition_slot = common_slots_.back()});
+      } else {
+        layer->exact_pins.push_back(
+            {.record = pin, .key = HashBytes(AsText(Span(pin->canonical())))});
+      }
+    }
+    std::stable_sort(layer->exact_pins.begin(), layer->exact_pins.end(),
+                     [](const IndexedPin& a, const IndexedPin& b) { return a.key < b.key; });
+  }
+
+  void MakeSections() {
+    index_.common_scalars = index_.scalars.MakeSection(common_slots_);
+    for (LaneGroup& group : index_.groups) {
+      std::vector<uint16_t> slots = group.range_slots;
+      const auto inputs = group.finalists.scalar_slots();
+      slots.insert(slots.end(), inputs.begin(), inputs.end());
+      group.scalars = index_.scalars.MakeSection(slots, index_.common_scalars);
+    }
+  }
+
+  // Pins and measured results reach a lane by name, so they follow a kernel that is hidden.
+  void LinkNames() {
+    index_.lanes_by_name.resize(index_.lanes.size());
+    for (uint32_t i = 0; i < index_.lanes.size(); ++i) index_.lanes_by_name[i] = i;
+    std::sort(index_.lanes_by_name.begin(), index_.lanes_by_name.end(),
+              [&](uint32_t a, uint32_t b) { return index_.lanes[a].name < index_.lanes[b].name; });
+    for (Layer& layer : index_.layers) {
+      for (auto* pins : {&layer.exact_pins, &layer.range_pins}) {
+        for (IndexedPin& pin : *pins) pin.lane = index_.FindLane(View(pin.record->kernel()));
+      }
+      for (const schema::Group* group : Items(layer.bucket->record->groups())) {
+        const std::string& revision = layer.bucket->families[layer.lanes.size()]->record.revision;
+        std::vector<uint32_t>& lanes = layer.lanes.emplace_back();
+        for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
+          const uint32_t lane = index_.FindLane(View(descriptor->name()));
+          const bool is_same_code =
+              lane != kNoLane &&
+              index_.groups[index_.lanes[lane].group].family->record.revision == revision;
+          lanes.push_back(is_same_code ? lane : kNoLane);
+        }
+      }
+    }
+  }
+
+  std::span<const StoredBucket* const> layers_;
+  const DeviceFacts& device_;
+  Shadowing shadowing_;
+  BucketIndex index_;
+  std::vector<uint16_t> common_slots_;
+};
+
+}  // namespace
+
+Inputs InputsOf(const schema::Descriptor& descriptor, const DeviceFacts& device,
+                const Problem* problem) {
+  const schema::Model* model = descriptor.model();
+  return {problem, &device, Span(descriptor.parameters()),
+          model ? Span(model->coefficients()) : std::span<const float>()};
+}
+
+Result<BucketIndex> BucketIndex::Create(std::span<const StoredBucket* const> layers,
+                                        const DeviceFacts& device) {
+  return IndexBuilder(layers, device).Build();
+}
+
+uint32_t BucketIndex::FindLane(std::string_view name) const {
+  const auto found = std::partition_point(lanes_by_name.begin(), lanes_by_name.end(),
+                                          [&](uint32_t lane) { return lanes[lane].name < name; });
+  return found != lanes_by_name.end() && lanes[*found].name == name ? *found : kNoLane;
+}
+
+bool BucketIndex::HasKernelOrFamily(std::string_view name) const {
+  return FindLane(name) != kNoLane ||
+         std::any_of(groups.begin(), groups.end(),
+                     [&](const LaneGroup& group) { return group.family->record.name == name; });
+}
+
+std::span<const schema::Measured> Layer::FindMeasured(const Problem& problem) const {
+  const schema::ExactResults* exact = bucket->record->exact();
+  if (!exact) return {};
+  const Hash128 key = KeyOf(problem);
+  const auto problems = Span(exact->problems());
+  const auto found = std::partition_point(problems.begin(), problems.end(), [&](const auto& entry) {
+    return Hash128{entry.key_high(), entry.key_low()} < key;
+  });
+  if (found == problems.end() || Hash128{found->key_high(), found->key_low()} != key ||
+      AsText(Span(exact->canonical()).subspan(found->canonical_start(), found->canonical_size())) !=
+          CanonicalBytes(problem)) {
+    return {};
+  }
+  return Span(exact->measured()).subspan(found->measured_start(), found->measured_size());
+}
+
+const IndexedPin* Layer::FindExactPin(const Problem& problem) const {
+  const Hash128 key = KeyOf(problem);
+  const auto found = std::partition_point(exact_pins.begin(), exact_pins.end(),
+                                          [&](const IndexedPin& pin) { return pin.key < key; });
+  const bool matches = found != exact_pins.end() &&
+                       AsText(Span(found->record->canonical())) == CanonicalBytes(problem);
+  return matches ? &*found : nullptr;
+}
+
+}  // namespace planreg::internal

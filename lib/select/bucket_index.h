@@ -1,0 +1,94 @@
+// A bucket laid out for fast lookups on one device. Each kernel that may be offered is a lane.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "lib/expr/columns.h"
+#include "lib/store/snapshot.h"
+#include "planreg/query.h"
+
+namespace planreg::internal {
+
+inline constexpr uint32_t kNoLane = ~uint32_t{0};
+
+struct Lane {
+  std::string_view name;
+  const schema::Descriptor* descriptor = nullptr;
+  const float* range_low = nullptr;  // Null, like the next, if it has no model.
+  const float* range_high = nullptr;
+  uint32_t residual_index = 0;
+  uint16_t group = 0;
+  uint16_t fits_slot = 0;  // The scalars of its own reqs and workspace.
+  uint16_t workspace_slot = 0;
+  bool has_model = false;
+  bool is_deterministic = true;
+  bool is_checked = false;
+};
+
+// The roots of LaneGroup::details. The features follow them in LaneGroup::finalists.
+enum Detail { kCost, kFits, kTime, kLaunches, kWorkspace, kDeterministic, kLayouts, kFeatures = 9 };
+
+// The lanes of one family from one registry: active, then inactive, then untimed, then exact-only.
+struct LaneGroup {
+  const StoredBucket* bucket = nullptr;
+  const Family* family = nullptr;
+  const schema::Residual* residual = nullptr;
+  uint32_t first_lane = 0;
+  uint32_t lanes_in_scope[3] = {};  // By Scope.
+  bool has_layouts = false;
+  bool active_all_have_models = true;
+
+  std::vector<uint16_t> gate_slots;       // The reqs that all its lanes share.
+  std::vector<uint16_t> lane_fits_slots;  // The distinct fits_slot of its lanes.
+  std::vector<uint16_t> range_slots;
+  ScalarProgram::Section scalars;  // Runs only once the gate has been passed.
+
+  std::unique_ptr<LaneTable> table;
+  ColumnProgram costs;
+  ColumnProgram details;
+  ColumnProgram finalists;
+};
+
+struct IndexedPin {
+  const schema::Pin* record = nullptr;
+  uint32_t lane = kNoLane;
+  Hash128 key;                  // Of an exact pin.
+  uint16_t condition_slot = 0;  // Of a pin over ranges.
+};
+
+// What one registry says about particular problems.
+struct Layer {
+  const StoredBucket* bucket = nullptr;
+  std::vector<IndexedPin> exact_pins;  // Sorted by key.
+  std::vector<IndexedPin> range_pins;
+  std::vector<std::vector<uint32_t>> lanes;  // By stored group and descriptor.
+
+  std::span<const schema::Measured> FindMeasured(const Problem& problem) const;
+  const IndexedPin* FindExactPin(const Problem& problem) const;
+};
+
+struct BucketIndex {
+  Requirements requirements;
+  std::vector<Lane> lanes;
+  std::vector<uint32_t> lanes_by_name;
+  std::vector<LaneGroup> groups;
+  std::vector<Layer> layers;
+  ScalarProgram scalars;
+  ScalarProgram::Section common_scalars;
+
+  // `layers` are the same bucket in several registries, uppermost first.
+  static Result<BucketIndex> Create(std::span<const StoredBucket* const> layers,
+                                    const DeviceFacts& device);
+
+  uint32_t FindLane(std::string_view name) const;
+  bool HasKernelOrFamily(std::string_view name) const;
+};
+
+Inputs InputsOf(const schema::Descriptor& descriptor, const DeviceFacts& device,
+                const Problem* problem = nullptr);
+
+}  // namespace planreg::internal

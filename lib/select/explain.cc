@@ -1,0 +1,211 @@
+#include "lib/select/explain.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "lib/select/assessor.h"
+#include "lib/select/ranking.h"
+
+namespace planreg::internal {
+namespace {
+
+std::string FailedReq(std::string_view text, double value) {
+  return fmt::format("needs {}{}", text,
+                     std::isnan(value) ? " (overflow or division by zero)" : "");
+}
+
+std::string ReqsObstacle(const LaneGroup& group, const Lane& lane, const Inputs& inputs,
+                         const std::vector<double>& values) {
+  for (const auto* list : {&group.family->record.constraints, &group.family->record.reqs}) {
+    for (const auto& req : *list) {
+      if (!Holds(values[req->node])) return FailedReq(req->text, values[req->node]);
+    }
+  }
+  for (const schema::Expression* req : Items(lane.descriptor->reqs())) {
+    const double value = group.bucket->program.EvaluateOne(req->node(), inputs);
+    if (!Holds(value)) return FailedReq(View(req->text()), value);
+  }
+  return "its cost or workspace overflows";
+}
+
+std::string QueryObstacleText(const Assessment& result, const Query& query) {
+  switch (result.obstacle) {
+    case Obstacle::kNoReorder:
+      return "needs a reorder that the registry has no kernel for";
+    case Obstacle::kUnchecked:
+      return "was never checked or timed";
+    case Obstacle::kBanned:
+      return "is banned";
+    case Obstacle::kNotDeterministic:
+      return "is not deterministic";
+    case Obstacle::kParameters:
+      return "does not have the forced parameters";
+    case Obstacle::kWorkspace:
+      return fmt::format("needs {} bytes of workspace, and the limit is {}", result.workspace_bytes,
+                         query.max_workspace_bytes);
+    default:
+      return {};
+  }
+}
+
+KernelExplanation Introduce(const Family& family, const schema::Descriptor& descriptor) {
+  KernelExplanation kernel{View(descriptor.name()), family.record.name,
+                           StateWord(descriptor.state())};
+  for (size_t i = 0; i < family.record.parameters.size(); ++i) {
+    kernel.parameters.push_back({family.record.parameters[i], Span(descriptor.parameters())[i]});
+  }
+  return kernel;
+}
+
+void AddCosts(const Family& family, const Inputs& inputs, const std::vector<double>& values,
+              const Assessment& result, KernelExplanation* kernel) {
+  const schema::FamilyT& record = family.record;
+  kernel->modelled_ns = result.time_ns();
+  if (!inputs.coefficients.empty()) {
+    for (size_t i = 0; i < record.terms.size(); ++i) {
+      const double share_ns = inputs.coefficients[i + 1] * values[record.terms[i]->node];
+      if (share_ns != 0) kernel->terms_ns.push_back({record.terms[i]->name, share_ns});
+    }
+    const double correction_ns = result.kernel_ns - static_cast<float>(values[record.time_ns]);
+    if (correction_ns != 0) kernel->terms_ns.push_back({"correction", correction_ns});
+  }
+  if (result.bridges.time_ns > 0) kernel->terms_ns.push_back({"reorders", result.bridges.time_ns});
+  for (const auto& fact : record.explain) kernel->facts.push_back({fact->name, values[fact->node]});
+  if (result.launches > 0) kernel->facts.push_back({"launches", 1.0 * result.launches});
+  kernel->facts.push_back({"workspace_bytes", static_cast<double>(result.workspace_bytes)});
+}
+
+// One entry for each lane, in order, then the rejected kernels.
+std::vector<KernelExplanation> ExplainKernels(const DeviceIndex& index, const BucketIndex& bucket,
+                                              const Problem& problem, const Query& query,
+                                              Assessor* assessor) {
+  std::vector<KernelExplanation> kernels;
+  for (uint32_t number = 0; number < bucket.lanes.size(); ++number) {
+    const Lane& lane = bucket.lanes[number];
+    const LaneGroup& group = bucket.groups[lane.group];
+    const Inputs inputs = InputsOf(*lane.descriptor, index.facts, &problem);
+    const std::vector<double> values = group.family->program.EvaluateAll(inputs);
+    Assessment result;
+    assessor->Assess({&number, 1}, &result);
+    KernelExplanation& kernel = kernels.emplace_back(Introduce(*group.family, *lane.descriptor));
+    kernel.obstacle = result.obstacle == Obstacle::kReqs ? ReqsObstacle(group, lane, inputs, values)
+                                                         : QueryObstacleText(result, query);
+    if (kernel.obstacle.empty()) AddCosts(*group.family, inputs, values, result, &kernel);
+  }
+  for (const Layer& layer : bucket.layers) {
+    for (const schema::Measured& entry : layer.FindMeasured(problem)) {
+      const uint32_t lane = layer.lanes[entry.group()][entry.descriptor()];
+      if (lane == kNoLane || kernels[lane].measured_ns > 0 || !index.uses_measured) continue;
+      kernels[lane].measured_ns = entry.time_ns();
+    }
+    size_t position = 0;
+    for (const schema::Group* group : Items(layer.bucket->record->groups())) {
+      const Family& family = *layer.bucket->families[position++];
+      for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
+        if (descriptor->state() != schema::State::Rejected) continue;
+        kernels.emplace_back(Introduce(family, *descriptor)).obstacle = "failed in the build";
+      }
+    }
+  }
+  return kernels;
+}
+
+std::string OverrideNote(std::string_view kind, std::string_view name,
+                         const std::vector<KernelExplanation>& kernels) {
+  const auto kernel = std::find_if(kernels.begin(), kernels.end(),
+                                   [&](const auto& known) { return known.kernel == name; });
+  if (kernel != kernels.end() && kernel->obstacle.empty()) {
+    return fmt::format("{} {} applies", kind, name);
+  }
+  return fmt::format(
+      "{} {} was ignored: it {}", kind, name,
+      kernel == kernels.end() ? "is not a kernel for such problems" : kernel->obstacle);
+}
+
+void NotePins(const BucketIndex& bucket, const Problem& problem, const Assessor& assessor,
+              Explanation* explanation) {
+  for (const Layer& layer : bucket.layers) {
+    std::vector<const IndexedPin*> pins = {layer.FindExactPin(problem)};
+    for (const IndexedPin& pin : layer.range_pins) {
+      if (assessor.PinApplies(pin)) pins.push_back(&pin);
+    }
+    for (const IndexedPin* pin : pins) {
+      if (!pin) continue;
+      explanation->notes.push_back(
+          OverrideNote("the pin of", View(pin->record->kernel()), explanation->kernels));
+      if (pin->lane != kNoLane && explanation->kernels[pin->lane].obstacle.empty()) return;
+    }
+  }
+}
+
+// The brief reason, then each distinct obstacle with the first kernel that it stops.
+std::string FullReason(const DeviceIndex& index, const Problem& problem, std::string_view brief,
+                       const std::vector<KernelExplanation>& kernels) {
+  std::string reason(brief);
+  if (!index.FindBucket(problem)) {
+    reason += fmt::format(" ({}); it has", Describe(RequirementsOf(problem)));
+    for (const BucketIndex& bucket : index.buckets) {
+      reason += fmt::format("{} {}", &bucket == index.buckets.data() ? "" : ",",
+                            Describe(bucket.requirements));
+    }
+    return index.buckets.empty() ? reason + " none at all" : reason;
+  }
+  constexpr size_t kMaxShown = 4;
+  std::vector<std::string_view> shown;
+  for (const KernelExplanation& kernel : kernels) {
+    if (kernel.obstacle.empty() || shown.size() == kMaxShown ||
+        std::find(shown.begin(), shown.end(), kernel.obstacle) != shown.end()) {
+      continue;
+    }
+    reason += fmt::format("{} {} {}", shown.empty() ? ":" : ";", kernel.kernel, kernel.obstacle);
+    shown.push_back(kernel.obstacle);
+  }
+  return reason;
+}
+
+}  // namespace
+
+std::string_view StateWord(schema::State state) {
+  constexpr std::string_view kWords[] = {"untimed", "active", "inactive", "rejected"};
+  return kWords[static_cast<size_t>(state)];
+}
+
+Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, const Query& query) {
+  Explanation explanation;
+  std::vector<std::string>& notes = explanation.notes;
+  if (index.is_nearest) {
+    notes.push_back(
+        fmt::format("the models are those of the nearest device, '{}'", index.entry.name));
+  }
+  if (!index.staleness.empty()) notes.push_back("stale: " + index.staleness);
+
+  Candidate first;
+  const Selection selection = Rank(index, problem, query, {&first, 1});
+  if (const BucketIndex* bucket = index.FindBucket(problem)) {
+    Assessor assessor(index, *bucket, problem, query);
+    if (selection.ignored.parameters) assessor.IgnoreParameters();
+    explanation.kernels = ExplainKernels(index, *bucket, problem, query, &assessor);
+    if (!query.model_only) NotePins(*bucket, problem, assessor, &explanation);
+  }
+  if (!query.kernel.empty()) {
+    notes.push_back(OverrideNote("the forced kernel", query.kernel, explanation.kernels));
+  }
+  if (selection.ignored.parameters) {
+    notes.emplace_back("the forced parameters were ignored: no kernel that fits has them");
+  }
+  if (selection.ignored.ban) {
+    notes.emplace_back("a ban names no kernel or family here, or a range of it no variable");
+  }
+  const auto order = [&](const KernelExplanation& kernel) {
+    return std::tuple(!kernel.obstacle.empty(), kernel.kernel != first.kernel,
+                      kernel.measured_ns > 0 ? kernel.measured_ns : kernel.modelled_ns);
+  };
+  std::stable_sort(explanation.kernels.begin(), explanation.kernels.end(),
+                   [&](const auto& a, const auto& b) { return order(a) < order(b); });
+  if (!selection.ok()) {
+    explanation.reason = FullReason(index, problem, selection.reason, explanation.kernels);
+  }
+  return explanation;
+}
+
+}  // namespace planreg::internal

@@ -1,0 +1,242 @@
+#include "lib/select/ranking.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "lib/base/cpu.h"
+#include "lib/select/assessor.h"
+
+namespace planreg::internal {
+namespace {
+
+// Finds the lowest keys in rising order, and returns how many there are. Keys are distinct, so
+// each pass takes the minimum of those above the last; unsigned wrap-around hides the others.
+[[gnu::always_inline]] inline size_t FindLowest(const RankKey* keys, size_t count, RankKey floor,
+                                                RankKey* lowest) {
+  for (size_t found = 0; found < kBlockLanes; ++found) {
+    RankKey gap = kNoKey - floor;
+#pragma omp simd reduction(min : gap)
+    for (size_t i = 0; i < count; ++i) gap = keys[i] - floor < gap ? keys[i] - floor : gap;
+    if (floor + gap == kNoKey) return found;
+    lowest[found] = floor + gap;
+    floor += gap + 1;
+  }
+  return kBlockLanes;
+}
+
+PLANREG_AVX2 size_t FindLowestWithAvx2(const RankKey* keys, size_t count, RankKey floor,
+                                       RankKey* lowest) {
+  return FindLowest(keys, count, floor, lowest);
+}
+
+// Fills the caller's list in order of priority: forced, pinned, measured, modelled. No stage looks
+// at the list's length except to stop, which makes a short list a prefix of a long one.
+class Ranking {
+ public:
+  Ranking(const DeviceIndex& index, const BucketIndex& bucket, const Problem& problem,
+          const Query& query, std::span<Candidate> candidates)
+      : index_(index),
+        bucket_(bucket),
+        problem_(problem),
+        query_(query),
+        candidates_(candidates),
+        assessor_(index, bucket, problem, query) {
+    std::memset(listed_, 0, bucket.lanes.size() / 8 + 1);
+  }
+
+  Selection Run() {
+    if (!query_.parameters.empty()) CheckParameters();
+    if (!query_.kernel.empty()) {
+      selection_.ignored.kernel = !AddOverride(bucket_.FindLane(query_.kernel));
+    }
+    if (!query_.model_only) {
+      AddPins();
+      if (index_.uses_measured) AddMeasured();
+    }
+    if (!IsFull()) AddModelled();
+    if (selection_.count == 0) {
+      selection_.code = StatusCode::kNothingFits;
+      selection_.reason = assessor_.query_ruled_out()
+                              ? "the query's limits rule out every kernel that fits"
+                              : "no kernel's reqs hold for this problem";
+    }
+    return selection_;
+  }
+
+ private:
+  bool IsFull() const { return selection_.count == candidates_.size(); }
+  bool IsListed(uint32_t lane) const { return listed_[lane / 8] >> lane % 8 & 1; }
+
+  void Add(const Assessment& result, double time_ns, Source source) {
+    if (IsFull() || IsListed(result.lane)) return;
+    listed_[result.lane / 8] |= 1 << result.lane % 8;
+    candidates_[selection_.count++] = {
+        bucket_.lanes[result.lane].name, static_cast<float>(time_ns), result.workspace_bytes,
+        source, result.lane | (query_.constant_weights ? kConstantWeightsFlag : 0)};
+  }
+
+  // Forced parameters widen the scope if some kernel has them, and are dropped if none does.
+  void CheckParameters() {
+    const Scope wider = std::max(query_.scope, Scope::kTimed);
+    const size_t count = assessor_.Survey(wider, keys_);
+    if (std::any_of(keys_, keys_ + count, [](RankKey key) { return key != kNoKey; })) {
+      scope_ = wider;
+    } else {
+      selection_.ignored.parameters = true;
+      assessor_.IgnoreParameters();
+    }
+  }
+
+  // A measurement includes the reorder of the weights, which constant weights save.
+  static double MeasuredTime(const schema::Measured& entry, const Assessment& result) {
+    const double saved_ns = result.bridges.hoisted_ns;
+    return saved_ns < entry.time_ns() ? entry.time_ns() - saved_ns : entry.time_ns();
+  }
+
+  double BestKnownTime(const Assessment& result) const {
+    if (!index_.uses_measured || query_.model_only) return result.time_ns();
+    for (const Layer& layer : bucket_.layers) {
+      for (const schema::Measured& entry : layer.FindMeasured(problem_)) {
+        if (layer.lanes[entry.group()][entry.descriptor()] == result.lane) {
+          return MeasuredTime(entry, result);
+        }
+      }
+    }
+    return result.time_ns();
+  }
+
+  bool AddOverride(uint32_t lane) {
+    if (lane == kNoLane) return false;
+    Assessment result;
+    assessor_.Assess({&lane, 1}, &result);
+    if (result.obstacle != Obstacle::kNone) return false;
+    Add(result, BestKnownTime(result), Source::kPinned);
+    return true;
+  }
+
+  // The first pin that matches and can apply ends the search.
+  void AddPins() {
+    for (const Layer& layer : bucket_.layers) {
+      if (const IndexedPin* pin = layer.FindExactPin(problem_)) {
+        if (AddOverride(pin->lane)) return;
+        selection_.ignored.pin = true;
+      }
+      for (const IndexedPin& pin : layer.range_pins) {
+        if (!assessor_.PinApplies(pin)) continue;
+        if (AddOverride(pin.lane)) return;
+        selection_.ignored.pin = true;
+      }
+    }
+  }
+
+  // Adds those of a block that fit, cheapest first, and by lane among equals.
+  void AddBlock(std::span<const Assessment> results, const double* times_ns, bool is_measured) {
+    double costs[kBlockLanes];
+    for (size_t i = 0; i < results.size(); ++i) {
+      costs[i] = results[i].obstacle == Obstacle::kNone
+                     ? assessor_.Cost(times_ns[i], results[i].launches)
+                     : kInvalid;
+    }
+    while (!IsFull()) {
+      size_t best = results.size();
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (best == results.size() ? !std::isnan(costs[i]) : costs[i] < costs[best]) best = i;
+      }
+      if (best == results.size()) return;
+      costs[best] = kInvalid;
+      Add(results[best], times_ns[best],
+          is_measured                                    ? Source::kMeasured
+          : assessor_.IsExtrapolated(results[best].lane) ? Source::kExtrapolated
+                                                         : Source::kModelled);
+    }
+  }
+
+  void AddMeasured() {
+    for (const Layer& layer : bucket_.layers) {
+      const std::span<const schema::Measured> measured = layer.FindMeasured(problem_);
+      for (size_t next = 0; next < measured.size() && !IsFull();) {
+        uint32_t lanes[kBlockLanes];
+        const schema::Measured* entries[kBlockLanes];
+        size_t count = 0;
+        for (; next < measured.size() && count < kBlockLanes; ++next) {
+          entries[count] = &measured[next];
+          lanes[count] = layer.lanes[measured[next].group()][measured[next].descriptor()];
+          count += lanes[count] != kNoLane ? 1 : 0;
+        }
+        Assessment results[kBlockLanes];
+        assessor_.Assess({lanes, count}, results);
+        double times_ns[kBlockLanes];
+        for (size_t i = 0; i < count; ++i) times_ns[i] = MeasuredTime(*entries[i], results[i]);
+        AddBlock({results, count}, times_ns, true);
+      }
+    }
+  }
+
+  // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
+  // block. A later block's times are raised to those before it, so that the list reads as sorted.
+  void AddModelled() {
+    const size_t key_count = assessor_.Survey(scope_, keys_);
+    double floor_ns = 0;
+    for (RankKey floor = 0; !IsFull();) {
+      RankKey lowest[kBlockLanes];
+      const size_t count = HasAvx2() ? FindLowestWithAvx2(keys_, key_count, floor, lowest)
+                                     : FindLowest(keys_, key_count, floor, lowest);
+      if (count == 0) return;
+      floor = lowest[count - 1] + 1;
+      uint32_t lanes[kBlockLanes];
+      for (size_t i = 0; i < count; ++i) lanes[i] = assessor_.LaneOf(lowest[i]);
+      Assessment results[kBlockLanes];
+      assessor_.Assess({lanes, count}, results);
+      double times_ns[kBlockLanes];
+      for (size_t i = 0; i < count; ++i) times_ns[i] = results[i].time_ns();
+      const size_t first = selection_.count;
+      AddBlock({results, count}, times_ns, false);
+      for (size_t i = first; i < selection_.count; ++i) {
+        candidates_[i].time_ns = std::max(candidates_[i].time_ns, floor_ns);
+      }
+      if (selection_.count > first) floor_ns = candidates_[selection_.count - 1].time_ns;
+    }
+  }
+
+  const DeviceIndex& index_;
+  const BucketIndex& bucket_;
+  const Problem& problem_;
+  const Query& query_;
+  std::span<Candidate> candidates_;
+  Scope scope_ = std::min(query_.scope, Scope::kEnumerated);
+  Selection selection_;
+  Assessor assessor_;
+  uint8_t listed_[kMaxDescriptorsInBucket / 8 + 1];
+  RankKey keys_[kMaxDescriptorsInBucket + kBlockLanes];
+};
+
+bool HasUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
+                    std::span<const Ban> bans) {
+  return std::any_of(bans.begin(), bans.end(), [&](const Ban& ban) {
+    if (bucket && bucket->HasKernelOrFamily(ban.kernel)) return !IsInRanges(problem, ban.where);
+    return std::none_of(index.buckets.begin(), index.buckets.end(), [&](const BucketIndex& other) {
+      return other.HasKernelOrFamily(ban.kernel);
+    });
+  });
+}
+
+}  // namespace
+
+Selection Rank(const DeviceIndex& index, const Problem& problem, const Query& query,
+               std::span<Candidate> candidates) {
+  if (candidates.empty()) {
+    return {.code = StatusCode::kInvalidArgument, .reason = "there is no room for a candidate"};
+  }
+  const BucketIndex* bucket = index.FindBucket(problem);
+  Selection selection =
+      bucket ? Ranking(index, *bucket, problem, query, candidates).Run()
+             : Selection{.code = StatusCode::kNothingFits,
+                         .ignored = {!query.kernel.empty(), !query.parameters.empty()},
+                         .reason =
+                             "the device has no kernels for this operation, direction and "
+                             "size of input elements"};
+  selection.ignored.ban = HasUnusableBan(index, bucket, problem, query.bans);
+  return selection;
+}
+
+}  // namespace planreg::internal

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "lib/select/device_index.h"
+
+namespace planreg::internal {
+
+// In Candidate::handle, above the lane.
+inline constexpr uint32_t kConstantWeightsFlag = 1u << 24;
+
+// Selector::Select without its cache and miss log.
+Selection Rank(const DeviceIndex& index, const Problem& problem, const Query& query,
+               std::span<Candidate> candidates);
+
+}  // namespace planreg::internal

@@ -1,0 +1,112 @@
+#include "planreg/selector.h"
+
+#include <limits>
+
+#include "lib/plan/resolve.h"
+#include "lib/select/answer_cache.h"
+#include "lib/select/explain.h"
+#include "lib/select/miss_log.h"
+#include "lib/select/ranking.h"
+
+namespace planreg {
+namespace {
+
+// Overrides and bans are rare and have no fixed size, so answers to them are not remembered.
+bool IsCacheable(const Query& query) {
+  return query.bans.empty() && query.kernel.empty() && query.parameters.empty();
+}
+
+internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
+  constexpr uint64_t kOddMixer = 0x9E3779B97F4A7C15;
+  const uint64_t options = (query.deterministic || problem.traits().deterministic ? 1 : 0) |
+                           (query.constant_weights ? 2 : 0) | (query.model_only ? 4 : 0) |
+                           static_cast<uint64_t>(query.scope) << 3;
+  const internal::Hash128 key = internal::KeyOf(problem);
+  return {key.high ^ query.max_workspace_bytes * kOddMixer, key.low ^ options * kOddMixer};
+}
+
+}  // namespace
+
+std::string_view ToString(Source source) {
+  constexpr std::string_view kWords[] = {"pinned", "measured", "modelled", "extrapolated"};
+  return kWords[static_cast<size_t>(source) % std::size(kWords)];
+}
+
+struct Selector::State {
+  internal::DeviceIndex index;
+  internal::AnswerCache cache;
+  internal::MissLog miss_log;
+
+  State(internal::DeviceIndex built, const SelectorOptions& options)
+      : index(std::move(built)),
+        cache(index.buckets.size() <= std::numeric_limits<uint16_t>::max() ? options.cache_bytes
+                                                                           : 0),
+        miss_log(options.miss_log_capacity) {}
+
+  Selection SelectThroughCache(const Problem& problem, std::span<Candidate> candidates,
+                               const Query& query) {
+    const internal::Hash128 key = CacheKey(problem, query);
+    if (internal::AnswerCache::Answer answer; cache.Find(key, candidates, &answer)) {
+      const std::vector<internal::Lane>& lanes = index.buckets[answer.bucket].lanes;
+      for (Candidate& candidate : candidates.first(answer.count)) {
+        candidate.kernel = lanes[candidate.handle & ~internal::kConstantWeightsFlag].name;
+      }
+      return {.count = answer.count, .ignored = {.pin = answer.ignored_pin}};
+    }
+    const Selection selection = internal::Rank(index, problem, query, candidates);
+    if (selection.ok()) {
+      const auto bucket = static_cast<uint16_t>(index.FindBucket(problem) - index.buckets.data());
+      cache.Store(key, candidates.first(selection.count), selection.count < candidates.size(),
+                  {selection.count, bucket, selection.ignored.pin});
+    }
+    return selection;
+  }
+};
+
+Selector::Selector(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Selector::~Selector() = default;
+Selector::Selector(Selector&&) noexcept = default;
+Selector& Selector::operator=(Selector&&) noexcept = default;
+
+Result<Selector> Selector::Create(const Registry& registry, const SelectorOptions& options) {
+  return Create({&registry, 1}, options);
+}
+
+Result<Selector> Selector::Create(std::span<const Registry> layers,
+                                  const SelectorOptions& options) {
+  constexpr size_t kMaxMissLogCapacity = 1 << 20;
+  if (options.miss_log_capacity > kMaxMissLogCapacity) {
+    return internal::Error(StatusCode::kLimitExceeded, "a miss log holds at most {} problems",
+                           kMaxMissLogCapacity);
+  }
+  PLANREG_ASSIGN(internal::DeviceIndex index, internal::DeviceIndex::Create(layers, options));
+  return Selector(std::make_unique<State>(std::move(index), options));
+}
+
+Selection Selector::Select(const Problem& problem, std::span<Candidate> candidates,
+                           const Query& query) const noexcept {
+  const Selection selection = IsCacheable(query) && !candidates.empty()
+                                  ? state_->SelectThroughCache(problem, candidates, query)
+                                  : internal::Rank(state_->index, problem, query, candidates);
+  if (state_->miss_log.is_enabled() &&
+      (!selection.ok() || candidates[0].source >= Source::kModelled)) {
+    state_->miss_log.Add(problem);
+  }
+  return selection;
+}
+
+Status Selector::Resolve(const Problem& problem, const Candidate& candidate, Plan* plan) const {
+  if (!plan->data_) *plan = Plan();
+  return internal::ResolvePlan(state_->index, problem, candidate, plan->data_.get());
+}
+
+Explanation Selector::Explain(const Problem& problem, const Query& query) const {
+  return internal::ExplainChoice(state_->index, problem, query);
+}
+
+std::string Selector::MissLog() const { return state_->miss_log.ToText(); }
+const DeviceInfo& Selector::device() const { return state_->index.entry; }
+bool Selector::is_nearest_device() const { return state_->index.is_nearest; }
+const std::string& Selector::staleness() const { return state_->index.staleness; }
+
+}  // namespace planreg

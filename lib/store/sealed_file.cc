@@ -1,0 +1,138 @@
+#include "lib/store/sealed_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "lib/base/file.h"
+
+namespace planreg::internal {
+namespace {
+
+std::string PathOf(const FileDescriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.get());
+}
+
+// Growing a memory file past the process's file size limit would raise SIGXFSZ.
+Result<FileDescriptor> CreateMemoryFile(size_t bytes) {
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+    return Error(StatusCode::kIoError, "it exceeds the process's file size limit (ulimit -f)");
+  }
+  FileDescriptor file(memfd_create("planreg", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file.is_open()) return SystemError("create", "a memory file");
+  return file;
+}
+
+// Tells a foreign file from a damaged one before anything is copied.
+Status CheckEnds(const FileDescriptor& file, size_t size) {
+  Seal seal;
+  if (size > sizeof seal && pread(file.get(), &seal, sizeof seal, size - sizeof seal) > 0 &&
+      seal.magic == Seal().magic) {
+    if (seal.length == size - sizeof seal) return {};
+    return Error(StatusCode::kDamaged, "damaged registry: its length does not match its seal");
+  }
+  constexpr uint32_t kLmdbMagic = 0xBEEFC0DE;
+  constexpr off_t kLmdbMagicOffset = 16;
+  if (uint32_t magic = 0;
+      pread(file.get(), &magic, sizeof magic, kLmdbMagicOffset) > 0 && magic == kLmdbMagic) {
+    return Error(StatusCode::kDamaged,
+                 "damaged registry: it has no seal, so it was cut short or is another LMDB file");
+  }
+  return Error(StatusCode::kNotARegistry, "not a planreg registry{}",
+               size == 0 ? ": the file is empty" : "");
+}
+
+Result<FileDescriptor> CopyAndFreeze(const FileDescriptor& file, size_t size) {
+  PLANREG_ASSIGN(FileDescriptor copy, CreateMemoryFile(size));
+  for (off_t offset = 0; static_cast<size_t>(offset) < size;) {
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(sendfile(copy.get(), file.get(), &offset, size - offset));
+    if (sent < 0) return SystemError("read", "the file");
+    if (sent == 0) return Error(StatusCode::kDamaged, "the file shrank while it was being read");
+  }
+  if (fcntl(copy.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
+    return SystemError("seal", "a memory file");
+  }
+  return copy;
+}
+
+Status CheckSeal(const FileDescriptor& copy, size_t size) {
+  void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, copy.get(), 0);
+  if (mapping == MAP_FAILED) return SystemError("map", "a memory file");
+  const auto* bytes = static_cast<const char*>(mapping);
+  Seal seal;
+  std::memcpy(&seal, bytes + size - sizeof seal, sizeof seal);
+  const uint64_t checksum = HashBytes({bytes, size - sizeof seal.checksum}).low;
+  munmap(mapping, size);
+  if (checksum != seal.checksum) {
+    return Error(StatusCode::kDamaged, "damaged registry: its checksum does not match");
+  }
+  if (seal.format_version > kFormatVersion) {
+    return Error(StatusCode::kNewerFormat, "format version {} is newer than this release's {}",
+                 seal.format_version, kFormatVersion);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<SealedFile> SealedFile::Open(const std::string& path) {
+  // Without O_NONBLOCK, a FIFO would hang the open.
+  const FileDescriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!file.is_open() || fstat(file.get(), &status) != 0) return SystemError("open", path);
+  if (!S_ISREG(status.st_mode)) {
+    return Error(StatusCode::kNotARegistry, "{}: not a regular file", path);
+  }
+  SealedFile sealed;
+  sealed.size_bytes_ = status.st_size;
+  PLANREG_TRY(At(path, CheckEnds(file, sealed.size_bytes_)));
+  PLANREG_ASSIGN(const FileDescriptor copy, At(path, CopyAndFreeze(file, sealed.size_bytes_)));
+  PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_)));
+  // A map size of 1 maps only the pages in use, whatever size the writer had.
+  PLANREG_ASSIGN(sealed.environment_, At(path, OpenLmdb(PathOf(copy), 1, MDB_RDONLY)));
+  PLANREG_ASSIGN(sealed.transaction_,
+                 At(path, LmdbTransaction::Begin(sealed.environment_.get(), MDB_RDONLY)));
+  return sealed;
+}
+
+std::string_view SealedFile::Find(const RecordKey& key) const {
+  MDB_val raw_key{key.size(), const_cast<uint8_t*>(key.data())};
+  MDB_val value{};
+  if (mdb_get(transaction_.handle.get(), transaction_.database, &raw_key, &value) != 0) return {};
+  return View(value);
+}
+
+Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records) {
+  constexpr size_t kLargestPage = 32768;
+  size_t map_bytes = 16 * kLargestPage;
+  for (const auto& [key, value] : records) {
+    map_bytes += (value.size() / kLargestPage + 2) * kLargestPage;
+  }
+  PLANREG_ASSIGN(const FileDescriptor file, CreateMemoryFile(map_bytes));
+  {
+    PLANREG_ASSIGN(const auto environment, OpenLmdb(PathOf(file), map_bytes, MDB_NOSYNC));
+    PLANREG_ASSIGN(auto transaction, LmdbTransaction::Begin(environment.get(), 0));
+    for (const auto& [key, value] : records) {
+      // LMDB keeps values 8-aligned only if every key and value has a length of a multiple of 8.
+      std::string padded = value;
+      padded.resize((value.size() + 7) / 8 * 8);
+      PLANREG_TRY(transaction.Put({reinterpret_cast<const char*>(key.data()), key.size()}, padded,
+                                  MDB_APPEND));
+    }
+    PLANREG_TRY(transaction.Commit());
+  }
+  PLANREG_ASSIGN(std::string bytes, ReadWholeFile(PathOf(file), map_bytes));
+  Seal seal;
+  seal.length = bytes.size();
+  bytes.append(reinterpret_cast<const char*>(&seal), offsetof(Seal, checksum));
+  seal.checksum = HashBytes(bytes).low;
+  return bytes.append(reinterpret_cast<const char*>(&seal.checksum), sizeof seal.checksum);
+}
+
+}  // namespace planreg::internal

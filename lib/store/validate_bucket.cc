@@ -1,0 +1,103 @@
+#include <algorithm>
+#include <cmath>
+
+#include "lib/problem/tensors.h"
+#include "lib/select/residual.h"
+#include "lib/store/snapshot.h"
+
+namespace planreg::internal {
+namespace {
+
+Status BadBucket(std::string_view cause) { return Error(StatusCode::kDamaged, "{}", cause); }
+
+// The verifier checks only the 4-byte alignment of a vector's length.
+template <typename T>
+bool IsAligned(const flatbuffers::Vector<T>* items) {
+  return !items || items->size() == 0 || reinterpret_cast<uintptr_t>(items->Data()) % 8 == 0;
+}
+
+Status ValidateDescriptor(const schema::Descriptor& descriptor, const Family& family,
+                          const schema::Group& group, const Program& program) {
+  if (!IsAligned(descriptor.parameters()) ||
+      Span(descriptor.parameters()).size() != family.record.parameters.size()) {
+    return BadBucket("its parameters do not match its family");
+  }
+  if (descriptor.state() > schema::State::MAX) return BadBucket("unknown state");
+  const auto layouts = Span(descriptor.layouts());
+  uint16_t last_node = std::max(descriptor.fits(), descriptor.workspace_bytes());
+  for (const uint16_t node : layouts) last_node = std::max(last_node, node);
+  for (const auto* req : Items(descriptor.reqs())) last_node = std::max(last_node, req->node());
+  if (last_node >= program.size() || (!layouts.empty() && layouts.size() != kSlotCount)) {
+    return BadBucket("an expression is missing");
+  }
+  const schema::Model* model = descriptor.model();
+  if (model && (Span(model->coefficients()).size() != family.record.coefficient_count ||
+                Span(model->range_low()).size() != family.record.range.size() ||
+                Span(model->range_high()).size() != family.record.range.size() ||
+                (group.residual() && model->residual_index() >= group.residual_kernels()))) {
+    return BadBucket("its model does not match its family");
+  }
+  return {};
+}
+
+Status ValidateExactResults(const schema::ExactResults& exact,
+                            std::span<const size_t> group_sizes) {
+  if (!IsAligned(exact.problems())) return BadBucket("exact results are misaligned");
+  const auto measured = Span(exact.measured());
+  for (const schema::Measured& entry : measured) {
+    if (entry.group() >= group_sizes.size() || entry.descriptor() >= group_sizes[entry.group()] ||
+        !(entry.time_ns() > 0 && std::isfinite(entry.time_ns()))) {
+      return BadBucket("an exact result is malformed");
+    }
+  }
+  const size_t canonical_bytes = Span(exact.canonical()).size();
+  Hash128 previous;
+  for (const schema::ExactProblem& problem : Span(exact.problems())) {
+    const Hash128 key{problem.key_high(), problem.key_low()};
+    if (key <= previous ||
+        size_t{problem.canonical_start()} + problem.canonical_size() > canonical_bytes ||
+        size_t{problem.measured_start()} + problem.measured_size() > measured.size()) {
+      return BadBucket("the index of exact results is malformed");
+    }
+    previous = key;
+  }
+  return {};
+}
+
+}  // namespace
+
+Status ValidateBucket(StoredBucket* bucket) {
+  const schema::Bucket& record = *bucket->record;
+  if (!record.program()) return BadBucket("its program is missing");
+  schema::ProgramT program;
+  record.program()->UnPackTo(&program);
+  PLANREG_ASSIGN(bucket->program, Program::Load(program, bucket->requirements().signature, 0, 0));
+
+  std::vector<size_t> group_sizes;
+  size_t descriptor_count = 0;
+  for (const schema::Group* group : Items(record.groups())) {
+    const Family& family = *bucket->families[group_sizes.size()];
+    const size_t size = Items(group->descriptors()).size();
+    for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
+      PLANREG_TRY(At(View(descriptor->name()),
+                     ValidateDescriptor(*descriptor, family, *group, bucket->program)));
+    }
+    if (group->residual()) {
+      PLANREG_TRY(ValidateResidual(*group->residual(), family.record.features.size(),
+                                   group->residual_kernels()));
+    }
+    group_sizes.push_back(size);
+    descriptor_count += size;
+  }
+  if (descriptor_count > kMaxDescriptorsInBucket || group_sizes.size() > kMaxGroupsInBucket) {
+    return BadBucket("it has too many kernels");
+  }
+  for (const schema::Pin* pin : Items(record.pins())) {
+    if (pin->condition() && pin->condition()->node() >= bucket->program.size()) {
+      return BadBucket("a pin's condition is missing");
+    }
+  }
+  return record.exact() ? ValidateExactResults(*record.exact(), group_sizes) : Status();
+}
+
+}  // namespace planreg::internal
