@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "planreg/device.h"
+#include "planreg/family_spec.h"
+#include "planreg/problem.h"
+#include "planreg/query.h"
+
+namespace planreg {
+
+namespace internal {
+struct Contents;
+}
+
+// A kernel of any API, which the engine launches itself.
+struct ExternalKernel {
+  std::string name;
+  // With tile_m, tile_n or tile_k it gets the tiled cost model, which also reads split_k, threads,
+  // regs and local_bytes. Otherwise it gets a generic one.
+  std::vector<std::pair<std::string, double>> parameters;
+  std::string payload;            // Any bytes. A plan hands them back.
+  std::vector<std::string> reqs;  // Expressions over the problem and the parameters.
+  std::string workspace_bytes = "0";
+  bool deterministic = true;
+  // It fits only problems with traits that it was timed on, unless this leaves that to `reqs`.
+  bool any_traits = false;
+};
+
+struct Timing {
+  double time_ns = 0;
+  double spread = 0;  // (slowest - fastest) / fastest over the runs behind time_ns, if known.
+  // Whether the problem's timings also answer queries for it directly. Say no where only a few
+  // arbitrary kernels were timed on it.
+  bool is_exact = true;
+};
+
+// All but kCutShort reject the kernel, so that it is never offered.
+enum class Failure : uint8_t {
+  kCompileError = 0,
+  kLaunchError = 1,
+  kWrongResult = 2,
+  kOutOfBounds = 3,
+  kCrash = 4,
+  kHang = 5,
+  kCutShort = 6,  // So slow that it was not worth timing.
+};
+
+// A variation of traits that was tried. If it does not work, the kernel is not offered where
+// `condition` holds.
+struct Extension {
+  std::string name;
+  std::string condition;
+  bool works = true;
+};
+
+enum class Pruning : uint8_t { kAsBefore = 0, kOff = 1, kOn = 2 };
+
+struct FitOptions {
+  // kOn keeps active the fewest kernels that lose under 0.5% of speed, and no coverage.
+  Pruning pruning = Pruning::kAsBefore;
+  bool with_residual = true;  // Without it, a fit is much quicker and picks a little worse.
+  bool everything = false;    // Also refit what has not changed.
+};
+
+// Collects kernels and timings in memory, fits models and publishes a registry. The file does not
+// depend on the order of the calls. A call that fails changes nothing. Not for concurrent use.
+class Writer {
+ public:
+  Writer();
+  // Starts from everything that a registry holds.
+  static Result<Writer> Open(const std::string& path);
+
+  ~Writer();
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+
+  // The other calls refer to a device by name. Adding it again fills in facts that were unknown,
+  // and fails if the driver differs.
+  Status AddDevice(const DeviceInfo& device);
+
+  // Declares a kernel, which joins a bucket with its first timing there.
+  Status AddKernel(std::string_view device, const ExternalKernel& kernel);
+
+  // Compiles a family's expressions, and returns its revision: a hash of all that can change a
+  // timing.
+  Result<std::string> AddFamily(const FamilySpec& family);
+  // Adds one of the family's descriptors to the bucket of `like`, and returns its name. Values are
+  // in the order of FamilySpec::parameters; kNothingFits if they break a constraint. Descriptors of
+  // another revision of the family leave that bucket, with their timings.
+  Result<std::string> AddDescriptor(std::string_view device, const Problem& like,
+                                    std::string_view family, std::span<const int64_t> values);
+
+  // The time must be positive and finite. Of two timings of one pair, the lower is kept.
+  Status AddTiming(std::string_view device, std::string_view kernel, const Problem& problem,
+                   const Timing& timing);
+  Status AddFailure(std::string_view device, std::string_view kernel, const Problem& problem,
+                    Failure failure, std::string_view message);
+  Status AddExtension(std::string_view device, std::string_view kernel, const Problem& like,
+                      const Extension& extension);
+
+  // Makes a kernel the first pick for the problem or, given ranges, for every problem with its
+  // traits inside them. The kernel may be in a registry that this one will lie over. An empty
+  // kernel name removes the pin.
+  Status SetPin(std::string_view device, std::string_view kernel, const Problem& problem,
+                std::span<const Range> ranges = {});
+
+  // Takes in all that `other` holds. Fails where the two disagree on a driver, a kernel or a pin.
+  Status Merge(const Writer& other);
+
+  // Fits the buckets whose timings have changed.
+  void Fit(const FitOptions& options = {});
+
+  // Fits what still needs it, and replaces the file in one step.
+  Status Publish(const std::string& path);
+
+ private:
+  std::unique_ptr<internal::Contents> contents_;
+};
+
+}  // namespace planreg
