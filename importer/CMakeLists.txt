@@ -1,13 +1,23 @@
 add_library(planreg_writer)
 add_library(planreg::writer ALIAS planreg_writer)
-planreg_add_folders(planreg_writer fit write ../lib/base)
+planreg_add_folders(planreg_writer fit write)
 target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private Eigen3::Eigen)
 
 if(PLANREG_BUILD_IMPORTER)
-  add_library(planreg_importer STATIC)
+  file(GLOB_RECURSE family_files CONFIGURE_DEPENDS families/*.toml families/*.cl)
+  set(embedded ${PROJECT_BINARY_DIR}/generated/embedded_families.cc)
+  add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/families -DOUTPUT=${embedded}
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${family_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+  set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+  add_library(planreg_importer STATIC ${embedded})
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer workload family check bench search ../lib/base)
+  planreg_add_folders(planreg_importer workload family check bench search evaluate)
   target_link_libraries(
     planreg_importer
     PUBLIC planreg_writer planreg_opencl planreg_private nlohmann_json::nlohmann_json

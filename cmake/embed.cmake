@@ -1,0 +1,11 @@
+# Run with -P. Writes OUTPUT, a C++ source that holds every file under FOLDER.
+file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.toml ${FOLDER}/*.cl)
+set(source "#include \"importer/family/embedded.h\"\n\nnamespace planreg::importer {\n\n")
+string(APPEND source "std::span<const EmbeddedFile> EmbeddedFiles() {\n")
+string(APPEND source "  static constexpr EmbeddedFile kFiles[] = {\n")
+foreach(name IN LISTS files)
+  file(READ ${FOLDER}/${name} text)
+  string(APPEND source "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
+string(APPEND source "  };\n  return kFiles;\n}\n\n}  // namespace planreg::importer\n")
+file(WRITE ${OUTPUT} "${source}")

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planreg/opencl.h"
+
+namespace planreg::importer {
+
+struct Device {
+  cl_device_id id = nullptr;
+  size_t number = 0;  // Its place among the devices of all platforms.
+  std::string platform;
+  uint64_t memory_bytes = 0;
+  DeviceInfo info;
+};
+
+// Fails if there is none.
+Result<std::vector<Device>> ListDevices();
+
+// `choice` is auto (a GPU on any platform if there is one), gpu, cpu, a number from the list, or a
+// part of one device name in any letter case.
+Result<Device> ChooseDevice(std::string_view choice);
+
+// The index of the name that `choice` equals or, failing that, is part of. Equal names count as
+// one.
+Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::string_view choice);
+
+}  // namespace planreg::importer

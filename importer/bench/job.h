@@ -1,0 +1,62 @@
+// What a build asks of a worker process, and what it learns.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "planreg/writer.h"
+
+namespace planreg::importer {
+
+enum class JobKind : uint8_t {
+  kCheck = 0,
+  kTime = 1,
+  kTimeClosely = 2,  // More batches, for results that decide a pick.
+  kEvaluate = 3,     // As the two before, but kept apart from a build's samples.
+  kEvaluateClosely = 4,
+  kCalibrate = 5,  // The host's time for a launch.
+};
+
+struct Job {
+  JobKind kind = JobKind::kCheck;
+  std::string kernel;
+  std::string revision;
+  std::string program;  // Jobs with the same one go to one worker, so that it is compiled once.
+  const Problem* problem = nullptr;
+  double cut_off_ns = std::numeric_limits<double>::max();
+  size_t tag = 0;  // For the caller.
+};
+
+struct Outcome {
+  std::optional<Failure> failure;
+  bool is_unknown = false;  // The job could not be done, through no fault of the kernel.
+  std::string message;
+  double time_ns = 0;
+  double spread = 0;
+
+  bool succeeded() const { return !failure && !is_unknown; }
+};
+
+// One line of JSON each, with no line break. Decoding gives nothing for anything else.
+std::string EncodeOutcome(const Outcome& outcome);
+std::optional<Outcome> DecodeOutcome(std::string_view line);
+std::string EncodeRequest(const Job& job, const std::string& registry);
+
+struct Request {
+  JobKind kind;
+  std::string registry;
+  std::string kernel;
+  std::string problem;
+  double cut_off_ns;
+};
+std::optional<Request> DecodeRequest(std::string_view line);
+
+// The socket that a worker inherits.
+inline constexpr int kWorkerChannel = 3;
+
+// The main function of a worker process: serves requests until the channel closes.
+int ServeJobs(const std::string& device, const std::string& cache_folder);
+
+}  // namespace planreg::importer

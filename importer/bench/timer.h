@@ -1,0 +1,61 @@
+#pragma once
+
+#include <limits>
+#include <map>
+#include <vector>
+
+#include "importer/bench/device_queue.h"
+
+namespace planreg::importer {
+
+struct TimingEffort {
+  int batches = 2;
+  bool wants_steps = false;  // Time each step again once the caches are warm.
+  // A plan whose first run takes longer is not timed further.
+  double cut_off_ns = std::numeric_limits<double>::infinity();
+};
+
+struct Measurement {
+  double time_ns = 0;  // The first run's, if it was cut short.
+  double spread = 0;
+  bool was_cut_short = false;
+  std::vector<double> step_ns;  // Each step on its own.
+};
+
+// Times plans on pooled buffers of random data, with the queue held so that the host's speed does
+// not count; docs/building.md gives the method.
+class Timer {
+ public:
+  // The queue must outlive the timer.
+  static Result<Timer> Create(DeviceQueue* queue);
+
+  Result<Measurement> Time(const Plan& plan, const TimingEffort& effort);
+
+  // What enqueueing one kernel costs the host.
+  double launch_ns() const { return launch_ns_; }
+
+ private:
+  struct PooledBuffer {
+    opencl::Owned<cl_mem> memory;
+    size_t bytes = 0;
+  };
+
+  Status Calibrate();
+  Result<opencl::Owned<cl_event>> Hold(double duration_ns);
+  Result<cl_mem> Lend(DataType contents, int ordinal, size_t bytes);
+  Status BindPooled(const Plan& plan, opencl::Launcher* launcher);
+  Result<std::vector<double>> Probe(const Plan& plan, opencl::Launcher* launcher);
+  Result<double> TimeBatch(opencl::Launcher* launcher, int repeats, size_t launches);
+  Result<Measurement> TimeOnce(const Plan& plan, const TimingEffort& effort);
+
+  DeviceQueue* queue_ = nullptr;
+  opencl::Owned<cl_kernel> hold_;
+  opencl::Owned<cl_kernel> fill_;
+  opencl::Owned<cl_mem> hold_result_;
+  // By the type of the random values, kNone for outputs, and then by order of need in a plan.
+  std::map<std::pair<DataType, int>, PooledBuffer> pool_;
+  double hold_step_ns_ = 1;
+  double launch_ns_ = 0;
+};
+
+}  // namespace planreg::importer

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "importer/bench/lab.h"
+#include "importer/family/space.h"
+#include "importer/search/targets.h"
+
+namespace planreg::importer {
+
+struct Progress {
+  std::string activity;
+  size_t samples = 0;
+  double fraction = 0;
+  std::optional<double> seconds_left;
+};
+
+struct BuildOptions {
+  std::string output;
+  LabOptions lab;
+  std::vector<WeightedProblem> problems;
+  std::vector<FamilyDefinition> families;
+  // If there are any, only these and the fallbacks are tried.
+  std::vector<PartialDescriptor> kernels;
+  // How many descriptors beyond the presets to try in each family, guided by the best so far.
+  std::optional<int> explore;
+  bool specialize = false;  // Try exact-only twins of each workload problem's best kernel.
+  bool start_afresh = false;
+  uint64_t seed = 1;
+  double budget_seconds = std::numeric_limits<double>::infinity();
+  Clock::time_point start = Clock::now();
+  std::function<void(const Progress&)> on_progress;
+  std::function<void(const std::string&)> on_warning;
+};
+
+struct BuildReport {
+  size_t samples_measured = 0;
+  size_t samples_reused = 0;
+  size_t exact_problems = 0;  // Of the workload's, those with measured results.
+  size_t workload_problems = 0;
+  bool ran_out_of_time = false;
+};
+
+// Adds to the registry at options.output, or creates it. Measurements are kept in a journal beside
+// it, from which the same call resumes.
+Result<BuildReport> BuildRegistry(const BuildOptions& options);
+
+inline std::string JournalPathOf(const std::string& registry) { return registry + ".journal"; }
+
+}  // namespace planreg::importer

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "planreg/problem.h"
+
+namespace planreg::importer {
+
+struct WeightedProblem {
+  Problem problem;
+  int64_t count = 1;
+  bool is_exact = true;  // Otherwise only its traits matter.
+};
+
+// What a build has to cover in one bucket.
+struct Target {
+  // One problem for each set of traits, with the layouts left open. Models are trained on the first
+  // that a kernel fits.
+  std::vector<Problem> likes;
+  std::vector<Problem> exact;  // The costliest first.
+  double share = 0;            // Of the build's time. Shares add up to 1.
+
+  bool is_reorder() const { return likes[0].operation() == "reorder"; }
+};
+
+// Sorts problems into buckets. The reorders that they could need come first.
+std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems);
+
+// The same problem with each layout `any`, or the problem itself if it has strides.
+Problem WithOpenLayouts(const Problem& problem);
+
+}  // namespace planreg::importer

@@ -1,0 +1,58 @@
+#include "importer/search/training_set.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lib/problem/normal.h"
+
+namespace planreg::importer {
+namespace {
+
+constexpr size_t kMaxRealisticDraws = 3000;
+constexpr int kProblemsForAKernel = 16;
+
+// A family with more kernels has finer choices to learn.
+int ProblemsForAFamily(int kernel_count, bool is_reorder) {
+  return is_reorder ? 24 : std::clamp(6 * kernel_count, 48, 400);
+}
+
+}  // namespace
+
+std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* roster,
+                                               ProblemSource* source) {
+  std::vector<TrainingProblem> chosen;
+  std::set<internal::Hash128> seen;
+  std::set<const RosterKernel*> served;
+  for (const Problem& like : target.likes) {
+    // Reorder kernels differ by layout, so each pair of layouts counts afresh.
+    if (target.is_reorder()) served.clear();
+    std::map<const RosterKernel*, int> kernel_needs;
+    std::map<const FamilyDefinition*, int> family_needs;
+    for (const RosterKernel& kernel : roster->kernels()) {
+      if (served.contains(&kernel)) continue;
+      kernel_needs[&kernel] = kProblemsForAKernel;
+      ++family_needs[kernel.family];
+    }
+    for (auto& [family, need] : family_needs) need = ProblemsForAFamily(need, target.is_reorder());
+
+    for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
+      const Problem& problem = source->Realistic(like, draw);
+      const std::vector<Prediction> fits = roster->Rank(problem);
+      const bool is_needed = std::any_of(fits.begin(), fits.end(), [&](const Prediction& fit) {
+        return kernel_needs[fit.kernel] > 0 || family_needs[fit.kernel->family] > 0;
+      });
+      if (!is_needed || !seen.insert(internal::KeyOf(problem)).second) continue;
+      chosen.push_back({&problem, &like});
+      std::set<const FamilyDefinition*> families;
+      for (const Prediction& fit : fits) {
+        served.insert(fit.kernel);
+        --kernel_needs[fit.kernel];
+        if (families.insert(fit.kernel->family).second) --family_needs[fit.kernel->family];
+      }
+    }
+  }
+  return chosen;
+}
+
+}  // namespace planreg::importer

@@ -1,0 +1,199 @@
+// Runs every built-in family against oneDNN on seeded ragged problems, with poisoned outputs and
+// guard zones. A case is one descriptor with one set of traits, and so costs one compilation.
+//
+//   PLANREG_TEST_DEVICE   cpu (the default), gpu or a name
+//   PLANREG_FAMILY        only families whose name holds this
+//   PLANREG_CASES         cases for each family; "all" takes each preset program once, and more
+//   PLANREG_SEED          another draw of cases
+//   PLANREG_SHARD         "I/N" runs every Nth case from I, which counts from 0
+//   PLANREG_MEMORY_CHECKER=1  no guard zones and only tiny problems, for oclgrind
+#include <iostream>
+#include <set>
+
+#include "importer/bench/checker.h"
+#include "importer/family/space.h"
+#include "importer/search/draw.h"
+#include "importer/search/neighbours.h"
+#include "lib/problem/normal.h"
+#include "lib/problem/trait_words.h"
+#include "tests/support/device.h"
+#include "tests/support/testing.h"
+
+namespace planreg::importer {
+namespace {
+
+using testing::RequireOk;
+using testing::Setting;
+using testing::Value;
+
+const bool kUnderMemoryChecker = Setting("PLANREG_MEMORY_CHECKER", "0") == "1";
+
+// One problem for each operation, direction and input size. Plain f32 comes first.
+std::vector<Problem> Prototypes() {
+  std::vector<Problem> problems;
+  for (const std::string type : {"f32", "f16", "s8"}) {
+    for (const std::string direction : {"FWD_I", "BWD_D", "BWD_W"}) {
+      if (type == "s8" && direction != "FWD_I") continue;
+      const std::string options = " --dir=" + direction + " --dt=" + type;
+      for (const std::string operation : {"conv", "conv", "conv", "deconv"}) {
+        problems.push_back(Value(Problem::Parse(operation + options + " mb2ic8ih6oc8kh3ph1")));
+      }
+      problems.push_back(Value(Problem::Parse("ip" + options + " mb4ic8oc8")));
+    }
+    problems.push_back(Value(Problem::Parse("matmul --dt=" + type + " 4x8:8x4")));
+    for (const std::string tags :
+         {"abcdef --dtag=acdebf", "acdebf --dtag=abcdef", "abcdef --dtag=adefcb",
+          "aBcdef16b --dtag=acdebf", "abcdef --dtag=ABcdef4b8a2b"}) {
+      problems.push_back(
+          Value(Problem::Parse(fmt::format("reorder --dt={} --stag={} 2x20x3x4x5x2", type, tags))));
+    }
+  }
+  return problems;
+}
+
+class Suite {
+ public:
+  Suite()
+      : families_(Value(LoadBuiltInFamilies())),
+        queue_(Value(DeviceQueue::Create(Value(ChooseDevice(testing::TestDevice())), ""))),
+        checker_(&queue_) {
+    REQUIRE(sscanf(Setting("PLANREG_SHARD", "0/1").c_str(), "%zu/%zu", &shard_, &shard_count_) ==
+            2);
+    std::cout << "device: " << queue_.device.info.name << std::endl;
+  }
+
+  const std::vector<FamilyDefinition>& families() const { return families_; }
+
+  void RunFamily(const FamilyDefinition& family) {
+    internal::Random random(
+        internal::HashBytes(family.spec.name + Setting("PLANREG_SEED", "")).low);
+    std::vector<Problem> prototypes = Prototypes();
+    std::erase_if(prototypes, [&](const Problem& problem) { return !family.Serves(problem); });
+    const std::vector<ParameterValues> presets = Value(Enumerate(family.presets));
+    const std::string cases = Setting("PLANREG_CASES", "3");
+    const size_t first_random = cases == "all" ? presets.size() : 1;
+    const size_t wanted = cases == "all" ? presets.size() + 16 : std::stoul(cases);
+
+    size_t run = 0;
+    for (size_t attempt = 0; run < wanted && attempt < 40 * wanted; ++attempt) {
+      const auto pick = [&](const auto& list) {
+        return list[random.Between(0, std::ssize(list) - 1)];
+      };
+      // Presets come in order, then from anywhere; every third is a point near one instead.
+      const size_t turn = attempt < 10 * first_random && run < first_random ? run : presets.size();
+      ParameterValues values = turn < presets.size() ? presets[turn] : pick(presets);
+      if (turn == presets.size() && run % 3 == 2) {
+        const auto near = ProposeNear(family.space, {&values, 1}, &random);
+        values = near[random.Between(0, std::min<int64_t>(std::ssize(near), 60) - 1)];
+      }
+      Problem like = attempt == 0 ? prototypes[0] : pick(prototypes);
+      if (attempt > 0 && like.operation() != "reorder")
+        like = Value(internal::WithTraits(like, DrawTraits(like, &random)));
+      run += RunCase(family, values, like, random.Between(0, INT32_MAX)) ? 1 : 0;
+    }
+    CHECK(run == wanted);
+  }
+
+ private:
+  // Plans may need reorders, which only timed kernels can serve. The time is never looked at.
+  void AddReorders(Writer* writer) const {
+    for (const FamilyDefinition& family : families_) {
+      if (family.spec.operation != "reorder" || !family.spec.is_fallback) continue;
+      Value(writer->AddFamily(family.spec));
+      for (const DataType type : {DataType::kF32, DataType::kF16, DataType::kS8}) {
+        const Problem copy = Value(internal::ReorderProblem(
+            {2, 3, 1, 4, 5, 1}, type, Layout::Plain(), Layout::ChannelsLast()));
+        const std::string name = Value(writer->AddDescriptor(device(), copy, family.spec.name,
+                                                             Value(Enumerate(family.presets))[0]));
+        RequireOk(writer->AddTiming(device(), name, copy, {.time_ns = 1000, .is_exact = false}));
+      }
+    }
+  }
+
+  // False if the values break a constraint, or no problem with these traits fits.
+  bool RunCase(const FamilyDefinition& family, const ParameterValues& values, const Problem& like,
+               uint64_t seed) {
+    Writer writer;
+    RequireOk(writer.AddDevice(queue_.device.info));
+    AddReorders(&writer);
+    Value(writer.AddFamily(family.spec));
+    const Result<std::string> name = writer.AddDescriptor(device(), like, family.spec.name, values);
+    if (name.status().code() == StatusCode::kNothingFits) return false;
+    RequireOk(name.status());
+    writer.Fit({.with_residual = false});
+    RequireOk(writer.Publish(folder_ / "case.planreg"));
+    const Selector selector =
+        Value(Selector::Create(Value(Registry::Open(folder_ / "case.planreg"))));
+
+    const std::vector<Problem> problems = DrawFitting(selector, *name, like, seed);
+    if (problems.empty()) return false;
+    if (case_count_++ % shard_count_ != shard_) return true;
+    std::cout << *name << "  " << problems[0].ToString() << std::endl;
+    for (const Problem& problem : problems) {
+      Plan plan;
+      RequireOk(ResolveKernel(selector, problem, *name, &plan));
+      Candidate candidate;
+      const Query query{.deterministic = true, .scope = Scope::kEnumerated, .kernel = *name};
+      const bool repeats = !selector.Select(problem, {&candidate, 1}, query).ignored.kernel;
+      const Execution execution =
+          Value(checker_.Check(selector, problem, plan,
+                               {.repeat = repeats && !kUnderMemoryChecker,
+                                .guard_bytes = kUnderMemoryChecker ? 0u : 4096u}));
+      INFO(*name << " on " << problem.ToString());
+      CHECK((execution.fault ? execution.fault->message : "") == std::string());
+    }
+    return true;
+  }
+
+  // It stops at a second set of programs, since an exact-only kernel has one for each shape.
+  static std::vector<Problem> DrawFitting(const Selector& selector, const std::string& name,
+                                          const Problem& like, uint64_t seed) {
+    internal::Random random(seed);
+    std::vector<Problem> problems;
+    std::set<std::string> programs;
+    for (int draw = 0; draw < 3000 && problems.size() < (kUnderMemoryChecker ? 2 : 8); ++draw) {
+      const Problem problem = DrawRagged(like, &random);
+      if (kUnderMemoryChecker && (problem.OperationCount() > 2e5 || problem.ByteCount() > 1e5))
+        continue;
+      Candidate candidate;
+      const Selection selection =
+          selector.Select(problem, {&candidate, 1}, {.scope = Scope::kEnumerated, .kernel = name});
+      if (selection.ignored.kernel) continue;
+      Plan plan;
+      RequireOk(selector.Resolve(problem, candidate, &plan));
+      std::set<std::string> with_these = programs;
+      for (const PlanStep& step : plan.steps()) with_these.insert(step.BuildOptions());
+      if (!problems.empty() && with_these.size() > programs.size() &&
+          with_these.size() > plan.steps().size() + 1)
+        continue;
+      programs = with_these;
+      problems.push_back(problem);
+    }
+    return problems;
+  }
+
+  const std::string& device() const { return queue_.device.info.name; }
+
+  std::vector<FamilyDefinition> families_;
+  DeviceQueue queue_;
+  Checker checker_;
+  testing::TempFolder folder_;
+  size_t shard_ = 0;
+  size_t shard_count_ = 1;
+  size_t case_count_ = 0;
+};
+
+TEST_CASE("Every family agrees with oneDNN") {
+  if (testing::TestDevice() == "gpu" && !ChooseDevice("gpu").ok()) {
+    return testing::ReportSkip("there is no OpenCL GPU");
+  }
+  Suite suite;
+  for (const FamilyDefinition& family : suite.families()) {
+    INFO(family.spec.name);
+    if (family.spec.name.find(Setting("PLANREG_FAMILY", "")) != std::string::npos)
+      suite.RunFamily(family);
+  }
+}
+
+}  // namespace
+}  // namespace planreg::importer
