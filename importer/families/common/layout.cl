@@ -21,8 +21,9 @@ typedef struct {
   Offset size;          // Padding included.
 } Layout;
 
-// Position 0 is the outermost.
-INLINE int AxisAt(int order, int position) { return ((order >> (3 * position)) & 7) - 1; }
+// Position 0 is the outermost. A mask in place of the remainder would lead to switches on 3-bit
+// integers, which oclgrind gets wrong.
+INLINE int AxisAt(int order, int position) { return (order >> (3 * position)) % 8 - 1; }
 // An unused block has axis -1 and size 1.
 INLINE int BlockAxis(long blocks, int block) { return (int)((blocks >> (11 * block)) & 7) - 1; }
 INLINE int BlockSize(long blocks, int block) {

@@ -12,6 +12,6 @@ typedef ulong Element;
 
 // To match "@reorder_args".
 #define REORDER_PARAMETERS                                                                     \
-  global const Element *src, global Element *dst, long d0, long d1, long d2, long d3, long d4, \
-      long d5, int src_order, int dst_order
+  global const Element *restrict src, global Element *restrict dst, long d0, long d1, long d2, \
+      long d3, long d4, long d5, int src_order, int dst_order
 #define REORDER_EXTENTS ((Point){{d0, d1, d2, d3, d4, d5}})

@@ -63,6 +63,13 @@ INLINE Point RowPoint(Point extents, int order, int inner_axis, int row) {
   return WithCoordinate(outer, inner_axis, row % inner_extent);
 }
 
+// The padding of dst's blocks is absent from src, and so becomes zeros.
+INLINE void Tabulate(Layout src, Layout dst, Point point, bool exists, local int* src_offset,
+                     local int* dst_offset) {
+  *src_offset = exists && !IsPadding(dst, point) ? OffsetOf(src, point) : ABSENT;
+  *dst_offset = exists ? OffsetOf(dst, point) : ABSENT;
+}
+
 kernel WORK_GROUP(THREADS, 1, 1) void reorder_tiled(REORDER_PARAMETERS, int src_inner,
                                                     int dst_inner, int column_axis, int rows,
                                                     int columns, int column_tiles) {
@@ -71,27 +78,26 @@ kernel WORK_GROUP(THREADS, 1, 1) void reorder_tiled(REORDER_PARAMETERS, int src_
   local int dst_offsets[LINES];
   const bool loads_across = src_inner == column_axis;
   const bool stores_across = dst_inner == column_axis;
+  const Layout src_layout = MakeLayout(SRC_BLOCKS, src_order, REORDER_EXTENTS);
+  const Layout dst_layout = MakeLayout(DST_BLOCKS, dst_order, REORDER_EXTENTS);
+  const uint group = get_group_id(0);
+  // The first threads tabulate the rows, and the last the columns.
+  const int tile_row = get_local_id(0);
+  const int tile_column = tile_row - (THREADS - TILE_COLUMNS);
 
-  for (int line = get_local_id(0); line < LINES; line += THREADS) {
-    const Layout src_layout = MakeLayout(SRC_BLOCKS, src_order, REORDER_EXTENTS);
-    const Layout dst_layout = MakeLayout(DST_BLOCKS, dst_order, REORDER_EXTENTS);
-    const uint group = get_group_id(0);
-    const int row = group / column_tiles * TILE_ROWS + line;
-    const int column = group % column_tiles * TILE_COLUMNS + line - TILE_ROWS;
-    const bool is_row = line < TILE_ROWS;
-    const bool exists = is_row ? row < rows : column < columns;
-    Point point = {{0}};
-    if (is_row) {
-      point =
-          RowPoint(WithCoordinate(PaddedExtents(dst_layout), column_axis, 1),
-                   loads_across ? dst_order : src_order, loads_across ? dst_inner : src_inner, row);
-    } else {
-      point = WithCoordinate(point, column_axis, column);
-    }
-    // The padding of dst's blocks is absent from src, and so becomes zeros.
-    src_offsets[line] =
-        exists && !IsPadding(dst_layout, point) ? OffsetOf(src_layout, point) : ABSENT;
-    dst_offsets[line] = exists ? OffsetOf(dst_layout, point) : ABSENT;
+  if (tile_row < TILE_ROWS) {
+    const int row = group / column_tiles * TILE_ROWS + tile_row;
+    const Point point =
+        RowPoint(WithCoordinate(PaddedExtents(dst_layout), column_axis, 1),
+                 loads_across ? dst_order : src_order, loads_across ? dst_inner : src_inner, row);
+    Tabulate(src_layout, dst_layout, point, row < rows, src_offsets + tile_row,
+             dst_offsets + tile_row);
+  }
+  if (tile_column >= 0) {
+    const int column = group % column_tiles * TILE_COLUMNS + tile_column;
+    const Point origin = {{0}};
+    Tabulate(src_layout, dst_layout, WithCoordinate(origin, column_axis, column), column < columns,
+             src_offsets + TILE_ROWS + tile_column, dst_offsets + TILE_ROWS + tile_column);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 
