@@ -44,3 +44,14 @@ INLINE Offset DstPosition(ConvAxis axis, Offset src_position, Offset tap) {
   const Offset position = scaled / axis.stride;
   return position * axis.stride == scaled ? position : -1;
 }
+
+// For a kernel that serves two directions: it reads src and writes dst, or with BACKWARD the
+// reverse.
+#ifdef BACKWARD
+INLINE int InputExtent(ConvAxis axis) { return BACKWARD ? axis.dst : axis.src; }
+INLINE int OutputExtent(ConvAxis axis) { return BACKWARD ? axis.src : axis.dst; }
+INLINE Offset InputPosition(ConvAxis axis, Offset output_position, Offset tap) {
+  return BACKWARD ? DstPosition(axis, output_position, tap)
+                  : SrcPosition(axis, output_position, tap);
+}
+#endif
