@@ -2,7 +2,7 @@ add_library(planreg_writer)
 add_library(planreg::writer ALIAS planreg_writer)
 planreg_add_folders(planreg_writer fit write)
 target_include_directories(planreg_writer PUBLIC include)
-target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private Eigen3::Eigen)
+target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_IMPORTER)
   file(GLOB_RECURSE family_files CONFIGURE_DEPENDS families/*.toml families/*.cl)
