@@ -2,7 +2,8 @@ find_package(Catch2 CONFIG REQUIRED)
 
 add_library(planreg_test_support STATIC)
 planreg_add_folders(planreg_test_support support)
-target_compile_definitions(planreg_test_support PUBLIC PLANREG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(planreg_test_support PUBLIC PLANREG_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           PLANREG_PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 target_link_libraries(planreg_test_support PUBLIC planreg_private planreg Catch2::Catch2
                                                   Catch2::Catch2WithMain)
 
@@ -18,7 +19,12 @@ endfunction()
 
 planreg_add_tests(problem planreg)
 planreg_add_tests(expr planreg)
+planreg_add_tests(store planreg_writer)
+planreg_add_tests(select planreg_writer)
+planreg_add_tests(write planreg_writer)
 planreg_add_tests(fit planreg_writer)
 planreg_add_tests(workload planreg_importer)
 planreg_add_tests(check planreg_importer)
 planreg_add_tests(conformance planreg_importer)
+planreg_add_tests(search planreg_importer)
+planreg_add_tests(regtool planreg_importer)

@@ -1,0 +1,12 @@
+add_executable(regtool)
+planreg_add_folders(regtool regtool)
+target_compile_definitions(regtool PRIVATE PLANREG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(regtool PRIVATE planreg_importer CLI11::CLI11)
+
+if(PLANREG_BUILD_TESTS)
+  file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+  list(TRANSFORM parts REPLACE "/CMakeLists.txt$" "")
+  foreach(part IN LISTS parts)
+    add_subdirectory(${part})
+  endforeach()
+endif()

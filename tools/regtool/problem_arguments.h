@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "importer/workload/workload.h"
+#include "planreg/registry.h"
+#include "tools/regtool/command.h"
+
+namespace planreg::regtool {
+
+// The manual's PROBLEMS: one argument or workload files, and the options that fill their gaps.
+class ProblemArguments {
+ public:
+  // Appends the positional argument too, so call it after adding those that come before.
+  void AddTo(std::vector<Option>* options);
+
+  bool is_given() const { return !argument_.empty() || !workloads_.empty(); }
+  const importer::WorkloadDefaults& defaults() const { return defaults_; }
+
+  // Lets problems name an operation that is not built in.
+  void AllowOperation(const std::string& name) { defaults_.custom_operations.push_back(name); }
+  void AllowOperationsOf(const Registry& registry);
+
+  // In input order. Unsupported attributes are left for the caller to see.
+  Result<std::vector<importer::WorkloadEntry>> ReadAll() const;
+  // The same, but an unsupported attribute is an error.
+  Result<std::vector<importer::WorkloadEntry>> Read() const;
+
+ private:
+  std::string argument_;
+  std::vector<std::string> workloads_;
+  importer::WorkloadDefaults defaults_;
+};
+
+}  // namespace planreg::regtool
