@@ -6,17 +6,11 @@
 #include <vector>
 
 #include "importer/bench/lab.h"
+#include "importer/bench/progress.h"
 #include "importer/family/space.h"
 #include "importer/search/targets.h"
 
 namespace planreg::importer {
-
-struct Progress {
-  std::string activity;
-  size_t samples = 0;
-  double fraction = 0;
-  std::optional<double> seconds_left;
-};
 
 struct BuildOptions {
   std::string output;

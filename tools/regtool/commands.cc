@@ -5,8 +5,14 @@ namespace planreg::regtool {
 // Each is defined in the file of its name.
 Command DevicesCommand();
 Command ProblemCommand();
+Command BuildCommand();
+Command QueryCommand();
+Command RunCommand();
 Command WorkerCommand();
 
-std::vector<Command> AllCommands() { return {DevicesCommand(), ProblemCommand(), WorkerCommand()}; }
+std::vector<Command> AllCommands() {
+  return {DevicesCommand(), ProblemCommand(), BuildCommand(),
+          QueryCommand(),   RunCommand(),     WorkerCommand()};
+}
 
 }  // namespace planreg::regtool

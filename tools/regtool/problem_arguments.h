@@ -16,6 +16,8 @@ class ProblemArguments {
   void AddTo(std::vector<Option>* options);
 
   bool is_given() const { return !argument_.empty() || !workloads_.empty(); }
+  // What --op lists; empty if it was not given.
+  std::vector<std::string> Operations() const;
   const importer::WorkloadDefaults& defaults() const { return defaults_; }
 
   // Lets problems name an operation that is not built in.
@@ -29,6 +31,7 @@ class ProblemArguments {
 
  private:
   std::string argument_;
+  std::string operations_;
   std::vector<std::string> workloads_;
   importer::WorkloadDefaults defaults_;
 };

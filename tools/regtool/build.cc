@@ -1,0 +1,174 @@
+#include "importer/search/build.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "tools/regtool/device_arguments.h"
+#include "tools/regtool/output.h"
+#include "tools/regtool/problem_arguments.h"
+
+namespace planreg::regtool {
+namespace {
+
+struct BuildArguments {
+  std::string output;
+  ProblemArguments problems;
+  DeviceArguments device;
+  std::vector<std::string> family_folders;
+  std::vector<std::string> kernels;
+  std::optional<int64_t> explore;
+  std::optional<int64_t> seed = 1;
+  bool specializes = false;
+  bool models_only = false;
+  bool starts_afresh = false;
+  bool as_json = false;
+};
+
+Result<std::vector<importer::FamilyDefinition>> LoadFamilies(BuildArguments* arguments) {
+  PLANREG_ASSIGN(auto families, importer::LoadBuiltInFamilies());
+  for (const std::string& folder : arguments->family_folders) {
+    PLANREG_ASSIGN(const auto loaded, importer::LoadFamily(folder));
+    for (const importer::FamilyDefinition& family : loaded) {
+      if (!family.spec.dimensions.empty())
+        arguments->problems.AllowOperation(family.spec.operation);
+      families.push_back(family);
+    }
+  }
+  return families;
+}
+
+// Any valid shape of the operation, to carry the traits of a build that has no workload.
+Result<std::string> StandInFor(std::string_view operation,
+                               std::span<const importer::FamilyDefinition> families) {
+  if (operation == "conv" || operation == "deconv") return std::string("mb2ic16ih8oc16kh3ph1");
+  if (operation == "ip") return std::string("mb2ic16oc16");
+  if (operation == "matmul") return std::string("16x16:16x16");
+  for (const importer::FamilyDefinition& family : families) {
+    if (family.spec.operation != operation || family.spec.dimensions.empty()) continue;
+    std::string descriptor;
+    for (size_t i = 0; i < family.spec.dimensions.size(); ++i)
+      descriptor += family.spec.dimensions[i] + std::to_string(family.dimension_ranges[i].low);
+    return descriptor;
+  }
+  return internal::Invalid("--op: no family has kernels for '{}'", operation);
+}
+
+// With no --op, the user's families say which operations are wanted.
+std::vector<std::string> OperationsToCover(const BuildArguments& arguments,
+                                           std::span<const importer::FamilyDefinition> families) {
+  std::vector<std::string> operations = arguments.problems.Operations();
+  if (!operations.empty()) return operations;
+  for (const importer::FamilyDefinition& family : families) {
+    if (!family.is_built_in) operations.push_back(family.spec.operation);
+  }
+  if (operations.empty()) operations.emplace_back("conv");
+  return operations;
+}
+
+Result<std::vector<importer::WeightedProblem>> ProblemsToCover(
+    const BuildArguments& arguments, std::span<const importer::FamilyDefinition> families) {
+  std::vector<importer::WeightedProblem> problems;
+  if (arguments.problems.is_given()) {
+    PLANREG_ASSIGN(const auto entries, arguments.problems.Read());
+    for (const importer::WorkloadEntry& entry : entries)
+      problems.push_back({entry.problem, entry.count, !arguments.models_only});
+    return problems;
+  }
+  for (const std::string& operation : OperationsToCover(arguments, families)) {
+    PLANREG_ASSIGN(const std::string descriptor, StandInFor(operation, families));
+    importer::WorkloadDefaults defaults = arguments.problems.defaults();
+    defaults.operation = operation;
+    PLANREG_ASSIGN(const auto entries, importer::ParseProblems(descriptor, defaults));
+    for (const importer::WorkloadEntry& entry : entries) {
+      PLANREG_TRY(entry.unsupported);
+      problems.push_back({entry.problem, 1, false});
+    }
+  }
+  return problems;
+}
+
+void PrintReport(const BuildArguments& arguments, const importer::BuildOptions& options,
+                 const importer::BuildReport& report) {
+  const double seconds = importer::Seconds(importer::Clock::now() - options.start).count();
+  if (report.ran_out_of_time)
+    PrintMessage("The budget ended before the search did; the same command goes on from here.");
+  if (arguments.as_json) {
+    return PrintJson({{"registry", arguments.output},
+                      {"device", options.lab.device.info.name},
+                      {"seconds", seconds},
+                      {"complete", !report.ran_out_of_time},
+                      {"workload_problems", report.workload_problems},
+                      {"exact_problems", report.exact_problems},
+                      {"samples_measured", report.samples_measured},
+                      {"samples_reused", report.samples_reused}});
+  }
+  std::error_code ignored;
+  const auto bytes = static_cast<double>(std::filesystem::file_size(arguments.output, ignored));
+  PrintLine(fmt::format("Wrote {} ({}) in {:.1f} s: {} measured, {} reused.", arguments.output,
+                        FormatBytes(bytes), seconds, CountOf(report.samples_measured, "sample"),
+                        report.samples_reused));
+  if (report.workload_problems > 0) {
+    PrintLine(fmt::format("It has measured results for {} of the workload's {}.",
+                          report.exact_problems, CountOf(report.workload_problems, "problem")));
+  }
+}
+
+Result<Exit> Build(BuildArguments* arguments) {
+  importer::BuildOptions options{.output = arguments->output,
+                                 .specialize = arguments->specializes,
+                                 .start_afresh = arguments->starts_afresh,
+                                 .seed = static_cast<uint64_t>(*arguments->seed)};
+  if (arguments->explore)
+    options.explore = std::min<int64_t>(*arguments->explore, importer::kMaxEnumerated);
+  PLANREG_ASSIGN(options.budget_seconds, arguments->device.BudgetSeconds());
+  PLANREG_ASSIGN(options.families, LoadFamilies(arguments));
+  PLANREG_ASSIGN(options.problems, ProblemsToCover(*arguments, options.families));
+  for (const std::string& text : arguments->kernels) {
+    PLANREG_ASSIGN(options.kernels.emplace_back(),
+                   internal::At("--kernel", importer::PartialDescriptor::Parse(text)));
+  }
+  PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose());
+  PLANREG_ASSIGN(options.lab, arguments->device.MakeLabOptions(device));
+  ProgressLine line;
+  options.on_progress = [&](const importer::Progress& progress) { line.Show(progress); };
+  options.on_warning = [&](const std::string& text) {
+    line.Clear();
+    PrintWarning(text);
+  };
+  PLANREG_ASSIGN(const importer::BuildReport report, importer::BuildRegistry(options));
+  line.Clear();
+  PrintReport(*arguments, options, report);
+  return Exit::kDone;
+}
+
+}  // namespace
+
+Command BuildCommand() {
+  const auto arguments = std::make_shared<BuildArguments>();
+  Command command{"build",
+                  "Benchmark kernels on a device, and write or extend a registry",
+                  "regtool build -o my.planreg --workload layers.txt --dir FWD_I --budget 2m",
+                  {{"-o,--output", &arguments->output, "FILE", "The registry", true}},
+                  [arguments] { return Build(arguments.get()); }};
+  arguments->problems.AddTo(&command.options);
+  arguments->device.AddWorkersTo(&command.options);
+  command.options.insert(
+      command.options.end(),
+      {{"--family", &arguments->family_folders, "DIR", "A family of your own"},
+       {"--kernel", &arguments->kernels, "FAMILY[:KEY=N,...]",
+        "Try only this and the fallbacks; keys left open are explored"},
+       {"--explore", &arguments->explore, "N", "Descriptors to try beyond each family's presets"},
+       {"--specialize", &arguments->specializes, "",
+        "Try each workload problem's winner with its sizes compiled in"},
+       {"--model-only", &arguments->models_only, "",
+        "Take only traits from the workload, and time none of its shapes"},
+       {"--seed", &arguments->seed, "N", "For the random shapes"},
+       {"--fresh", &arguments->starts_afresh, "", "Discard the registry and journal that exist"},
+       {"--json", &arguments->as_json, "", "Print the summary as JSON"}});
+  return command;
+}
+
+}  // namespace planreg::regtool

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "importer/bench/lab.h"
+#include "importer/bench/progress.h"
+#include "tools/regtool/command.h"
+
+namespace planreg::regtool {
+
+// Where and how kernels are run.
+class DeviceArguments {
+ public:
+  void AddTo(std::vector<Option>* options);
+  // For commands that run kernels in worker processes, within a budget.
+  void AddWorkersTo(std::vector<Option>* options);
+
+  // `auto` takes one of `preferred` if this machine has it. The choice is announced.
+  Result<importer::Device> Choose(const std::vector<std::string>& preferred = {}) const;
+  std::string cache_folder() const;
+  Result<importer::LabOptions> MakeLabOptions(const importer::Device& device) const;
+  Result<double> BudgetSeconds() const;  // Infinite if none was given.
+
+ private:
+  std::string device_ = "auto";
+  std::string cache_;
+  std::string budget_;
+  std::string timeout_ = "60s";
+  std::optional<int64_t> jobs_;
+};
+
+// Shows progress on standard error: one changing line on a terminal, or a line every few seconds.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { Clear(); }
+
+  void Show(const importer::Progress& progress);
+  void Clear();
+
+ private:
+  importer::Clock::time_point start_ = importer::Clock::now();
+  importer::Clock::time_point next_;
+  bool is_showing_ = false;
+};
+
+}  // namespace planreg::regtool
