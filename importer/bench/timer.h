@@ -34,6 +34,11 @@ class Timer {
   // What enqueueing one kernel costs the host.
   double launch_ns() const { return launch_ns_; }
 
+  // Enqueues a kernel that keeps the queue busy for at least this long.
+  Result<opencl::Owned<cl_event>> Hold(double duration_ns);
+  // A pooled buffer of random values, which lasts until its `contents` and `ordinal` are next lent.
+  Result<cl_mem> Lend(DataType contents, int ordinal, size_t bytes);
+
  private:
   struct PooledBuffer {
     opencl::Owned<cl_mem> memory;
@@ -41,8 +46,6 @@ class Timer {
   };
 
   Status Calibrate();
-  Result<opencl::Owned<cl_event>> Hold(double duration_ns);
-  Result<cl_mem> Lend(DataType contents, int ordinal, size_t bytes);
   Status BindPooled(const Plan& plan, opencl::Launcher* launcher);
   Result<std::vector<double>> Probe(const Plan& plan, opencl::Launcher* launcher);
   Result<double> TimeBatch(opencl::Launcher* launcher, int repeats, size_t launches);

@@ -1,0 +1,167 @@
+"""Times cuDNN and cuBLAS through PyTorch."""
+
+import itertools
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import torch
+
+from peer.programs import ProgramError
+from peer.report import Machine
+from peer.shapes import Case, Conv, Product, Timing
+
+Call = Callable[[], object]
+
+TORCH_TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+# A graph this long, or of this many calls, hides what replaying one costs.
+GRAPH_NS = 1e6
+MAX_REPEATS = 32
+REPLAYS = 3
+
+
+def random_tensor(sizes: tuple[int, ...], data_type: str) -> torch.Tensor:
+    return torch.empty(sizes, dtype=TORCH_TYPES[data_type], device="cuda").uniform_(-1, 1)
+
+
+def conv_calls(conv: Conv, data_type: str) -> Iterator[tuple[str, Call]]:
+    rank = len(conv.stride)
+    plain = [random_tensor(sizes, data_type) for sizes in (conv.src, conv.wei, conv.dst)]
+    layouts = {
+        "channels last": torch.channels_last if rank == 2 else torch.channels_last_3d,
+        "channels first": torch.contiguous_format,
+    }
+    geometry = (conv.stride, conv.padding, conv.dilation, False, [0] * rank, conv.groups)
+    wanted = [conv.direction == "BWD_D", conv.direction == "BWD_W", False]
+    for name, layout in layouts.items():
+        src, wei, dst = (tensor.contiguous(memory_format=layout) for tensor in plain)
+        if conv.direction != "FWD":
+            backward = torch.ops.aten.convolution_backward.default
+            yield name, partial(backward, dst, src, wei, None, *geometry, wanted)
+            continue
+        yield name, partial(torch.ops.aten.convolution.default, src, wei, None, *geometry)
+        if conv.is_depthwise and layout == torch.contiguous_format:
+            # The call above may go to a depthwise kernel of PyTorch's own.
+            cudnn = torch.backends.cudnn
+            shape = (conv.padding, conv.stride, conv.dilation, conv.groups)
+            modes = (cudnn.benchmark, False, cudnn.allow_tf32)
+            yield f"{name} direct", partial(torch.cudnn_convolution, src, wei, *shape, *modes)
+
+
+def product_calls(product: Product, data_type: str) -> Iterator[tuple[str, Call]]:
+    batch = (product.batch,) if product.batch > 1 else ()
+
+    def operand(rows: int, columns: int) -> dict[str, torch.Tensor]:
+        stored = random_tensor((*batch, rows, columns), data_type)
+        return {"N": stored, "T": stored.view(*batch, columns, rows).transpose(-1, -2)}
+
+    src, wei = operand(product.m, product.k), operand(product.k, product.n)
+    dst = random_tensor((*batch, product.m, product.n), data_type)
+    multiply = torch.bmm if batch else torch.mm
+    for order in product.orders:
+        yield order, partial(multiply, src[order[0]], wei[order[1]], out=dst)
+
+
+def wall_clock_ns(call: Call) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter_ns()
+    call()
+    torch.cuda.synchronize()
+    return time.perf_counter_ns() - start
+
+
+def replayed_ns(call: Call) -> float:
+    """Device time of a call that has been made before, on a stream other than the default."""
+    repeats = max(1, min(MAX_REPEATS, round(GRAPH_NS / wall_clock_ns(call))))
+    graph = torch.cuda.CUDAGraph()
+    # torch.cuda.graph() would also collect garbage, which takes longer than all the rest.
+    graph.capture_begin()
+    try:
+        for _ in range(repeats):
+            call()
+    finally:
+        graph.capture_end()
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
+    # The replay before the first mark warms the caches, and lets the host get ahead.
+    for mark in marks:
+        graph.replay()
+        mark.record()
+    torch.cuda.synchronize()
+    best_ms: float = min(start.elapsed_time(end) for start, end in itertools.pairwise(marks))
+    return best_ms * 1e6 / repeats
+
+
+def allow_tf32(*, allowed: bool) -> None:
+    torch.backends.cudnn.allow_tf32 = allowed
+    torch.backends.cuda.matmul.allow_tf32 = allowed
+
+
+def time_case(case: Case, *, is_default_mode: bool) -> Iterator[Timing]:
+    allow_tf32(allowed=case.allows_tf32)
+    if isinstance(case.shape, Conv):
+        library, mode = "cuDNN", "heuristic" if is_default_mode else "search"
+        calls = conv_calls(case.shape, case.data_type)
+    else:
+        library, mode = "cuBLAS", "classic" if is_default_mode else "Lt"
+        calls = product_calls(case.shape, case.data_type)
+    for index, (layout, call) in enumerate(calls):
+        try:
+            first_call_ns = wall_clock_ns(call)
+            time_ns = replayed_ns(call)
+        except RuntimeError as error:
+            print(f"{library} {layout} {mode} failed on {case.shape}: {error}", file=sys.stderr)
+            continue
+        is_default = is_default_mode and index == 0
+        yield Timing(
+            case, library, f"{layout} {mode}", time_ns, first_call_ns if is_default else None
+        )
+
+
+def time_in_mode(cases: list[Case], *, is_default_mode: bool) -> list[Timing]:
+    torch.backends.cudnn.benchmark = not is_default_mode
+    torch.backends.cuda.preferred_blas_library("cublas" if is_default_mode else "cublaslt")
+    timings: list[Timing] = []
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for case in cases:
+            timings += time_case(case, is_default_mode=is_default_mode)
+            torch.cuda.empty_cache()  # Each graph leaves a memory pool behind.
+    return timings
+
+
+def time_cases(cases: list[Case]) -> list[Timing]:
+    """Every setting's time for every case."""
+    timings = time_in_mode(cases, is_default_mode=True)
+    # PyTorch keeps the first cuDNN plan for a shape whatever the mode, but for each thread apart.
+    with ThreadPoolExecutor(1) as pool:
+        return timings + pool.submit(time_in_mode, cases, is_default_mode=False).result()
+
+
+def describe_machine(data_types: set[str]) -> Machine:
+    """Measures the roofline: a large copy, and a large cuBLAS product in each type."""
+    if not torch.cuda.is_available():
+        raise ProgramError("PyTorch finds no CUDA device")
+    allow_tf32(allowed=False)
+    side, copied_floats = 4096, 1 << 27
+
+    def warm_ns(call: Call) -> float:
+        call()
+        return replayed_ns(call)
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        source = random_tensor((copied_floats,), "f32")
+        # An element-wise kernel: in a graph, a plain copy may go to the slower copy engines.
+        copy_ns = warm_ns(partial(torch.neg, source, out=torch.empty_like(source)))
+        operations_per_ns = {
+            data_type: 2 * side**3 / warm_ns(call)
+            for data_type in sorted(data_types)
+            for _, call in product_calls(Product(1, side, side, side, ("NT",)), data_type)
+        }
+    return Machine(
+        device=torch.cuda.get_device_name(),
+        versions=f"PyTorch {torch.__version__}, CUDA {torch.version.cuda}, "
+        f"cuDNN {torch.backends.cudnn.version()}",
+        bytes_per_ns=2 * source.element_size() * copied_floats / copy_ns,
+        operations_per_ns=operations_per_ns,
+    )

@@ -1,0 +1,7 @@
+find_package(CLBlast CONFIG QUIET)
+if(CLBlast_FOUND)
+  add_executable(clblast_bench clblast_bench.cc)
+  target_link_libraries(clblast_bench PRIVATE planreg_importer clblast)
+else()
+  message(STATUS "CLBlast was not found: skipping clblast_bench")
+endif()
