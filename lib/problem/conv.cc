@@ -29,7 +29,7 @@ constexpr Layout kOutputChannelsLastWeights = EncodeLayout({6, {0, 3, 4, 5, 2, 1
 
 int64_t FilterSpan(const ConvAxis& axis) { return (axis.filter - 1) * (axis.dilation + 1) + 1; }
 
-bool AreAxisSizesValid(const ConvAxis& axis) {
+inline bool AreAxisSizesValid(const ConvAxis& axis) {
   return IsDimension(axis.input, 1) && IsDimension(axis.filter, 1) && IsDimension(axis.stride, 1) &&
          IsDimension(axis.padding, -kMaxDimension) && IsDimension(axis.dilation, 0) &&
          IsDimension(axis.output, 0);
@@ -54,62 +54,73 @@ Status BadAxis(OperationKind kind, const ConvAxis& axis, char letter) {
   return Invalid("sizes overflow: the filter's reach along {} must stay below 2^31", letter);
 }
 
-// Deduces the output, and says whether the axis is valid.
-bool CompleteAxis(OperationKind kind, ConvAxis& axis) {
-  if (!AreAxisSizesValid(axis)) return false;
-  const bool is_deconv = kind == OperationKind::kDeconv;
-  const int64_t span = FilterSpan(axis);
-  if (axis.output == 0) {
-    axis.output = is_deconv ? (axis.input - 1) * axis.stride + span - 2 * axis.padding
-                            : (axis.input - span + 2 * axis.padding) / axis.stride + 1;
-    if (!IsDimension(axis.output, 1)) return false;
+// The axis's output size, deduced if need be. Its other sizes must be valid.
+inline int64_t OutputSize(OperationKind kind, const ConvAxis& axis) {
+  if (axis.output != 0) return axis.output;
+  if (kind == OperationKind::kDeconv) {
+    return (axis.input - 1) * axis.stride + FilterSpan(axis) - 2 * axis.padding;
   }
+  const int64_t room = axis.input - FilterSpan(axis) + 2 * axis.padding;
+  return (axis.stride > 1 ? room / axis.stride : room) + 1;
+}
+
+// The output size, or 0 if the axis is not valid.
+inline int64_t CheckedOutputSize(OperationKind kind, const ConvAxis& axis) {
+  if (!AreAxisSizesValid(axis)) return 0;
+  const int64_t output = OutputSize(kind, axis);
+  if (!IsDimension(output, 1)) return 0;
   // Kernels compute positions along an axis in 32 bits.
-  const int64_t reach = ((is_deconv ? axis.input : axis.output) - 1) * axis.stride + span;
-  return reach + std::abs(axis.padding) <= kMaxDimension;
+  const int64_t steps = (kind == OperationKind::kDeconv ? axis.input : output) - 1;
+  const int64_t reach = steps * axis.stride + FilterSpan(axis) + std::abs(axis.padding);
+  return reach <= kMaxDimension ? output : 0;
 }
 
 // A descriptor's first axis is the one that was written, if the others are copies.
-Status FirstBadAxis(OperationKind kind, const ConvShape& shape) {
-  for (int i = kSpatialAxes - shape.spatial_rank;; ++i) {
-    ConvAxis axis = shape.*kAxisMembers[i];
-    if (!CompleteAxis(kind, axis)) return BadAxis(kind, axis, kSpatialLetters[i]);
-  }
-}
-
-NormalAxis NormaliseAxis(OperationKind kind, const ConvAxis& axis) {
-  const bool swaps = kind == OperationKind::kDeconv;
-  const int64_t output = swaps ? axis.input : axis.output;
-  return {static_cast<int32_t>(swaps ? axis.output : axis.input),
-          static_cast<int32_t>(output),
-          static_cast<int32_t>(axis.filter),
-          static_cast<int32_t>(output == 1 ? 1 : axis.stride),
-          static_cast<int32_t>(axis.filter == 1 ? 0 : axis.dilation),
-          static_cast<int32_t>(axis.padding)};
+[[gnu::cold]] Status FirstBadAxis(OperationKind kind, const ConvShape& shape) {
+  int i = kSpatialAxes - shape.spatial_rank;
+  while (CheckedOutputSize(kind, shape.*kAxisMembers[i]) != 0) ++i;
+  ConvAxis axis = shape.*kAxisMembers[i];
+  if (AreAxisSizesValid(axis)) axis.output = OutputSize(kind, axis);
+  return BadAxis(kind, axis, kSpatialLetters[i]);
 }
 
 // Completes each axis, and moves those that are not unit axes towards w.
 Status FillAxes(ProblemData& data, const ConvShape& shape) {
   GivenConv& given = data.Given<GivenConv>();
   NormalConv& normal = data.Normal<NormalConv>();
-  int next_long = kSpatialAxes - 1;
-  int next_unit = 0;
+  const OperationKind kind = data.kind();
+  const bool swaps = kind == OperationKind::kDeconv;
+  normal.axes = {kUnitAxis, kUnitAxis, kUnitAxis};
+  int8_t next_long = kSpatialAxes - 1;
+  int8_t next_unit = 0;
   for (int i = kSpatialAxes - 1; i >= 0; --i) {
-    ConvAxis axis = {.output = 1};
-    if (i >= kSpatialAxes - shape.spatial_rank) {
-      axis = shape.*kAxisMembers[i];
-      if (!CompleteAxis(data.kind(), axis)) return FirstBadAxis(data.kind(), shape);
+    ConvAxis& kept = given.shape.*kAxisMembers[i];
+    if (i < kSpatialAxes - shape.spatial_rank) {
+      kept = {.output = 1};
+      continue;
     }
-    given.shape.*kAxisMembers[i] = axis;
-    const NormalAxis normal_axis = NormaliseAxis(data.kind(), axis);
-    const int position = normal_axis == kUnitAxis ? next_unit++ : next_long--;
-    normal.axes[position] = normal_axis;
-    given.moved_to[i] = static_cast<int8_t>(position);
+    const ConvAxis& axis = shape.*kAxisMembers[i];
+    const int64_t output = CheckedOutputSize(kind, axis);
+    if (output == 0) return FirstBadAxis(kind, shape);
+    kept = axis;
+    kept.output = output;
+    if (axis.input == 1 && output == 1 && axis.filter == 1 && axis.padding == 0) {
+      given.moved_to[i] = next_unit++;
+      continue;
+    }
+    given.moved_to[i] = next_long;
+    NormalAxis& target = normal.axes[next_long--];
+    target.input = static_cast<int32_t>(swaps ? output : axis.input);
+    target.output = static_cast<int32_t>(swaps ? axis.input : output);
+    target.filter = static_cast<int32_t>(axis.filter);
+    target.stride = static_cast<int32_t>(target.output == 1 ? 1 : axis.stride);
+    target.dilation = static_cast<int32_t>(axis.filter == 1 ? 0 : axis.dilation);
+    target.padding = static_cast<int32_t>(axis.padding);
   }
   return {};
 }
 
-Status BadChannels(const ConvShape& shape) {
+[[gnu::cold]] Status BadChannels(const ConvShape& shape) {
   if (!IsDimension(shape.batch, 0)) return BadDimension("mb", shape.batch, 0);
   if (!IsDimension(shape.in_channels, 1)) return BadDimension("ic", shape.in_channels, 1);
   if (!IsDimension(shape.out_channels, 1)) return BadDimension("oc", shape.out_channels, 1);
@@ -140,9 +151,8 @@ UserTensor ConvTensor(const ProblemData& data, int user_slot) {
   const int first = kActivationDepthAxis + (user_slot == kWeiSlot ? 1 : 0);
   for (int i = kSpatialAxes - shape.spatial_rank; i < kSpatialAxes; ++i) {
     const ConvAxis& axis = shape.*kAxisMembers[i];
-    const std::array<int64_t, kSlotCount> sizes = {axis.input, axis.filter, axis.output};
-    add(sizes[user_slot], first + i,
-        first + (given.is_flattened ? kSpatialAxes - 1 : given.moved_to[i]));
+    add(user_slot == kSrcSlot ? axis.input : (user_slot == kWeiSlot ? axis.filter : axis.output),
+        first + i, first + (given.is_flattened ? kSpatialAxes - 1 : given.moved_to[i]));
   }
   return tensor;
 }
@@ -163,7 +173,8 @@ Status FillConvLayouts(ProblemData& data) {
       const UserTensor tensor = ConvTensor(data, user_slot);
       const Result<Layout> resolved = ResolveLayout(tag, tensor.rank);
       if (!resolved.ok()) return At(kSlotNames[user_slot], resolved.status());
-      layout = CanonicalLayout(ToKernelAxes(*resolved, tensor.actual), data.extents[slot], usual);
+      layout =
+          CanonicalKernelLayout(*resolved, tensor.dims, tensor.actual, data.extents[slot], usual);
     }
   }
   return {};
@@ -253,7 +264,9 @@ Status FillConv(ProblemData& data, OperationKind kind, const ConvShape& shape,
   const auto batch = static_cast<int32_t>(shape.batch);
   const auto in = static_cast<int32_t>(swaps ? shape.out_channels : shape.in_channels);
   const auto out = static_cast<int32_t>(swaps ? shape.in_channels : shape.out_channels);
-  if (in % groups != 0 || out % groups != 0) return BadChannels(shape);
+  const int32_t group_in = groups > 1 ? in / groups : in;
+  const int32_t group_out = groups > 1 ? out / groups : out;
+  if (group_in * groups != in || group_out * groups != out) return BadChannels(shape);
 
   GivenConv& given = data.Given<GivenConv>();
   given.shape.batch = shape.batch;
@@ -271,7 +284,7 @@ Status FillConv(ProblemData& data, OperationKind kind, const ConvShape& shape,
 
   const auto& [d, h, w] = normal.axes;
   data.extents[kSrcSlot] = {batch, in, d.input, h.input, w.input, 1};
-  data.extents[kWeiSlot] = {groups, out / groups, in / groups, d.filter, h.filter, w.filter};
+  data.extents[kWeiSlot] = {groups, group_out, group_in, d.filter, h.filter, w.filter};
   data.extents[kDstSlot] = {batch, out, d.output, h.output, w.output, 1};
   data.channels = static_cast<double>(shape.out_channels);
   PLANREG_TRY(CountElements(data));

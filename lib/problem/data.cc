@@ -14,7 +14,7 @@ constexpr bool IsRealType(DataType type) {
   return type != DataType::kNone && IsListed(kTypeWords, type);
 }
 
-Status UnsupportedGranularity(std::string_view what, Granularity granularity) {
+[[gnu::cold]] Status UnsupportedGranularity(std::string_view what, Granularity granularity) {
   return Error(StatusCode::kUnsupported, "{} cannot be {}", what,
                WordFor(kGranularityWords, granularity));
 }
@@ -69,7 +69,29 @@ Status TidyPostOp(OperationKind kind, PostOp& op) {
   return {};
 }
 
-Status BadBasicTraits(const Traits& traits) {
+// Checks the scales, zero points and post-ops, which most problems do not have.
+[[gnu::noinline]] Status TidyAttributes(ProblemData& data, const Traits& traits) {
+  NormalTraits& normal = data.canonical.traits;
+  if (traits.direction > Direction::kForwardTraining) {
+    const bool has_post_ops = traits.post_ops[0].kind != PostOpKind::kNone;
+    return Error(StatusCode::kUnsupported, "a backward pass takes no {}",
+                 has_post_ops ? "post-ops" : "scales or zero points");
+  }
+  if (IsQuantized(traits)) {
+    PLANREG_TRY(TidyScalesAndZeroPoints(data.traits));
+    normal.scales = {traits.src_scale.granularity, traits.wei_scale.granularity,
+                     traits.dst_scale.granularity};
+    normal.zero_points = {traits.src_zero_point.granularity, traits.dst_zero_point.granularity};
+  }
+  for (const PostOp& op : traits.post_ops) {
+    if (op.kind == PostOpKind::kNone) break;
+    PLANREG_TRY(TidyPostOp(data.kind(), data.traits.post_ops[normal.post_op_count++] = op));
+  }
+  return {};
+}
+
+// `cold` keeps the compiler from optimising the paths that succeed for size.
+[[gnu::cold]] Status BadBasicTraits(const Traits& traits) {
   return Invalid(
       "the traits hold an unset or unknown value: direction {}, types {}:{}:{}, bias {}, "
       "math mode {}",
@@ -86,7 +108,7 @@ Direction NormalDirection(OperationKind kind, Direction direction) {
   return direction == kForward ? kBackwardData : kForward;
 }
 
-Status TensorTooLarge(const ProblemData& data, int slot) {
+[[gnu::cold]] Status TensorTooLarge(const ProblemData& data, int slot) {
   return Invalid("sizes overflow: {} spans {:.3g} elements, and must stay below 2^50",
                  kSlotNames[SwapIfDeconv(data.kind(), slot)], data.spans[slot]);
 }
@@ -99,57 +121,45 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
       !IsListed(kDirectionWords, traits.direction) || !IsListed(kMathModeWords, traits.math_mode)) {
     return BadBasicTraits(traits);
   }
-  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom) {
+  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom) [[unlikely]] {
     return Error(StatusCode::kUnsupported, "BWD_DW is two problems here: use BWD_D and BWD_W");
+  }
+
+  const bool has_bias =
+      traits.bias_type != DataType::kNone && traits.direction != Direction::kBackwardData;
+  if (has_bias && traits.bias_granularity != Granularity::kPerChannel &&
+      (kind != OperationKind::kMatmul || traits.bias_granularity == Granularity::kNone ||
+       !IsListed(kGranularityWords, traits.bias_granularity))) {
+    return UnsupportedGranularity("this operation's bias", traits.bias_granularity);
   }
 
   Traits& tidy = data.traits;
   tidy = traits;
-  if (traits.direction == Direction::kBackwardData) tidy.bias_type = DataType::kNone;
-  const bool has_bias = tidy.bias_type != DataType::kNone;
   if (!has_bias) {
+    tidy.bias_type = DataType::kNone;
     tidy.bias_granularity = Granularity::kPerChannel;
-  } else if (traits.bias_granularity != Granularity::kPerChannel &&
-             (kind != OperationKind::kMatmul || traits.bias_granularity == Granularity::kNone ||
-              !IsListed(kGranularityWords, traits.bias_granularity))) {
-    return UnsupportedGranularity("this operation's bias", traits.bias_granularity);
   }
-
-  const bool is_quantized = traits.src_scale.granularity != Granularity::kNone ||
-                            traits.wei_scale.granularity != Granularity::kNone ||
-                            traits.dst_scale.granularity != Granularity::kNone ||
-                            traits.src_zero_point.granularity != Granularity::kNone ||
-                            traits.dst_zero_point.granularity != Granularity::kNone;
-  if (is_quantized) {
-    PLANREG_TRY(TidyScalesAndZeroPoints(tidy));
-  } else {
-    tidy.src_scale = tidy.wei_scale = tidy.dst_scale = {};
-    tidy.src_zero_point = tidy.dst_zero_point = {};
+  if (!IsQuantized(traits)) {
+    tidy.src_scale.value = tidy.wei_scale.value = tidy.dst_scale.value = 0;
+    tidy.src_zero_point.value = tidy.dst_zero_point.value = 0;
   }
-
-  uint8_t post_op_count = 0;
-  while (post_op_count < kMaxPostOps && traits.post_ops[post_op_count].kind != PostOpKind::kNone) {
-    PLANREG_TRY(TidyPostOp(kind, tidy.post_ops[post_op_count++]));
-  }
-  for (int i = post_op_count; i < kMaxPostOps; ++i) tidy.post_ops[i] = {};
-  if (traits.direction > Direction::kForwardTraining && (is_quantized || post_op_count > 0)) {
-    return Error(StatusCode::kUnsupported, "a backward pass takes no {}",
-                 is_quantized ? "scales or zero points" : "post-ops");
-  }
+  for (PostOp& op : tidy.post_ops) op = {};
 
   const bool swaps = kind == OperationKind::kDeconv;
-  data.canonical.traits = {
-      .operation = kind,
-      .direction = NormalDirection(kind, traits.direction),
-      .types = {swaps ? traits.dst_type : traits.src_type, traits.wei_type,
-                swaps ? traits.src_type : traits.dst_type},
-      .bias_type = tidy.bias_type,
-      .bias_granularity = has_bias ? traits.bias_granularity : Granularity::kNone,
-      .math_mode = traits.math_mode,
-      .scales = {traits.src_scale.granularity, traits.wei_scale.granularity,
-                 traits.dst_scale.granularity},
-      .zero_points = {traits.src_zero_point.granularity, traits.dst_zero_point.granularity},
-      .post_op_count = post_op_count};
+  NormalTraits& normal = data.canonical.traits;
+  normal.operation = kind;
+  normal.direction = NormalDirection(kind, traits.direction);
+  normal.types[kSrcSlot] = swaps ? traits.dst_type : traits.src_type;
+  normal.types[kWeiSlot] = traits.wei_type;
+  normal.types[kDstSlot] = swaps ? traits.src_type : traits.dst_type;
+  normal.bias_type = tidy.bias_type;
+  normal.bias_granularity = has_bias ? traits.bias_granularity : Granularity::kNone;
+  normal.math_mode = traits.math_mode;
+  normal.scales = {};
+  normal.zero_points = {};
+  normal.post_op_count = normal.strided_slots = normal.reserved = 0;
+  normal.layouts = {};
+  if (HasAttributes(traits)) return TidyAttributes(data, traits);
   return {};
 }
 
@@ -176,7 +186,7 @@ Status FinishProblem(ProblemData& data, size_t shape_size) {
     }
     if (data.spans[slot] >= kElementLimit) return TensorTooLarge(data, slot);
   }
-  if (data.operation_count >= 2 * kMultiplyAddLimit) {
+  if (data.operation_count >= 2 * kMultiplyAddLimit) [[unlikely]] {
     return Invalid("sizes overflow: the problem takes {:.3g} operations, and must stay below 2^54",
                    data.operation_count);
   }

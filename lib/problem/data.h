@@ -112,7 +112,7 @@ Status CountElements(ProblemData& data);
 Status FinishProblem(ProblemData& data, size_t shape_size);
 
 // The error for a size outside [lowest, kMaxDimension].
-Status BadDimension(std::string_view name, int64_t size, int64_t lowest);
+[[gnu::cold]] Status BadDimension(std::string_view name, int64_t size, int64_t lowest);
 
 constexpr bool IsDimension(int64_t size, int64_t lowest) {
   return size >= lowest && size <= kMaxDimension;
@@ -135,6 +135,18 @@ constexpr std::array<int, 3> ProductSlots(Direction direction) {
     default:
       return {kSrcSlot, kWeiSlot, kDstSlot};
   }
+}
+
+constexpr bool IsQuantized(const Traits& traits) {
+  return traits.src_scale.granularity != Granularity::kNone ||
+         traits.wei_scale.granularity != Granularity::kNone ||
+         traits.dst_scale.granularity != Granularity::kNone ||
+         traits.src_zero_point.granularity != Granularity::kNone ||
+         traits.dst_zero_point.granularity != Granularity::kNone;
+}
+
+constexpr bool HasAttributes(const Traits& traits) {
+  return traits.post_ops[0].kind != PostOpKind::kNone || IsQuantized(traits);
 }
 
 constexpr Layout LayoutOf(const Traits& traits, int slot) {

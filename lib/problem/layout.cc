@@ -55,13 +55,48 @@ struct OffsetDigits {
   int count = 0;
 };
 
-// The order fields of a code, without the axes of size 1. The fast way to compare plain layouts.
-uint32_t LongAxisOrder(Layout layout, const Extents& extents) {
+// Lookups compare layouts without blocks by their long axes: those whose extent is not 1. A set of
+// axes has bit i for axis i.
+unsigned LongAxes(const Extents& extents) {
+  unsigned axes = 0;
+  for (int axis = 0; axis < kMaxRank; ++axis) axes |= unsigned{extents[axis] != 1} << axis;
+  return axes;
+}
+
+// The order fields of these axes alone, with the innermost in the lowest bits.
+constexpr uint32_t OrderAmong(Layout layout, unsigned axes) {
   uint32_t order = 0;
-  for (uint32_t rest = layout.code() & 0777777; rest != 0; rest >>= 3) {
-    if (extents[(rest & 7) - 1] != 1) order = order << 3 | (rest & 7);
+  for (int i = 0; i < kMaxRank; ++i) {
+    const uint32_t field = layout.code() >> 3 * i & 7;
+    if ((axes << 1 >> field & 1) != 0) order = order << 3 | field;
   }
   return order;
+}
+
+// For each set of long axes, their order in the row-major layout.
+constexpr auto kRowMajorOrders = [] {
+  std::array<uint32_t, 1 << kMaxRank> orders = {};
+  for (unsigned axes = 0; axes < orders.size(); ++axes) {
+    orders[axes] = OrderAmong(kRowMajorLayout, axes);
+  }
+  return orders;
+}();
+
+Layout CanonicalPlainLayout(uint32_t order, unsigned long_axes, Layout usual) {
+  if (order == OrderAmong(usual, long_axes)) return usual;
+  if (order == kRowMajorOrders[long_axes]) return kRowMajorLayout;
+  uint64_t code = 0;
+  for (const uint32_t fields : {order, kRowMajorOrders[long_axes ^ 63]}) {
+    for (uint32_t rest = fields; rest != 0; rest >>= 3) code = code << 3 | (rest & 7);
+  }
+  return Layout::FromCode(code);
+}
+
+// Whether the code's first fields are the first `rank` axes, in any order.
+bool OrdersAxes(Layout layout, int rank) {
+  unsigned fields = 0;
+  for (int i = 0; i < rank; ++i) fields |= 1U << (layout.code() >> 3 * i & 7);
+  return fields == (2U << rank) - 2;
 }
 
 }  // namespace
@@ -88,7 +123,8 @@ bool IsWellFormed(Layout layout) {
 }
 
 Result<Layout> ResolveLayout(Layout layout, int rank) {
-  if (layout.is_any()) return layout;
+  if (layout.is_any() || (layout.code() >> 3 * rank == 0 && OrdersAxes(layout, rank)))
+    return layout;
   if (!IsWellFormed(layout)) return Invalid("{:#x} is not a layout code", layout.code());
   const LayoutParts given = DecodeLayout(layout);
   const auto* end = given.order.begin() + given.rank;
@@ -113,9 +149,7 @@ Result<Layout> ResolveLayout(Layout layout, int rank) {
 }
 
 bool IsKernelLayout(Layout layout) {
-  unsigned fields = 0;
-  for (int i = 0; i < kMaxRank; ++i) fields |= 1U << (layout.code() >> 3 * i & 7);
-  return fields == 0b1111110 && (!IsBlocked(layout) || IsWellFormed(layout));
+  return OrdersAxes(layout, kMaxRank) && (!IsBlocked(layout) || IsWellFormed(layout));
 }
 
 Layout OrderOfStrides(const Extents& strides, int rank) {
@@ -163,12 +197,13 @@ int64_t ElementOffset(Layout layout, const Extents& extents, const Extents& inde
 }
 
 Extents DenseStrides(Layout layout, const Extents& extents) {
-  const LayoutParts parts = DecodeLayout(layout);
   Extents strides = {};
   int64_t stride = 1;
-  for (int i = parts.rank - 1; i >= 0; --i) {
-    strides[parts.order[i]] = stride;
-    stride *= extents[parts.order[i]];
+  for (int i = kMaxRank - 1; i >= 0; --i) {
+    const size_t field = layout.code() >> 3 * i & 7;
+    if (field == 0) continue;
+    strides[field - 1] = stride;
+    stride *= extents[field - 1];
   }
   return strides;
 }
@@ -176,7 +211,8 @@ Extents DenseStrides(Layout layout, const Extents& extents) {
 bool SameOffsets(Layout a, Layout b, const Extents& extents) {
   if (a == b) return true;
   if (IsBlocked(a) || IsBlocked(b)) return OffsetDigits(a, extents) == OffsetDigits(b, extents);
-  return LongAxisOrder(a, extents) == LongAxisOrder(b, extents);
+  const unsigned long_axes = LongAxes(extents);
+  return OrderAmong(a, long_axes) == OrderAmong(b, long_axes);
 }
 
 Layout SimplestLayout(Layout layout, const Extents& extents) {
@@ -208,9 +244,10 @@ Layout SimplestLayout(Layout layout, const Extents& extents) {
 }
 
 Layout CanonicalLayout(Layout layout, const Extents& extents, Layout usual) {
-  if (SameOffsets(layout, usual, extents)) return usual;
-  if (SameOffsets(layout, kRowMajorLayout, extents)) return kRowMajorLayout;
-  return SimplestLayout(layout, extents);
+  if (IsBlocked(layout)) layout = SimplestLayout(layout, extents);
+  if (IsBlocked(layout) || layout == usual) return layout;
+  const unsigned long_axes = LongAxes(extents);
+  return CanonicalPlainLayout(OrderAmong(layout, long_axes), long_axes, usual);
 }
 
 Layout ToKernelAxes(Layout user, const AxisMap& map) {
@@ -239,6 +276,26 @@ Layout ToKernelAxes(Layout user, const AxisMap& map) {
     parts.blocks[parts.block_count++] = {map[given.blocks[i].axis], given.blocks[i].size};
   }
   return EncodeLayout(parts);
+}
+
+Layout CanonicalKernelLayout(Layout user, const Extents& dims, const AxisMap& map,
+                             const Extents& extents, Layout usual) {
+  if (IsBlocked(user)) {
+    AxisMap relevant = map;
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      if (dims[axis] == 1 && (BlockedAxes(user) >> axis & 1) == 0) relevant[axis] = kDroppedAxis;
+    }
+    return CanonicalLayout(ToKernelAxes(user, relevant), extents, usual);
+  }
+  uint32_t order = 0;
+  unsigned long_axes = 0;
+  for (uint64_t rest = user.code(); rest != 0; rest >>= 3) {
+    const size_t axis = (rest & 7) - 1;
+    if (dims[axis] == 1 || (long_axes >> map[axis] & 1) != 0) continue;
+    order = order << 3 | (map[axis] + 1);
+    long_axes |= 1U << map[axis];
+  }
+  return CanonicalPlainLayout(order, long_axes, usual);
 }
 
 Layout ToUserAxes(Layout kernel, const AxisMap& map, int rank) {

@@ -1,5 +1,5 @@
 // Arithmetic on layouts. A layout is *resolved* when it is not `any`, has no `x`, and so names
-// each axis of its tensor once. Extents beyond its rank are not read.
+// each axis of its tensor once. Extents beyond its rank do not matter.
 #pragma once
 
 #include <array>
@@ -52,6 +52,10 @@ constexpr Layout EncodeLayout(const LayoutParts& parts) {
 // `abcdef`
 inline constexpr Layout kRowMajorLayout = EncodeLayout({6, {0, 1, 2, 3, 4, 5}});
 
+constexpr bool HasStrides(const Extents& strides) {
+  return (strides[0] | strides[1] | strides[2] | strides[3] | strides[4] | strides[5]) != 0;
+}
+
 constexpr bool IsBlocked(Layout layout) { return layout.code() >> 18 != 0; }
 // Bit i is set if axis i has an inner block.
 unsigned BlockedAxes(Layout layout);
@@ -96,7 +100,11 @@ inline constexpr int8_t kDroppedAxis = -1;  // For an axis of size 1 that has no
 // From the user's axes to all six kernel axes. One that the map does not reach has size 1, and is
 // put where it would be in a tensor of higher rank.
 Layout ToKernelAxes(Layout user, const AxisMap& map);
-// The reverse. Axes that share a kernel axis keep their logical order.
+// The canonical layout of ToKernelAxes, in which the user's axes of size 1 have no say.
+// `dims` is over the user's axes, and `extents` over the kernel's.
+Layout CanonicalKernelLayout(Layout user, const Extents& dims, const AxisMap& map,
+                             const Extents& extents, Layout usual);
+// The reverse of ToKernelAxes. Axes that share a kernel axis keep their logical order.
 Layout ToUserAxes(Layout kernel, const AxisMap& map, int rank);
 
 }  // namespace planreg::internal

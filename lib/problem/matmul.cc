@@ -22,7 +22,7 @@ struct NormalMatmul {
 // A tensor over the user's axes.
 struct MatmulOperand {
   Extents dims;
-  Layout layout;    // Resolved, or `any`.
+  Layout layout;    // Resolved or `any`. Row-major has six axes, whatever the rank.
   Extents strides;  // Row-major if the layout is `any` or blocked.
   double span;      // 0 unless strides were given.
 };
@@ -46,6 +46,16 @@ Status CheckMatmulShape(const MatmulShape& shape) {
     }
   }
   return {};
+}
+
+void FillMatmulDims(const MatmulShape& shape, int slot, Extents& dims) {
+  dims = {1, 1, 1, 1, 1, 1};
+  for (int i = 0; i < shape.batch_rank; ++i) {
+    dims[i] = std::max(slot == kWeiSlot ? 1 : shape.src_batch[i],
+                       slot == kSrcSlot ? 1 : shape.wei_batch[i]);
+  }
+  dims[shape.batch_rank] = slot == kWeiSlot ? shape.k : shape.m;
+  dims[shape.batch_rank + 1] = slot == kSrcSlot ? shape.k : shape.n;
 }
 
 // Finds the order that given strides imply, and refuses those that make elements overlap.
@@ -74,14 +84,26 @@ Status ReadOperand(const ProblemData& data, int slot, MatmulOperand& operand) {
   const MatmulShape& shape = data.Given<GivenMatmul>().shape;
   const int rank = shape.batch_rank + 2;
   operand.dims = data.extents[slot];
-  operand.strides = shape.*kStrideMembers[slot];
   operand.span = 0;
-  if (operand.strides != Extents{}) return ReadStrides(rank, operand);
-  PLANREG_ASSIGN(operand.layout, ResolveLayout(LayoutOf(data.traits, slot), rank));
-  // Blocks that change no offset must not stand in the way of merging.
-  if (IsBlocked(operand.layout)) operand.layout = SimplestLayout(operand.layout, operand.dims);
-  const bool is_plain = !operand.layout.is_any() && !IsBlocked(operand.layout);
-  operand.strides = DenseStrides(is_plain ? operand.layout : kRowMajorLayout, operand.dims);
+  if (HasStrides(shape.*kStrideMembers[slot])) {
+    operand.strides = shape.*kStrideMembers[slot];
+    return ReadStrides(rank, operand);
+  }
+  const Layout tag = LayoutOf(data.traits, slot);
+  operand.layout = tag == Layout::Plain() ? kRowMajorLayout : tag;
+  if (!tag.is_any() && tag != Layout::Plain()) {
+    PLANREG_ASSIGN(operand.layout, ResolveLayout(tag, rank));
+    // Blocks that change no offset must not stand in the way of merging.
+    if (IsBlocked(operand.layout)) operand.layout = SimplestLayout(operand.layout, operand.dims);
+    if (!IsBlocked(operand.layout)) {
+      operand.strides = DenseStrides(operand.layout, operand.dims);
+      return {};
+    }
+  }
+  operand.strides.back() = 1;
+  for (int axis = kMaxRank - 1; axis > 0; --axis) {
+    operand.strides[axis - 1] = operand.strides[axis] * operand.dims[axis];
+  }
   return {};
 }
 
@@ -120,7 +142,7 @@ void MergeBatchAxes(ProblemData& data, const MatmulOperands& operands) {
     const auto& [dims, layout, strides, span] = operands[slot];
     data.extents[slot] = {1, 1, 1, 1, dims[batch_rank], dims[batch_rank + 1]};
     data.strides[slot] = {0, 0, 0, 0, strides[batch_rank], strides[batch_rank + 1]};
-    blocked_axes |= BlockedAxes(layout);
+    if (IsBlocked(layout)) blocked_axes |= BlockedAxes(layout);
   }
   // A block pads even an axis of size 1, which therefore has to stay.
   const bool may_merge = (blocked_axes & ((1U << batch_rank) - 1)) == 0;
@@ -151,40 +173,39 @@ void MergeBatchAxes(ProblemData& data, const MatmulOperands& operands) {
 UserTensor MatmulTensor(const ProblemData& data, int slot) {
   const GivenMatmul& given = data.Given<GivenMatmul>();
   const int batch_rank = given.shape.batch_rank;
-  UserTensor tensor = {batch_rank + 2, MatmulDims(given.shape, slot),
-                       given.shape.*kStrideMembers[slot]};
+  UserTensor tensor = {batch_rank + 2};
+  FillMatmulDims(given.shape, slot, tensor.dims);
+  const Extents& strides = given.shape.*kStrideMembers[slot];
+  if (HasStrides(strides)) tensor.strides = &strides;
   for (int axis = 0; axis < tensor.rank; ++axis) {
     tensor.natural[axis] = static_cast<int8_t>(kMaxRank - tensor.rank + axis);
     tensor.actual[axis] = axis < batch_rank ? given.moved_to[axis] : tensor.natural[axis];
   }
-  std::fill(tensor.dims.begin() + tensor.rank, tensor.dims.end(), 0);
   return tensor;
 }
 
 Layout MatmulKernelLayout(const ProblemData& data, int slot, const MatmulOperand& operand) {
-  if (operand.layout.is_any()) return operand.layout;
-  UserTensor tensor = MatmulTensor(data, slot);
-  // An axis of size 1 may lie anywhere, so it must not decide where a merged axis goes.
-  const unsigned blocked = BlockedAxes(operand.layout);
-  for (int axis = 0; axis < tensor.rank; ++axis) {
-    if (tensor.dims[axis] == 1 && (blocked >> axis & 1) == 0) tensor.actual[axis] = kDroppedAxis;
-  }
-  return CanonicalLayout(ToKernelAxes(operand.layout, tensor.actual), data.extents[slot],
-                         kRowMajorLayout);
+  if (operand.layout.is_any() || operand.layout == kRowMajorLayout) return operand.layout;
+  const UserTensor tensor = MatmulTensor(data, slot);
+  return CanonicalKernelLayout(operand.layout, tensor.dims, tensor.actual, data.extents[slot],
+                               kRowMajorLayout);
 }
 
-// Keeps the shape with everything that it does not use cleared.
+// Strides take the place of a layout.
 void KeepGivenMatmul(ProblemData& data, const MatmulShape& shape) {
   MatmulShape& given = data.Given<GivenMatmul>().shape;
   given = shape;
-  for (int i = shape.batch_rank; i < kMaxBatchRank; ++i) {
-    given.src_batch[i] = given.wei_batch[i] = 1;
-    for (const auto strides : kStrideMembers) (given.*strides)[i + 2] = 0;
-  }
   data.traits.direction = Direction::kForward;
-  if (given.src_strides != Extents{}) data.traits.src_layout = {};
-  if (given.wei_strides != Extents{}) data.traits.wei_layout = {};
-  if (given.dst_strides != Extents{}) data.traits.dst_layout = {};
+  if (!HasStrides(shape.src_strides) && !HasStrides(shape.wei_strides) &&
+      !HasStrides(shape.dst_strides)) {
+    return;
+  }
+  for (const auto strides : kStrideMembers) {
+    std::fill((given.*strides).begin() + shape.batch_rank + 2, (given.*strides).end(), 0);
+  }
+  if (HasStrides(given.src_strides)) data.traits.src_layout = {};
+  if (HasStrides(given.wei_strides)) data.traits.wei_layout = {};
+  if (HasStrides(given.dst_strides)) data.traits.dst_layout = {};
 }
 
 Status FillMatmul(ProblemData& data, const MatmulShape& shape, const Traits& traits) {
@@ -196,7 +217,7 @@ Status FillMatmul(ProblemData& data, const MatmulShape& shape, const Traits& tra
   }
   PLANREG_TRY(CheckMatmulShape(shape));
   KeepGivenMatmul(data, shape);
-  for (int slot = 0; slot < kSlotCount; ++slot) data.extents[slot] = MatmulDims(shape, slot);
+  for (int slot = 0; slot < kSlotCount; ++slot) FillMatmulDims(shape, slot, data.extents[slot]);
   PLANREG_TRY(CountElements(data));
 
   MatmulOperands operands;
@@ -283,13 +304,8 @@ constinit const Operation kMatmulOperation = {.name = "matmul",
                                               .is_product = true};
 
 Extents MatmulDims(const MatmulShape& shape, int slot) {
-  Extents dims = {1, 1, 1, 1, 1, 1};
-  for (int i = 0; i < shape.batch_rank; ++i) {
-    dims[i] = std::max(slot == kWeiSlot ? 1 : shape.src_batch[i],
-                       slot == kSrcSlot ? 1 : shape.wei_batch[i]);
-  }
-  dims[shape.batch_rank] = slot == kWeiSlot ? shape.k : shape.m;
-  dims[shape.batch_rank + 1] = slot == kSrcSlot ? shape.k : shape.n;
+  Extents dims;
+  FillMatmulDims(shape, slot, dims);
   return dims;
 }
 

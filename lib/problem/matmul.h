@@ -10,7 +10,7 @@ inline constexpr std::array<Extents MatmulShape::*, kSlotCount> kStrideMembers =
     &MatmulShape::src_strides, &MatmulShape::wei_strides, &MatmulShape::dst_strides};
 
 struct GivenMatmul {
-  MatmulShape shape;                           // Entries beyond its rank have their defaults.
+  MatmulShape shape;                           // Strides beyond its rank are 0.
   std::array<int8_t, kMaxBatchRank> moved_to;  // The kernel axis of each batch axis, if it has one.
 };
 

@@ -73,7 +73,7 @@ std::string PrintMatmul(const ProblemData& data) {
   std::array<std::string, kSlotCount> strides;
   for (int slot = 0; slot < kSlotCount; ++slot) {
     const Extents& given = shape.*kStrideMembers[slot];
-    if (given != Extents{}) strides[slot] = JoinMatmulSizes(shape, given);
+    if (HasStrides(given)) strides[slot] = JoinMatmulSizes(shape, given);
   }
   std::string text;
   if (strides != decltype(strides){}) {

@@ -25,8 +25,8 @@ struct ShapeText {
 struct UserTensor {
   int rank = 0;  // 0 if the operation has no such tensor.
   Extents dims = {};
-  Extents strides = {};
-  AxisMap natural = {};  // Where its axes would be if none were dropped or merged.
+  const Extents* strides = nullptr;  // Into the problem; null unless it gave strides.
+  AxisMap natural = {};              // Where its axes would be if none were dropped or merged.
   AxisMap actual = {};
 };
 

@@ -260,7 +260,9 @@ Result<ParsedProblem> ParseProblem(std::string_view text) {
   const std::vector<std::string_view> words = SplitWords(text);
   std::string operation = words.empty() ? "" : LowerCase(words.front());
   if (operation.starts_with("--") && IsBuiltInOperation(operation.substr(2))) operation.erase(0, 2);
-  if (words.size() < 2 || !IsLower(operation.front()) || words.back().starts_with("--")) {
+  const bool is_word = std::all_of(operation.begin(), operation.end(),
+                                   [](char c) { return IsLower(c) || IsDigit(c) || c == '_'; });
+  if (words.size() < 2 || !is_word || words.back().starts_with("--")) {
     return Invalid(
         "{}: expected an operation, its options and then a descriptor, as in "
         "'conv --dir=FWD_I mb8ic64ih56oc64kh3ph1'",

@@ -40,12 +40,7 @@ Status FillReorder(ProblemData& data, const Extents& extents, const Traits& trai
 }
 
 Result<Problem> CreateReorder(const Extents& extents, const Traits& traits) {
-  const bool only_copies =
-      traits.src_type == traits.dst_type && traits.post_ops[0].kind == PostOpKind::kNone &&
-      std::max({traits.src_scale.granularity, traits.wei_scale.granularity,
-                traits.dst_scale.granularity, traits.src_zero_point.granularity,
-                traits.dst_zero_point.granularity}) == Granularity::kNone;
-  if (!only_copies) {
+  if (traits.src_type != traits.dst_type || HasAttributes(traits)) {
     return Error(StatusCode::kUnsupported, "a reorder has one data type and no attributes");
   }
   return ReorderProblem(extents, traits.src_type, traits.src_layout, traits.dst_layout);
@@ -70,7 +65,7 @@ std::vector<Dimension> ReorderDimensions(const ProblemData& data) {
 UserTensor ReorderTensor(const ProblemData& data, int slot) {
   if (slot == kWeiSlot) return {};
   constexpr AxisMap kUnmoved = {0, 1, 2, 3, 4, 5};
-  return {kMaxRank, data.extents[slot], {}, kUnmoved, kUnmoved};
+  return {kMaxRank, data.extents[slot], nullptr, kUnmoved, kUnmoved};
 }
 
 // The variables come in pairs, src and then dst.

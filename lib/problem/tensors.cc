@@ -24,15 +24,16 @@ TensorInfo MainTensor(const ProblemData& data, int user_slot) {
       traits.direction > Direction::kForwardTraining && (is_output || user_slot == kDstSlot);
   const bool has_sum = std::any_of(traits.post_ops.begin(), traits.post_ops.end(),
                                    [](const PostOp& op) { return op.kind == PostOpKind::kSum; });
-  return {.name = is_gradient ? kGradientNames[user_slot] : kSlotNames[user_slot],
-          .kernel_name = kSlotNames[slot],
-          .type = data.canonical.traits.types[slot],
-          .is_read = !is_output || has_sum,
-          .is_written = is_output,
-          .slot = static_cast<Slot>(slot),
-          .rank = tensor.rank,
-          .dims = tensor.dims,
-          .strides = tensor.strides};
+  TensorInfo info = {.name = is_gradient ? kGradientNames[user_slot] : kSlotNames[user_slot],
+                     .kernel_name = kSlotNames[slot],
+                     .type = data.canonical.traits.types[slot],
+                     .is_read = !is_output || has_sum,
+                     .is_written = is_output,
+                     .slot = static_cast<Slot>(slot),
+                     .rank = tensor.rank};
+  std::copy_n(tensor.dims.begin(), tensor.rank, info.dims.begin());
+  if (tensor.strides != nullptr) info.strides = *tensor.strides;
+  return info;
 }
 
 // An input with the output's rank, and a size of 1 wherever it broadcasts.
@@ -152,7 +153,7 @@ Layout UserLayout(const Problem& problem, Slot slot, Layout layout) {
   const int user_slot = SwapIfDeconv(data.kind(), static_cast<int>(slot));
   if (const Layout tag = LayoutOf(data.traits, user_slot); !tag.is_any()) return tag;
   const UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
-  if (tensor.strides != Extents{}) return OrderOfStrides(tensor.strides, tensor.rank);
+  if (tensor.strides != nullptr) return OrderOfStrides(*tensor.strides, tensor.rank);
   if (layout.is_any()) return Layout::Plain();
   if (tensor.rank == 0) return layout;
 
