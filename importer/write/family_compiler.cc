@@ -54,13 +54,16 @@ class FamilyCompiler {
     recipe_ = spec_.cost_model == CostModel::kTiled     ? TiledRecipe()
               : spec_.cost_model == CostModel::kGeneric ? GenericRecipe(record_.signature)
                                                         : CostRecipe{.terms = {{"launch", "1"}}};
+    if (is_stated()) recipe_ = {};
     PLANREG_TRY(DeclareNames());
     PLANREG_TRY(CompileBuffers());
     PLANREG_TRY(CompileSteps());
     PLANREG_TRY(CompileReqs());
     // The cost model is not in the record yet, so changing it keeps the revision.
     record_.program = graph_.Finish();
-    record_.revision = record_.is_external ? "external" : HashOfRecord(record_);
+    record_.revision = is_stated()           ? std::string(kStatedRevision)
+                       : record_.is_external ? "external"
+                                             : HashOfRecord(record_);
     PLANREG_TRY(CompileCost());
     if (graph_.overflowed()) {
       return Error(StatusCode::kLimitExceeded, "its expressions hold more than {} operations",
@@ -73,6 +76,8 @@ class FamilyCompiler {
   }
 
  private:
+  bool is_stated() const { return record_.is_external && !spec_.terms.empty(); }
+
   Result<Value> Compile(std::string_view place, std::string_view text, uint8_t allowed,
                         bool needs_integer = false) {
     PLANREG_ASSIGN(const Value value, At(place, compiler_.Compile(text)));
@@ -106,7 +111,7 @@ class FamilyCompiler {
       const std::string& name = spec_.parameters[i];
       // A timing table's columns can be called anything, and must not hide the problem's sizes.
       if (record_.is_external && (!IsIdentifier(name) || compiler_.Knows(name))) continue;
-      PLANREG_TRY(At("parameters", compiler_.Bind(name, graph_.Parameter(i, true))));
+      PLANREG_TRY(At("parameters", compiler_.Bind(name, graph_.Parameter(i, !is_stated()))));
     }
     PLANREG_TRY(compiler_.Bind("resident", graph_.Coefficient(0, true)));
     for (const NamedExpression& value : spec_.values) {
@@ -406,7 +411,8 @@ Result<Family> CompileFamily(const FamilySpec& spec) {
 }
 
 Result<Family> CompileExternalFamily(std::string_view signature,
-                                     std::span<const std::string> parameters) {
+                                     std::span<const std::string> parameters,
+                                     const StatedCost& cost) {
   FamilySpec spec{.name = "imported", .description = "Kernels that were timed elsewhere"};
   spec.parameters.assign(parameters.begin(), parameters.end());
   const bool has_tiles = std::any_of(parameters.begin(), parameters.end(), [](const auto& name) {
@@ -414,6 +420,13 @@ Result<Family> CompileExternalFamily(std::string_view signature,
   });
   const bool is_product = FindVariable(signature, "m") && FindVariable(signature, "n");
   spec.cost_model = has_tiles && is_product ? CostModel::kTiled : CostModel::kGeneric;
+  if (!cost.terms_ns.empty()) {
+    spec.name = "stated";
+    spec.description = "Kernels whose time is given as a formula";
+    spec.cost_model = CostModel::kNone;
+    spec.values = spec.explain = cost.values;
+    spec.terms = cost.terms_ns;
+  }
   return FamilyCompiler(spec, std::string(signature), true).Run();
 }
 

@@ -12,7 +12,14 @@ Result<Family> CompileFamily(const FamilySpec& spec);
 
 // The family of external kernels with these parameters: a cost model, and no steps.
 Result<Family> CompileExternalFamily(std::string_view signature,
-                                     std::span<const std::string> parameters);
+                                     std::span<const std::string> parameters,
+                                     const StatedCost& cost = {});
+
+// The revision of a family whose terms are nanoseconds already. Its weights are all 1.
+inline constexpr std::string_view kStatedRevision = "stated";
+inline bool HasStatedCost(const Family& family) {
+  return family.record.revision == kStatedRevision;
+}
 
 // "conv_fwd_tiled_128x64_k2"
 std::string DescriptorName(const schema::FamilyT& family, std::span<const double> values);

@@ -64,6 +64,14 @@ Status CheckExternalKernel(const ExternalKernel& kernel) {
   return {};
 }
 
+std::string ExternalFamilyKey(std::string_view signature,
+                              const std::vector<std::string>& parameters, const StatedCost& cost) {
+  std::string key = fmt::format("{}\n{}", signature, fmt::join(parameters, "\n"));
+  for (const auto& [name, text] : cost.values) key += fmt::format("\nvalue {} = {}", name, text);
+  for (const auto& [name, text] : cost.terms_ns) key += fmt::format("\nterm {} = {}", name, text);
+  return key;
+}
+
 // Puts a declared kernel into a bucket, or brings its entry there up to date.
 Result<DraftKernel*> PlaceExternalKernel(const ExternalKernel& kernel, Contents* contents,
                                          DraftBucket* bucket) {
@@ -82,9 +90,9 @@ Result<DraftKernel*> PlaceExternalKernel(const ExternalKernel& kernel, Contents*
 
   const std::string& signature = bucket->name.signature;
   auto& family =
-      contents->external_families[fmt::format("{}\n{}", signature, fmt::join(names, "\n"))];
+      contents->external_families[ExternalFamilyKey(signature, names, kernel.stated_cost)];
   if (!family) {
-    PLANREG_ASSIGN(Family compiled, CompileExternalFamily(signature, names));
+    PLANREG_ASSIGN(Family compiled, CompileExternalFamily(signature, names, kernel.stated_cost));
     family = std::make_shared<Family>(std::move(compiled));
   }
   PLANREG_TRY(BucketProgram(signature).Add(*family, {}, &descriptor));
@@ -177,6 +185,19 @@ Status Writer::AddKernel(std::string_view device, const ExternalKernel& kernel) 
   PLANREG_TRY(At("kernel " + kernel.name, CheckExternalKernel(sorted)));
   contents_->external_kernels[std::string(device)][kernel.name] = {std::move(sorted)};
   return {};
+}
+
+Status Writer::AddKernel(std::string_view device, const ExternalKernel& kernel,
+                         const Problem& like) {
+  ByName<DeclaredKernel>& declared = contents_->external_kernels[std::string(device)];
+  auto earlier = declared.extract(kernel.name);
+  Status status = AddKernel(device, kernel);
+  if (status.ok()) status = FindKernel(contents_.get(), device, kernel.name, like).status();
+  if (!status.ok()) {
+    declared.erase(kernel.name);
+    declared.insert(std::move(earlier));
+  }
+  return status;
 }
 
 Result<std::string> Writer::AddFamily(const FamilySpec& family) {

@@ -19,6 +19,13 @@ namespace internal {
 struct Contents;
 }
 
+// A kernel's time as a formula over the problem, the device and the kernel's parameters, which
+// count as floats here. It stands in place of a fitted model, and no fit or pruning changes it.
+struct StatedCost {
+  std::vector<NamedExpression> values;    // For the terms to use. Selector::Explain shows them.
+  std::vector<NamedExpression> terms_ns;  // The time is their sum.
+};
+
 // A kernel of any API, which the engine launches itself.
 struct ExternalKernel {
   std::string name;
@@ -31,6 +38,7 @@ struct ExternalKernel {
   bool deterministic = true;
   // It fits only problems with traits that it was timed on, unless this leaves that to `reqs`.
   bool any_traits = false;
+  StatedCost stated_cost;  // Without terms, a model is fitted to the timings.
 };
 
 struct Timing {
@@ -87,6 +95,8 @@ class Writer {
 
   // Declares a kernel, which joins a bucket with its first timing there.
   Status AddKernel(std::string_view device, const ExternalKernel& kernel);
+  // The same, but it joins the bucket of `like` at once. With a stated cost it needs no timings.
+  Status AddKernel(std::string_view device, const ExternalKernel& kernel, const Problem& like);
 
   // Compiles a family's expressions, and returns its revision: a hash of all that can change a
   // timing.
