@@ -7,6 +7,7 @@
 
 #include "importer/fit/fit.h"
 #include "importer/write/contents.h"
+#include "importer/write/family_compiler.h"
 #include "importer/write/prune.h"
 #include "lib/base/error.h"
 #include "lib/problem/variables.h"
@@ -15,7 +16,7 @@
 namespace planreg::internal {
 namespace {
 
-void SetState(DraftKernel* kernel) {
+void SetState(const Family& family, DraftKernel* kernel) {
   const bool has_failed = std::any_of(
       kernel->failures.begin(), kernel->failures.end(),
       [](const auto& entry) { return entry.second.first != schema::FailureKind::CutShort; });
@@ -23,6 +24,11 @@ void SetState(DraftKernel* kernel) {
                              : kernel->samples.empty() ? schema::State::Untimed
                                                        : schema::State::Active;
   kernel->descriptor.model.reset();
+  if (has_failed || !HasStatedCost(family)) return;
+  kernel->descriptor.state = schema::State::Active;
+  kernel->descriptor.model = std::make_unique<schema::ModelT>();
+  kernel->descriptor.model->coefficients.assign(family.record.coefficient_count, 1);
+  kernel->descriptor.model->held_out_error = -1;
 }
 
 bool IsExactOnly(const Family& family, const DraftKernel& kernel, const DeviceFacts& device) {
@@ -178,7 +184,7 @@ void Prune(DraftBucket* bucket) {
   std::vector<DraftKernel*> modelled;
   bool has_fallback = false;
   for (auto& [name, kernel] : bucket->kernels) {
-    if (!kernel.descriptor.model) continue;
+    if (!kernel.descriptor.model || HasStatedCost(bucket->FamilyOf(kernel))) continue;
     modelled.push_back(&kernel);
     has_fallback |= bucket->FamilyOf(kernel).record.is_fallback;
   }
@@ -213,8 +219,9 @@ void FitContents(const FitOptions& options, Contents* contents) {
   for (auto& [id, bucket] : contents->buckets) {
     if (!bucket.needs_fit && !options.everything) continue;
     buckets.push_back(&bucket);
-    for (auto& [name, kernel] : bucket.kernels) SetState(&kernel);
+    for (auto& [name, kernel] : bucket.kernels) SetState(bucket.FamilyOf(kernel), &kernel);
     for (auto& [family_id, group] : bucket.groups) {
+      if (HasStatedCost(*group.family)) continue;
       fitters.emplace_back(&bucket, &group, FactsOf(contents->devices.at(bucket.name.device)));
     }
   }
