@@ -78,11 +78,10 @@ Status FillCustom(ProblemData& data, std::string_view operation,
   *end++ = ')';
   normal.signature_size = static_cast<uint8_t>(end - normal.signature.data());
 
-  // Only the family knows the tensors, so tags stay as they were written.
   for (int slot = 0; slot < kSlotCount; ++slot) {
     const Layout layout = LayoutOf(traits, slot);
     if (!IsWellFormed(layout)) return At(kSlotNames[slot], ResolveLayout(layout, 0).status());
-    data.canonical.traits.layouts[slot] = layout;
+    data.canonical.traits.layouts[slot] = CustomKernelLayout(layout);
     data.extents[slot] = {1, 1, 1, 1, 1, 1};
   }
   data.elements = data.spans = {};
@@ -133,6 +132,13 @@ constinit const Operation kCustomOperation = {
     .tensor = [](const ProblemData&, int) { return UserTensor(); },
     .variables = kCustomVariables,
     .is_product = false};
+
+Layout CustomKernelLayout(Layout tag) {
+  if (const Result<Layout> resolved = ResolveLayout(tag, kMaxRank); resolved.ok()) return *resolved;
+  LayoutParts parts = DecodeLayout(tag);
+  for (; parts.rank < kMaxRank; ++parts.rank) parts.order[parts.rank] = parts.rank;
+  return EncodeLayout(parts);
+}
 
 std::string_view CustomSignature(const ProblemData& data) {
   const NormalCustom& normal = data.Normal<NormalCustom>();

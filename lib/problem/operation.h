@@ -72,4 +72,7 @@ bool IsCommonVariable(std::string_view name);
 std::string_view CustomSignature(const ProblemData& data);
 std::vector<std::string_view> CustomDimensionNames(std::string_view signature);
 
+// A custom operation's well-formed tag over six axes, since its rank is unknown: `ba` is `bacdef`.
+Layout CustomKernelLayout(Layout tag);
+
 }  // namespace planreg::internal

@@ -70,6 +70,13 @@ TensorInfo BiasTensor(const ProblemData& data, const TensorInfo& dst) {
   return bias;
 }
 
+Layout FamiliarTag(Layout resolved, int rank) {
+  for (const Layout familiar : {Layout::Plain(), Layout::ChannelsLast()}) {
+    if (resolved == *ResolveLayout(familiar, rank)) return familiar;
+  }
+  return resolved;
+}
+
 }  // namespace
 
 TensorList TensorsOf(const Problem& problem) {
@@ -106,7 +113,8 @@ TensorList TensorsOf(const Problem& problem) {
 Result<Layout> ParseKernelLayout(std::string_view signature, Slot slot, std::string_view tag) {
   PLANREG_ASSIGN(Layout layout, Layout::Parse(tag));
   const Operation* operation = &OperationNamed(signature);
-  if (layout.is_any() || operation == &kCustomOperation) return layout;
+  if (layout.is_any()) return layout;
+  if (operation == &kCustomOperation) return CustomKernelLayout(layout);
 
   unsigned merged_axes = 0;
   if (operation == &kConvOperation) {
@@ -155,16 +163,12 @@ Layout UserLayout(const Problem& problem, Slot slot, Layout layout) {
   const UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
   if (tensor.strides != nullptr) return OrderOfStrides(*tensor.strides, tensor.rank);
   if (layout.is_any()) return Layout::Plain();
-  if (tensor.rank == 0) return layout;
+  if (tensor.rank == 0) return FamiliarTag(layout, kMaxRank);
 
   // Where it makes no difference, give the tag that a problem without unit axes would get.
   const Layout exact = ToUserAxes(layout, tensor.actual, tensor.rank);
   const Layout natural = ToUserAxes(layout, tensor.natural, tensor.rank);
-  const Layout chosen = SameOffsets(exact, natural, tensor.dims) ? natural : exact;
-  for (const Layout familiar : {Layout::Plain(), Layout::ChannelsLast()}) {
-    if (chosen == *ResolveLayout(familiar, tensor.rank)) return familiar;
-  }
-  return chosen;
+  return FamiliarTag(SameOffsets(exact, natural, tensor.dims) ? natural : exact, tensor.rank);
 }
 
 uint64_t TensorBytes(const Problem& problem, const TensorInfo& tensor, Layout layout) {

@@ -44,7 +44,7 @@ uint64_t BridgedBytes(const Problem& problem, const TensorInfo& tensor, Layout l
 BridgeCost PriceBridge(const DeviceIndex& index, const Problem& problem, Slot slot,
                        double layout_code, bool constant_weights) {
   if (!NeedsBridge(problem, slot, layout_code)) return {};
-  if (!IsKernelLayoutCode(layout_code)) return {.is_possible = false};
+  if (!IsKernelLayoutCode(layout_code) || IsCustom(problem)) return {.is_possible = false};
   const Layout layout = Layout::FromCode(static_cast<uint64_t>(layout_code));
   BridgeCost cost;
   for (const TensorInfo& tensor : TensorsOf(problem)) {

@@ -190,6 +190,23 @@ TEST_CASE("open layouts are reported as tags over the user's dimensions") {
              StatusCode::kUnsupported, "merged");
 }
 
+TEST_CASE("a custom operation's tags are compared whatever their rank") {
+  const auto serves = [](std::string_view given, std::string_view wanted) {
+    const Layout layout = Value(internal::ParseKernelLayout("norm(n)", Slot::kSrc, wanted));
+    CHECK(internal::IsKernelLayout(layout));
+    return internal::ServesAs(Parsed("norm --stag=" + std::string(given) + " n4"), Slot::kSrc,
+                              layout);
+  };
+  CHECK(serves("any", "abx"));
+  CHECK(serves("ab", "abx"));
+  CHECK(serves("nchw", "abx"));
+  CHECK(serves("ba", "ba"));
+  CHECK(!serves("ba", "abx"));
+  CHECK(!serves("aBx16b", "abx"));
+  CHECK(internal::UserLayout(Parsed("norm n4"), Slot::kSrc, internal::kRowMajorLayout) ==
+        Layout::Plain());
+}
+
 TEST_CASE("a traits expression does not depend on sizes") {
   const auto expression = [](std::string_view text) {
     return internal::TraitsExpression(Parsed(text));
