@@ -8,11 +8,14 @@ Command ProblemCommand();
 Command BuildCommand();
 Command QueryCommand();
 Command RunCommand();
+Command EvalCommand();
+Command DumpCommand();
+Command ImportTimingsCommand();
 Command WorkerCommand();
 
 std::vector<Command> AllCommands() {
-  return {DevicesCommand(), ProblemCommand(), BuildCommand(),
-          QueryCommand(),   RunCommand(),     WorkerCommand()};
+  return {DevicesCommand(), ProblemCommand(), BuildCommand(),         QueryCommand(), RunCommand(),
+          EvalCommand(),    DumpCommand(),    ImportTimingsCommand(), WorkerCommand()};
 }
 
 }  // namespace planreg::regtool

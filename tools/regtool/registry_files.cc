@@ -1,0 +1,93 @@
+#include "tools/regtool/registry_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <filesystem>
+#include <set>
+
+#include "lib/base/error.h"
+#include "lib/problem/words.h"
+#include "tools/regtool/output.h"
+
+namespace planreg::regtool {
+
+internal::FileDescriptor LockForRewrite(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+  internal::FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  // Some network file systems cannot lock a folder. The rewrite is still atomic there.
+  if (lock.is_open()) TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
+  return lock;
+}
+
+Result<Writer> OpenOrStart(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::exists(path, error) || std::filesystem::file_size(path, error) == 0) {
+    return Writer();
+  }
+  return Writer::Open(path);
+}
+
+Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
+      return internal::Invalid("the output would replace the input {}", input);
+    }
+  }
+  return {};
+}
+
+Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name) {
+  std::vector<const DeviceInfo*> matches;
+  std::string names;
+  for (const DeviceInfo& device : devices) {
+    if (device.name == name) return device;
+    if (internal::LowerCase(device.name).find(internal::LowerCase(name)) != std::string::npos) {
+      matches.push_back(&device);
+    }
+    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", device.name);
+  }
+  if (matches.size() == 1) return *matches[0];
+  if (devices.empty()) return Status(StatusCode::kUnknownDevice, "the registry has no devices");
+  if (matches.empty()) {
+    return internal::Error(StatusCode::kUnknownDevice,
+                           "the registry has no entry for '{}'; it has {}", name, names);
+  }
+  return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", names);
+}
+
+Result<internal::Contents> ReadContents(const Registry& registry, const std::string& path) {
+  return internal::At(path + ": damaged registry", internal::Decode(RegistryAccess::Of(registry)));
+}
+
+void Census::Add(const internal::DraftBucket& bucket) {
+  std::set<internal::Hash128> timed;
+  for (const auto& [name, kernel] : bucket.kernels) {
+    ++kernels;
+    active_kernels += kernel.descriptor.state == schema::State::Active;
+    samples += kernel.samples.size();
+    failures += kernel.failures.size();
+    for (const auto& [key, sample] : kernel.samples) timed.insert(key);
+  }
+  problems += timed.size();
+  for (const internal::Hash128& key : timed) exact_problems += bucket.problems.at(key).is_exact;
+  pins += bucket.exact_pins.size() + bucket.range_pins.size();
+}
+
+std::string DescribeContents(const internal::Contents& contents) {
+  Census census;
+  for (const auto& [id, bucket] : contents.buckets) census.Add(bucket);
+  return fmt::format("{}, {}, {} ({} active), {}, {}", CountOf(contents.devices.size(), "device"),
+                     CountOf(contents.buckets.size(), "bucket"), CountOf(census.kernels, "kernel"),
+                     census.active_kernels, CountOf(census.samples, "sample"),
+                     CountOf(census.pins, "pin"));
+}
+
+Status ReportWritten(const std::string& path) {
+  PLANREG_ASSIGN(const Registry registry, Registry::Open(path));
+  PLANREG_ASSIGN(const internal::Contents contents, ReadContents(registry, path));
+  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(contents)));
+  return {};
+}
+
+}  // namespace planreg::regtool

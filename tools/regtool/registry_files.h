@@ -1,0 +1,47 @@
+// What the commands that read and rewrite registry files share.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "importer/write/contents.h"
+#include "lib/base/file.h"
+#include "planreg/registry.h"
+#include "planreg/writer.h"
+
+namespace planreg::regtool {
+
+// Waits for other commands that rewrite a file in the same folder, and keeps them out while the
+// result lives, so that none loses another's change. It creates no file.
+internal::FileDescriptor LockForRewrite(const std::string& path);
+
+// What the file holds; an empty writer if it is missing or empty.
+Result<Writer> OpenOrStart(const std::string& path);
+
+Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
+
+// The device of that name, or the only one that has it in its name, in any letter case.
+Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);
+
+// Everything in a registry, with its samples checked.
+Result<internal::Contents> ReadContents(const Registry& registry, const std::string& path);
+
+struct Census {
+  size_t kernels = 0;
+  size_t active_kernels = 0;
+  size_t problems = 0;
+  size_t exact_problems = 0;
+  size_t samples = 0;
+  size_t failures = 0;
+  size_t pins = 0;
+
+  void Add(const internal::DraftBucket& bucket);
+};
+
+// "1 device, 2 buckets, 200 kernels (31 active), 28023 samples, 0 pins"
+std::string DescribeContents(const internal::Contents& contents);
+
+// Tells the user what a file that was just written holds.
+Status ReportWritten(const std::string& path);
+
+}  // namespace planreg::regtool
