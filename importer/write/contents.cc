@@ -119,6 +119,7 @@ Status JoinDevice(const DeviceInfo& device, Contents* contents) {
   join(&kept.max_local_bytes, device.max_local_bytes);
   join(&kept.max_buffer_bytes, device.max_buffer_bytes);
   join(&kept.launch_ns, device.launch_ns);
+  join(&kept.compute_capability, device.compute_capability);
   return {};
 }
 

@@ -22,6 +22,7 @@ std::unique_ptr<schema::DeviceT> EncodeDevice(const DeviceInfo& info) {
   device->max_local_bytes = info.max_local_bytes;
   device->max_buffer_bytes = info.max_buffer_bytes;
   device->launch_ns = info.launch_ns;
+  device->compute_capability = info.compute_capability;
   return device;
 }
 

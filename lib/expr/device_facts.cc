@@ -15,7 +15,8 @@ DeviceFacts FactsOf(const DeviceInfo& device) {
           limit(device.max_buffer_bytes),
           device.is_gpu ? 1.0 : 0.0,
           device.vendor.starts_with("NVIDIA") ? 1.0 : 0.0,
-          std::ceil(device.launch_ns)};
+          std::ceil(device.launch_ns),
+          std::min(static_cast<double>(device.compute_capability), 0x1p52)};
 }
 
 std::optional<uint32_t> FindDeviceFact(std::string_view name) {

@@ -8,9 +8,9 @@
 
 namespace planreg::internal {
 
-inline constexpr std::array<std::string_view, 7> kDeviceFactNames = {
+inline constexpr std::array<std::string_view, 8> kDeviceFactNames = {
     "compute_units", "max_threads", "max_local_bytes", "max_buffer_bytes",
-    "is_gpu",        "is_nvidia",   "launch_ns"};
+    "is_gpu",        "is_nvidia",   "launch_ns",       "compute_capability"};
 
 // In the order of the names.
 using DeviceFacts = std::array<double, kDeviceFactNames.size()>;

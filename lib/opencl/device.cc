@@ -1,6 +1,25 @@
 #include "lib/opencl/handles.h"
 
 namespace planreg::opencl {
+namespace {
+
+uint64_t QueryComputeCapability(cl_device_id device) {
+  constexpr cl_device_info kMajor = 0x4000;
+  constexpr cl_device_info kMinor = 0x4001;
+  const std::string extensions = QueryText(clGetDeviceInfo, device, CL_DEVICE_EXTENSIONS);
+  if (extensions.find("cl_nv_device_attribute_query") == std::string::npos) return 0;
+  return 10 * QueryValue<cl_uint>(clGetDeviceInfo, device, kMajor) +
+         QueryValue<cl_uint>(clGetDeviceInfo, device, kMinor);
+}
+
+// NVIDIA's driver states the limit on local arguments, of which plans have none. On Hopper, a
+// kernel's own arrays may fill the multiprocessor's memory.
+uint64_t QueryLocalBytes(cl_device_id device) {
+  if (QueryComputeCapability(device) == 90) return uint64_t{227} * 1024;
+  return QueryValue<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE);
+}
+
+}  // namespace
 
 Status Check(cl_int code, std::string_view action) {
   if (code == CL_SUCCESS) return {};
@@ -48,9 +67,10 @@ Result<DeviceInfo> DescribeDevice(cl_device_id device) {
       .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0,
       .compute_units = QueryValue<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS),
       .max_threads = QueryValue<size_t>(clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-      .max_local_bytes = QueryValue<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE),
+      .max_local_bytes = QueryLocalBytes(device),
       .max_buffer_bytes =
-          QueryValue<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+          QueryValue<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      .compute_capability = QueryComputeCapability(device)};
 }
 
 }  // namespace planreg::opencl

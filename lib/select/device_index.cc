@@ -63,6 +63,9 @@ DeviceInfo WithCallersFacts(DeviceInfo device, const SelectorOptions& options) {
                           &DeviceInfo::max_local_bytes, &DeviceInfo::max_buffer_bytes}) {
     if (stated.*fact != 0) device.*fact = stated.*fact;
   }
+  const bool is_other_vendor = !stated.vendor.empty() && stated.vendor != device.vendor;
+  if (stated.compute_capability != 0 || is_other_vendor)
+    device.compute_capability = stated.compute_capability;
   if (!stated.vendor.empty()) {
     device.vendor = stated.vendor;
     device.is_gpu = stated.is_gpu;

@@ -50,9 +50,16 @@ inline Requirements RequirementsOf(const schema::BucketNameT& name) {
 }
 
 inline DeviceInfo ToDeviceInfo(const schema::DeviceT& device) {
-  return {device.name,          device.vendor,      device.driver,          device.is_gpu,
-          device.compute_units, device.max_threads, device.max_local_bytes, device.max_buffer_bytes,
-          device.launch_ns};
+  return {device.name,
+          device.vendor,
+          device.driver,
+          device.is_gpu,
+          device.compute_units,
+          device.max_threads,
+          device.max_local_bytes,
+          device.max_buffer_bytes,
+          device.launch_ns,
+          device.compute_capability};
 }
 
 }  // namespace planreg::internal

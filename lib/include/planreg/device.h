@@ -15,7 +15,8 @@ struct DeviceInfo {
   uint64_t max_threads = 0;
   uint64_t max_local_bytes = 0;
   uint64_t max_buffer_bytes = 0;
-  double launch_ns = 0;  // What enqueueing one kernel costs the host.
+  double launch_ns = 0;             // What enqueueing one kernel costs the host.
+  uint64_t compute_capability = 0;  // NVIDIA's, times ten: 90 for Hopper.
 
   friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
 };
