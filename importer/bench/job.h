@@ -17,7 +17,10 @@ enum class JobKind : uint8_t {
   kEvaluate = 3,     // As the two before, but kept apart from a build's samples.
   kEvaluateClosely = 4,
   kCalibrate = 5,  // The host's time for a launch.
+  kCompile = 6,    // Readies a worker to time a kernel that it has not checked.
 };
+
+inline bool IsTiming(JobKind kind) { return kind != JobKind::kCheck && kind < JobKind::kCalibrate; }
 
 struct Job {
   JobKind kind = JobKind::kCheck;

@@ -4,7 +4,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <list>
 
 #include "lib/problem/normal.h"
 
@@ -23,7 +22,7 @@ size_t DefaultWorkerCount(const Device& device) {
 }
 
 bool IsSample(const Job& job, const Outcome& outcome) {
-  return job.kind != JobKind::kCheck && job.kind != JobKind::kCalibrate && outcome.succeeded();
+  return IsTiming(job.kind) && outcome.succeeded();
 }
 
 }  // namespace
@@ -99,7 +98,7 @@ Status Lab::Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& c
     worker->process.Stop();
   const internal::Hash128 key = KeyOf(job);
   if (IsSample(job, outcome)) measured_.insert(key);
-  if (journal_ && !outcome.is_unknown) {
+  if (journal_ && !outcome.is_unknown && job.kind != JobKind::kCompile) {
     PLANREG_TRY(journal_->Record(key, outcome));
   } else {
     remembered_[key] = outcome;
@@ -156,6 +155,21 @@ Status Lab::Collect(const std::string& registry, Clock::time_point finish_by,
   return {};
 }
 
+// A resumed build and an evaluation time kernels that no worker has checked, and so compiled.
+Status Lab::CompileAhead(const std::string& registry, const std::list<Job>& timings,
+                         const Deadlines& deadlines, const JobCallbacks& callbacks) {
+  std::set<std::string> programs;
+  std::vector<Job> jobs;
+  for (Job job : timings) {
+    if (owners_.contains(job.program) || (callbacks.admit && !callbacks.admit(&job)) ||
+        !programs.insert(job.program).second)
+      continue;
+    job.kind = JobKind::kCompile;
+    jobs.push_back(std::move(job));
+  }
+  return Run(registry, std::move(jobs), deadlines, {.done = [](const Job&, const Outcome&) {}});
+}
+
 Status Lab::Run(const std::string& registry, std::vector<Job> jobs, const Deadlines& deadlines,
                 const JobCallbacks& callbacks) {
   std::list<Job> pending;
@@ -166,8 +180,10 @@ Status Lab::Run(const std::string& registry, std::vector<Job> jobs, const Deadli
       pending.push_back(std::move(job));
     }
   }
-  const size_t most_at_once =
-      !pending.empty() && pending.front().kind == JobKind::kCheck ? workers_.size() : 1;
+  if (pending.empty()) return {};
+  const bool are_timings = IsTiming(pending.front().kind);
+  if (are_timings) PLANREG_TRY(CompileAhead(registry, pending, deadlines, callbacks));
+  const size_t most_at_once = are_timings ? 1 : workers_.size();
   while (!pending.empty() || BusyCount() > 0) {
     const Clock::time_point now = Clock::now();
     if (now >= deadlines.finish_by) pending.clear();

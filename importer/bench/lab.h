@@ -3,6 +3,7 @@
 #include <chrono>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -77,6 +78,8 @@ class Lab {
   };
 
   internal::Hash128 KeyOf(const Job& job) const;
+  Status CompileAhead(const std::string& registry, const std::list<Job>& timings,
+                      const Deadlines& deadlines, const JobCallbacks& callbacks);
   Worker* FreeWorkerFor(const Job& job);
   Status Dispatch(const std::string& registry, Job job, Worker* worker);
   Status Collect(const std::string& registry, Clock::time_point finish_by,

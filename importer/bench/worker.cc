@@ -33,6 +33,7 @@ class JobServer {
       if (status.code() == StatusCode::kNothingFits) return Unknown(status);
       return {.failure = Failure::kLaunchError, .message = status.message()};
     }
+    if (request.kind == JobKind::kCompile) return CompilePlan();
     return request.kind == JobKind::kCheck ? CheckPlan(*problem) : TimePlan(request);
   }
 
@@ -46,6 +47,11 @@ class JobServer {
                                                           .cache_bytes = 0}));
     registry_path_ = path;
     return {};
+  }
+
+  Outcome CompilePlan() {
+    const Status status = opencl::Launcher::Prepare(plan_, &queue_->programs).status();
+    return status.ok() ? Outcome() : Unknown(status);
   }
 
   Outcome CheckPlan(const Problem& problem) {
@@ -66,7 +72,8 @@ class JobServer {
     if (!result->was_cut_short) return {.time_ns = result->time_ns, .spread = result->spread};
     return {.failure = Failure::kCutShort,
             .message = fmt::format("one run took {:.0f} ns, past the limit of {:.0f}",
-                                   result->time_ns, request.cut_off_ns)};
+                                   result->time_ns, request.cut_off_ns),
+            .time_ns = result->time_ns};
   }
 
   DeviceQueue* queue_;

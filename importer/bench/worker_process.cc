@@ -40,8 +40,14 @@ Status WorkerProcess::Start(const std::vector<std::string>& command) {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
   }
-  errno = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environment.data());
+  // In a group of its own, Ctrl-C does not reach it, and so cannot look like a kernel's crash.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  errno =
+      posix_spawn(&pid_, arguments[0], &actions, &attributes, arguments.data(), environment.data());
   Status status = errno == 0 ? Status() : internal::SystemError("start", command[0]);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (!status.ok()) pid_ = 0;
   return status;

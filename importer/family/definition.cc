@@ -62,7 +62,7 @@ class DefinitionReader {
         {"name",    "description", "operation",  "directions", "parameters",    "constraints",
          "presets", "label",       "reqs",       "fallback",   "deterministic", "exact_only",
          "values",  "tables",      "layouts",    "scratch",    "lists",         "steps",
-         "cost",    "explain",     "dimensions", "tensors",    "reference"});
+         "cost",    "explain",     "dimensions", "tensors",    "reference",     "preset_defaults"});
     family_.origin = folder_.PathOf("family.toml");
     family_.is_built_in = folder_.is_built_in();
     ReadOperation();
@@ -128,21 +128,27 @@ class DefinitionReader {
       names.emplace_back(name.str());
       family_.space.push_back(reader_.Integers(&node));
     }
-    for (const toml::node* preset : reader_.List(manifest_.get("presets"))) {
-      ParameterSpace& space = family_.presets.emplace_back(family_.space);
-      for (const auto& [name, node] : reader_.Table(preset)) {
-        const size_t index = std::find(names.begin(), names.end(), name.str()) - names.begin();
-        if (index == names.size())
-          return reader_.Fail(node, fmt::format("unknown parameter '{}'", name.str()));
-        space[index] = reader_.Integers(&node);
-        for (const int64_t value : space[index]) {
-          if (std::count(family_.space[index].begin(), family_.space[index].end(), value) > 0)
-            continue;
+    const ParameterSpace usual = ReadPreset(manifest_.get("preset_defaults"), family_.space);
+    for (const toml::node* preset : reader_.List(manifest_.get("presets")))
+      family_.presets.push_back(ReadPreset(preset, usual));
+    if (family_.presets.empty()) family_.presets = {usual};
+  }
+
+  ParameterSpace ReadPreset(const toml::node* preset, ParameterSpace space) {
+    const std::vector<std::string>& names = family_.spec.parameters;
+    for (const auto& [name, node] : reader_.Table(preset)) {
+      const size_t index = std::find(names.begin(), names.end(), name.str()) - names.begin();
+      if (index == names.size()) {
+        reader_.Fail(node, fmt::format("unknown parameter '{}'", name.str()));
+        break;
+      }
+      space[index] = reader_.Integers(&node);
+      for (const int64_t value : space[index]) {
+        if (std::count(family_.space[index].begin(), family_.space[index].end(), value) == 0)
           reader_.Fail(node, fmt::format("{} is not among the values of {}", value, name.str()));
-        }
       }
     }
-    if (family_.presets.empty()) family_.presets = {family_.space};
+    return space;
   }
 
   void ReadExpressions() {

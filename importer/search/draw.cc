@@ -141,9 +141,10 @@ class RealisticDraw {
     }
     if (kind == kFirstLayer) {
       axis.filter = random_->OneOf({3, 3, 3, 4, 5, 7, 7, 11, 16});
-      axis.stride = axis.filter % 2 == 0 ? axis.filter
-                    : axis.filter > 7    ? 4
-                                         : random_->OneOf({1, 2, 2});
+      axis.stride = axis.filter == 4    ? random_->OneOf({2, 4})
+                    : axis.filter == 16 ? 16
+                    : axis.filter > 7   ? 4
+                                        : random_->OneOf({1, 2, 2});
     } else if (kind == kOdd) {
       axis.filter = random_->Between(1, 9);
       axis.stride = random_->OneOf({1, 1, 2, 3, 4});

@@ -68,11 +68,18 @@ class RaggedDraw {
     return axis;
   }
 
+  // The large filters that only a network's first layer has.
+  ConvAxis DrawStemWindow() {
+    using Pair = std::pair<int64_t, int64_t>;
+    const auto [filter, stride] = random_->OneOf<Pair>({{4, 2}, {4, 4}, {7, 2}, {11, 4}, {16, 16}});
+    return {.filter = filter, .stride = stride, .padding = random_->Between(0, (filter - 1) / 2)};
+  }
+
   Result<Problem> DrawConv() {
     int64_t groups = 1;
     int64_t inputs = DrawSize(256, alignment_);
     int64_t outputs = DrawSize(256, alignment_);
-    if (channels_ == kFew) inputs = random_->Between(1, 4);
+    if (channels_ == kFew) inputs = random_->OneOf({1, 1, 2, 3, 3, 3, 4});
     if (channels_ == kGrouped) {
       groups = random_->Between(2, 5);
       inputs = DrawSize(32, alignment_);
@@ -88,6 +95,7 @@ class RaggedDraw {
       usual.stride = random_->OneOf({1, 1, 2});
       usual.padding = random_->Chance(0.75) ? (usual.filter - 1) / 2 : 0;
     }
+    if (channels_ == kFew && window_ == kUsual && random_->Chance(0.7)) usual = DrawStemWindow();
     const int rank = form_.RankOr(spatial_rank_);
     ConvShape shape = {.batch = random_->Chance(0.1) ? DrawSize(32) : random_->Between(1, 3),
                        .in_channels = groups * inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "importer/write/label.h"
 #include "lib/base/error.h"
 #include "lib/expr/compiler.h"
 #include "lib/problem/normal.h"
@@ -84,12 +85,10 @@ Status CheckStep(const FamilySpec& family, const std::set<std::string>& buffers,
 }
 
 Status CheckLabel(const FamilySpec& spec) {
-  std::string rest = spec.label;
-  for (const std::string& parameter : spec.parameters) {
-    const std::string field = "{" + parameter + "}";
-    for (size_t at; (at = rest.find(field)) != std::string::npos;) rest.erase(at, field.size());
-  }
-  if (IsIdentifier("_" + rest)) return {};
+  // No field is likely to be left out for this value, so every prefix is seen.
+  const std::vector<double> values(spec.parameters.size(), 987654321);
+  const std::optional<std::string> filled = FillLabel(spec.label, spec.parameters, values);
+  if (filled && IsIdentifier("_" + *filled)) return {};
   return Invalid("label: \"{}\" may hold only letters, digits, _ and {{parameter}}", spec.label);
 }
 

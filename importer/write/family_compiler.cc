@@ -7,6 +7,7 @@
 
 #include "importer/write/cost_recipe.h"
 #include "importer/write/family_checks.h"
+#include "importer/write/label.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 #include "lib/expr/compiler.h"
@@ -431,16 +432,9 @@ Result<Family> CompileExternalFamily(std::string_view signature,
 }
 
 std::string DescriptorName(const schema::FamilyT& family, std::span<const double> values) {
-  std::string label = family.label;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const std::string& parameter = family.parameters[i];
-    const std::string value = fmt::format("{:.0f}", values[i]);
-    if (family.label.empty()) label += fmt::format("{}{}{}", i > 0 ? "_" : "", parameter, value);
-    const std::string field = "{" + parameter + "}";
-    for (size_t at; (at = label.find(field)) != std::string::npos;) {
-      label.replace(at, field.size(), value);
-    }
-  }
+  std::string label = FillLabel(family.label, family.parameters, values).value_or("");
+  for (size_t i = 0; i < values.size() && family.label.empty(); ++i)
+    label += fmt::format("{}{}{:.0f}", i > 0 ? "_" : "", family.parameters[i], values[i]);
   return label.empty() ? family.name : family.name + "_" + label;
 }
 

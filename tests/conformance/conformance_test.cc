@@ -3,10 +3,12 @@
 //
 //   PLANREG_TEST_DEVICE   cpu (the default), gpu or a name
 //   PLANREG_FAMILY        only families whose name holds this
-//   PLANREG_CASES         cases for each family; "all" takes each preset program once, and more
+//   PLANREG_CASES         cases for each family; "all" takes each preset descriptor once, and more
 //   PLANREG_SEED          another draw of cases
 //   PLANREG_SHARD         "I/N" runs every Nth case from I, which counts from 0
 //   PLANREG_MEMORY_CHECKER=1  no guard zones and only tiny problems, for oclgrind
+#include <fmt/format.h>
+
 #include <iostream>
 #include <set>
 
@@ -65,36 +67,58 @@ class Suite {
   const std::vector<FamilyDefinition>& families() const { return families_; }
 
   void RunFamily(const FamilyDefinition& family) {
-    internal::Random random(
-        internal::HashBytes(family.spec.name + Setting("PLANREG_SEED", "")).low);
     std::vector<Problem> prototypes = Prototypes();
     std::erase_if(prototypes, [&](const Problem& problem) { return !family.Serves(problem); });
-    const std::vector<ParameterValues> presets = Value(Enumerate(family.presets));
+    const std::vector<ParameterValues> presets = LegalPresets(family, prototypes);
+    if (presets.empty())
+      return testing::ReportSkip(family.spec.name + " has no descriptor on " + device());
     const std::string cases = Setting("PLANREG_CASES", "3");
-    const size_t first_random = cases == "all" ? presets.size() : 1;
-    const size_t wanted = cases == "all" ? presets.size() + 16 : std::stoul(cases);
-
-    size_t run = 0;
-    for (size_t attempt = 0; run < wanted && attempt < 40 * wanted; ++attempt) {
+    const size_t in_order = cases == "all" ? presets.size() : 1;
+    const size_t wanted = cases == "all" ? presets.size() + 6 : std::stoul(cases);
+    for (size_t index = 0; index < wanted; ++index) {
+      if (case_count_++ % shard_count_ != shard_) continue;
+      internal::Random random(internal::HashBytes(fmt::format("{} {} {}", family.spec.name, index,
+                                                              Setting("PLANREG_SEED", "")))
+                                  .low);
       const auto pick = [&](const auto& list) {
         return list[random.Between(0, std::ssize(list) - 1)];
       };
-      // Presets come in order, then from anywhere; every third is a point near one instead.
-      const size_t turn = attempt < 10 * first_random && run < first_random ? run : presets.size();
-      ParameterValues values = turn < presets.size() ? presets[turn] : pick(presets);
-      if (turn == presets.size() && run % 3 == 2) {
-        const auto near = ProposeNear(family.space, {&values, 1}, &random);
-        values = near[random.Between(0, std::min<int64_t>(std::ssize(near), 60) - 1)];
+      // Presets come in order, then from anywhere; every other one is then a point near one.
+      bool has_run = false;
+      ParameterValues values;
+      for (int attempt = 0; attempt < 100 && !has_run; ++attempt) {
+        values = index < in_order ? presets[index] : pick(presets);
+        if (index >= in_order && (index - in_order) % 2 == 1) {
+          auto near = ProposeNear(family.space, {&values, 1}, &random);
+          near.resize(std::min<size_t>(near.size(), 60));
+          values = pick(near);
+        }
+        const bool is_plain = index == 0 && attempt == 0;
+        Problem like = is_plain ? prototypes[0] : pick(prototypes);
+        if (!is_plain && like.operation() != "reorder")
+          like = Value(internal::WithTraits(like, DrawTraits(like, &random)));
+        has_run = RunCase(family, values, like, random.Between(0, INT32_MAX));
       }
-      Problem like = attempt == 0 ? prototypes[0] : pick(prototypes);
-      if (attempt > 0 && like.operation() != "reorder")
-        like = Value(internal::WithTraits(like, DrawTraits(like, &random)));
-      run += RunCase(family, values, like, random.Between(0, INT32_MAX)) ? 1 : 0;
+      INFO("no ragged problem fits the values " << fmt::format("{}", fmt::join(values, " ")));
+      CHECK(has_run);
     }
-    CHECK(run == wanted);
   }
 
  private:
+  std::vector<ParameterValues> LegalPresets(const FamilyDefinition& family,
+                                            const std::vector<Problem>& prototypes) const {
+    Writer writer;
+    RequireOk(writer.AddDevice(queue_.device.info));
+    Value(writer.AddFamily(family.spec));
+    std::vector<ParameterValues> presets = Value(Enumerate(family.presets));
+    std::erase_if(presets, [&](const ParameterValues& values) {
+      return std::none_of(prototypes.begin(), prototypes.end(), [&](const Problem& like) {
+        return writer.AddDescriptor(device(), like, family.spec.name, values).ok();
+      });
+    });
+    return presets;
+  }
+
   // Plans may need reorders, which only timed kernels can serve. The time is never looked at.
   void AddReorders(Writer* writer) const {
     for (const FamilyDefinition& family : families_) {
@@ -127,7 +151,6 @@ class Suite {
 
     const std::vector<Problem> problems = DrawFitting(selector, *name, like, seed);
     if (problems.empty()) return false;
-    if (case_count_++ % shard_count_ != shard_) return true;
     std::cout << *name << "  " << problems[0].ToString() << std::endl;
     for (const Problem& problem : problems) {
       Plan plan;

@@ -13,7 +13,7 @@
 #define UNROLL_BY(count) PRAGMA(unroll count)
 #if !IS_GPU
 #define UNROLL_LINES NO_UNROLL
-#elif UNROLL_K == TILE_K
+#elif UNROLL_K == 0
 #define UNROLL_LINES UNROLL
 #else
 #define UNROLL_LINES UNROLL_BY(UNROLL_K)
