@@ -31,10 +31,10 @@ class ExhaustiveTimer {
       revisions_[family.record.name] += family.record.revision;
   }
 
-  Status TimeSlice(std::span<const Problem> problems, std::span<std::vector<KernelTime>> times) {
+  Status TimeSlice(std::span<TrueTimes> truths) {
     std::vector<std::vector<Entrant>> fields;
-    for (const Problem& problem : problems) {
-      PLANREG_ASSIGN(fields.emplace_back(), EntrantsFor(problem));
+    for (const TrueTimes& truth : truths) {
+      PLANREG_ASSIGN(fields.emplace_back(), EntrantsFor(truth.problem));
     }
     std::vector<Entrant*> round;
     for (std::vector<Entrant>& field : fields) {
@@ -58,7 +58,7 @@ class ExhaustiveTimer {
       if (!IsComplete(fields[i])) continue;
       for (const Entrant& entrant : fields[i]) {
         if (std::isfinite(TimeOf(entrant)))
-          times[i].push_back({entrant.job.kernel, TimeOf(entrant)});
+          truths[i].times_ns[entrant.job.kernel] = TimeOf(entrant);
       }
     }
     return {};
@@ -131,31 +131,24 @@ class ExhaustiveTimer {
 
 }  // namespace
 
-Result<std::vector<std::vector<KernelTime>>> TimeExhaustively(const ExhaustiveSearch& search,
-                                                              const Registry& registry,
-                                                              const Selector& selector,
-                                                              std::span<const Problem> problems,
-                                                              Lab* lab) {
+Status TimeExhaustively(const ExhaustiveSearch& search, const Registry& registry,
+                        const Selector& selector, Lab* lab, std::span<TrueTimes> truths) {
   ExhaustiveTimer timer(search, registry, selector, lab);
-  std::vector<std::vector<KernelTime>> times(problems.size());
   const Clock::time_point start = Clock::now();
   size_t first = 0;
   lab->set_heartbeat([&] {
     Progress progress{"timing every kernel", lab->samples_measured() + lab->samples_reused(),
-                      static_cast<double>(first) / static_cast<double>(problems.size())};
+                      static_cast<double>(first) / static_cast<double>(truths.size())};
     if (first > 0)
       progress.seconds_left = Seconds(Clock::now() - start).count() * (1 / progress.fraction - 1);
     if (search.on_progress) search.on_progress(progress);
   });
   Status status;
-  for (; first < problems.size() && status.ok(); first += kProblemsInASlice) {
-    const size_t count = std::min(kProblemsInASlice, problems.size() - first);
+  for (; first < truths.size() && status.ok(); first += kProblemsInASlice)
     status =
-        timer.TimeSlice(problems.subspan(first, count), std::span(times).subspan(first, count));
-  }
+        timer.TimeSlice(truths.subspan(first, std::min(kProblemsInASlice, truths.size() - first)));
   lab->set_heartbeat({});
-  PLANREG_TRY(status);
-  return times;
+  return status;
 }
 
 }  // namespace planreg::importer

@@ -4,18 +4,12 @@
 #include <functional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "importer/bench/lab.h"
 #include "importer/bench/progress.h"
-#include "planreg/selector.h"
+#include "importer/evaluate/score.h"
 
 namespace planreg::importer {
-
-struct KernelTime {
-  std::string kernel;
-  double time_ns = 0;
-};
 
 struct ExhaustiveSearch {
   std::string registry_path;
@@ -24,11 +18,8 @@ struct ExhaustiveSearch {
   std::function<void(const Progress&)> on_progress;
 };
 
-// One list for each problem. It is empty where nothing fits or the deadline came first.
-Result<std::vector<std::vector<KernelTime>>> TimeExhaustively(const ExhaustiveSearch& search,
-                                                              const Registry& registry,
-                                                              const Selector& selector,
-                                                              std::span<const Problem> problems,
-                                                              Lab* lab);
+// Fills in each problem's times. They stay empty where nothing fits or the deadline came first.
+Status TimeExhaustively(const ExhaustiveSearch& search, const Registry& registry,
+                        const Selector& selector, Lab* lab, std::span<TrueTimes> truths);
 
 }  // namespace planreg::importer

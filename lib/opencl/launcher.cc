@@ -19,7 +19,7 @@ struct LauncherBuffer {
 
 struct LauncherStep {
   std::string name;
-  Owned<cl_kernel> kernel;  // Null for a fill.
+  KernelPool::Borrowed kernel;  // Null for a fill.
   int zeroed_buffer;
   bool once;
   std::array<size_t, 3> global;
@@ -43,10 +43,8 @@ cl_int SetNumber(cl_kernel kernel, cl_uint index, const PlanArgument& argument) 
   }
 }
 
-Result<Owned<cl_kernel>> MakeKernel(cl_program program, const std::string& name,
-                                    std::span<const PlanArgument> arguments) {
-  PLANREG_ASSIGN(Owned<cl_kernel> kernel,
-                 Create("creating it", clCreateKernel, program, name.c_str()));
+Result<KernelPool::Borrowed> WithNumbers(KernelPool::Borrowed kernel,
+                                         std::span<const PlanArgument> arguments) {
   const auto expected = QueryValue<cl_uint>(clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);
   if (expected != arguments.size()) {
     return Invalid("it takes {} arguments, and the plan has {}", expected, arguments.size());
@@ -156,8 +154,8 @@ Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
                      step.local,
                      {step.arguments.begin(), step.arguments.end()}});
     if (step.kernel.empty()) continue;
-    PLANREG_ASSIGN(cl_program program, At(ready.name, cache->state_->Get(step)));
-    PLANREG_ASSIGN(ready.kernel, At(ready.name, MakeKernel(program, ready.name, step.arguments)));
+    PLANREG_ASSIGN(auto kernel, At(ready.name, cache->state_->Borrow(step)));
+    PLANREG_ASSIGN(ready.kernel, At(ready.name, WithNumbers(std::move(kernel), step.arguments)));
   }
   return Launcher(std::move(state));
 }

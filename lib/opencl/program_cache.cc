@@ -85,4 +85,14 @@ Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
   return program.get();
 }
 
+Result<KernelPool::Borrowed> ProgramCache::State::Borrow(const PlanStep& step) {
+  PLANREG_ASSIGN(cl_program program, Get(step));
+  const std::string name(step.kernel);
+  std::unique_lock finding(pools_mutex);
+  std::shared_ptr<KernelPool>& pool = pools[{program, name}];
+  if (!pool) pool = std::make_shared<KernelPool>();
+  finding.unlock();
+  return pool->Borrow(program, name);
+}
+
 }  // namespace planreg::opencl

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "lib/base/hash.h"
-#include "lib/opencl/handles.h"
+#include "lib/opencl/kernel_pool.h"
 
 namespace planreg::opencl {
 
@@ -19,6 +19,11 @@ struct ProgramCache::State {
 
   // The program lives as long as the cache.
   Result<cl_program> Get(const PlanStep& step);
+
+  std::mutex pools_mutex;
+  std::map<std::pair<cl_program, std::string>, std::shared_ptr<KernelPool>> pools;
+
+  Result<KernelPool::Borrowed> Borrow(const PlanStep& step);
 };
 
 }  // namespace planreg::opencl

@@ -20,6 +20,7 @@ class DeviceArguments {
 
   // `auto` takes one of `preferred` if this machine has it. The choice is announced.
   Result<importer::Device> Choose(const std::vector<std::string>& preferred = {}) const;
+  const std::string& choice() const { return device_; }
   std::string cache_folder() const;
   Result<importer::LabOptions> MakeLabOptions(const importer::Device& device) const;
   Result<double> BudgetSeconds() const;  // Infinite if none was given.
