@@ -113,19 +113,21 @@ constexpr VariableGroup kProductVariables[] = {
 // An id is a table, a group in it and a position in that group, a byte each.
 enum VariableTable : uint32_t { kCommonTable, kProductTable, kOwnTable };
 
+// Gives each group's names, parted by spaces or commas, and its first variable.
 template <typename Visit>
-void ForEachVariable(std::string_view signature, Visit visit) {
+void ForEachGroup(std::string_view signature, Visit visit) {
   const Operation& operation = OperationNamed(signature);
+  const size_t open = signature.find('(');
+  const std::string_view custom_names =
+      open < signature.size() && signature.ends_with(')')
+          ? signature.substr(open + 1, signature.size() - open - 2)
+          : std::string_view();
   const auto visit_table = [&](VariableTable table, std::span<const VariableGroup> groups) {
     for (uint32_t row = 0; row < groups.size(); ++row) {
       const VariableGroup& group = groups[row];
       Variable variable = group.kind;
       variable.id = table << 16 | row << 8;
-      for (const std::string_view name :
-           group.names.empty() ? CustomDimensionNames(signature) : SplitWords(group.names)) {
-        visit(name, variable);
-        ++variable.id;
-      }
+      visit(group.names.empty() ? custom_names : group.names, variable);
     }
   };
   visit_table(kCommonTable, kCommonVariables);
@@ -144,18 +146,31 @@ bool IsCommonVariable(std::string_view name) {
                      [&](const VariableGroup& group) { return HasWord(group.names, name); });
 }
 
+// Allocates nothing, because a lookup reads the ranges of bans through it.
 std::optional<Variable> FindVariable(std::string_view signature, std::string_view name) {
   std::optional<Variable> found;
-  ForEachVariable(signature, [&](std::string_view candidate, const Variable& variable) {
-    if (!found && candidate == name) found = variable;
+  ForEachGroup(signature, [&](std::string_view names, Variable variable) {
+    const auto is_gap = [&](size_t at) {
+      return at >= names.size() || names[at] == ' ' || names[at] == ',';
+    };
+    if (found || name.empty() || name.find_first_of(" ,") != std::string_view::npos) return;
+    for (size_t at = names.find(name); at < names.size(); at = names.find(name, at + 1)) {
+      if (!is_gap(at - 1) || !is_gap(at + name.size())) continue;
+      for (size_t before = 0; before < at; ++before) variable.id += is_gap(before) ? 1 : 0;
+      found = variable;
+      return;
+    }
   });
   return found;
 }
 
 std::vector<std::string> VariableNames(std::string_view signature) {
   std::vector<std::string> names;
-  ForEachVariable(signature,
-                  [&](std::string_view name, const Variable&) { names.emplace_back(name); });
+  ForEachGroup(signature, [&](std::string_view group, const Variable&) {
+    for (const std::string_view part : SplitAt(group, ',')) {
+      for (const std::string_view name : SplitWords(part)) names.emplace_back(name);
+    }
+  });
   return names;
 }
 
