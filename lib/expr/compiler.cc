@@ -34,9 +34,8 @@ void Compiler::DefineDefault(const std::string& name, std::string text) {
 }
 
 Status Compiler::DefineTable(const std::string& name, schema::CurveT curve) {
-  if (curve.x.empty() ||
-      std::adjacent_find(curve.x.begin(), curve.x.end(), std::greater_equal()) != curve.x.end()) {
-    return Invalid("table '{}' needs at least one point, and increasing x", name);
+  if (!IsValidCurve(curve)) {
+    return Invalid("table '{}' needs at least one point, and increasing x, all finite", name);
   }
   tables_[name] = graph_->AddTable(std::move(curve));
   return {};

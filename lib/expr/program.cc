@@ -14,14 +14,6 @@ Status BadProgram(std::string_view cause) {
   return Error(StatusCode::kDamaged, "invalid expression: {}", cause);
 }
 
-bool IsValidCurve(const schema::CurveT& curve) {
-  const auto finite = [](double value) { return std::isfinite(value); };
-  return !curve.x.empty() && curve.x.size() == curve.y.size() &&
-         std::all_of(curve.x.begin(), curve.x.end(), finite) &&
-         std::all_of(curve.y.begin(), curve.y.end(), finite) &&
-         std::adjacent_find(curve.x.begin(), curve.x.end(), std::greater_equal()) == curve.x.end();
-}
-
 // Looks up what a node with no operands reads.
 Status BindLeaf(const schema::ProgramT& stored, std::string_view signature, Program::Node* node) {
   if (node->op == Opcode::Constant || node->op == Opcode::IsLayout) {
@@ -53,6 +45,14 @@ Status BindLeaf(const schema::ProgramT& stored, std::string_view signature, Prog
 
 }  // namespace
 
+bool IsValidCurve(const schema::CurveT& curve) {
+  const auto finite = [](double value) { return std::isfinite(value); };
+  return !curve.x.empty() && curve.x.size() == curve.y.size() &&
+         std::all_of(curve.x.begin(), curve.x.end(), finite) &&
+         std::all_of(curve.y.begin(), curve.y.end(), finite) &&
+         std::adjacent_find(curve.x.begin(), curve.x.end(), std::greater_equal()) == curve.x.end();
+}
+
 bool IsKernelLayoutCode(double value) {
   return value > 0 && value < kIntegerLimit &&
          IsKernelLayout(Layout::FromCode(static_cast<uint64_t>(value)));
@@ -79,6 +79,7 @@ Result<Program> Program::Load(const schema::ProgramT& stored, std::string_view s
                               size_t parameter_count, size_t coefficient_count) {
   if (stored.nodes.size() > kMaxNodes) return BadProgram("too many operations");
   Program program;
+  program.names_ = stored.names;
   for (const auto& curve : stored.tables) {
     if (!IsValidCurve(*curve)) return BadProgram("a table is malformed");
     program.curves_.push_back(*curve);

@@ -55,6 +55,8 @@ class Program {
   size_t size() const { return nodes_.size(); }
   const Node& operator[](size_t node) const { return nodes_[node]; }
   const schema::CurveT& curve(const Node& node) const { return curves_[node.b]; }
+  // Of a variable or device fact.
+  const std::string& name(const Node& node) const { return names_[node.a]; }
 
   // The nodes that `roots` need, in evaluation order.
   std::vector<uint16_t> Slice(std::span<const uint16_t> roots) const;
@@ -70,7 +72,11 @@ class Program {
 
   std::vector<Node> nodes_;
   std::vector<schema::CurveT> curves_;
+  std::vector<std::string> names_;
 };
+
+// At least one point, all finite, with x increasing.
+bool IsValidCurve(const schema::CurveT& curve);
 
 // Whether an expression's value is the code of a layout over all six kernel axes.
 bool IsKernelLayoutCode(double value);

@@ -13,6 +13,7 @@ ScalarProgram::Importer::Importer(const Program& program, const DeviceFacts& dev
     : program_(program), device_(device), scalars_(scalars), slots_(program.size(), -1) {}
 
 uint16_t ScalarProgram::Importer::Slot(uint16_t root) {
+  if (slots_[root] >= 0) return slots_[root];
   // An explicit stack, since a stored program may be one long chain.
   for (std::vector<uint16_t> pending = {root}; !pending.empty();) {
     const uint16_t index = pending.back();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <lmdb.h>
 
 #include <memory>
@@ -19,7 +20,10 @@ template <typename T>
 using LmdbHandle = std::unique_ptr<T, LmdbCloser>;
 
 inline Status LmdbStatus(int code) {
-  return code == 0 ? Status() : Error(StatusCode::kIoError, "{}", mdb_strerror(code));
+  if (code == 0) return {};
+  const bool is_damaged = code == MDB_INVALID || code == MDB_CORRUPTED ||
+                          code == MDB_PAGE_NOTFOUND || code == MDB_VERSION_MISMATCH;
+  return Error(is_damaged ? StatusCode::kDamaged : StatusCode::kIoError, "{}", mdb_strerror(code));
 }
 
 // One file, with no lock file beside it.
@@ -31,6 +35,8 @@ inline Result<LmdbHandle<MDB_env>> OpenLmdb(const std::string& path, size_t map_
   PLANREG_TRY(LmdbStatus(mdb_env_set_mapsize(raw, map_bytes)));
   PLANREG_TRY(LmdbStatus(
       mdb_env_open(raw, path.c_str(), flags | MDB_NOSUBDIR | MDB_NOLOCK | MDB_NOTLS, 0666)));
+  // LMDB would leave the file open in every program that this one starts.
+  if (int fd = -1; mdb_env_get_fd(raw, &fd) == 0) fcntl(fd, F_SETFD, FD_CLOEXEC);
   return environment;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/store/snapshot.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace planreg {
 namespace internal {
@@ -38,6 +39,10 @@ Result<std::shared_ptr<const Snapshot>> Snapshot::Open(const std::string& path) 
 
 Status Snapshot::Load() {
   PLANREG_ASSIGN(catalog_, At("catalog", ReadRecord<schema::Catalog>(file_, CatalogKey())));
+  if (catalog_->format_version() == 0 || catalog_->format_version() > kFormatVersion) {
+    return Error(StatusCode::kDamaged, "its catalog has format version {}, unlike its seal",
+                 catalog_->format_version());
+  }
   if (View(catalog_->key_encoding()) != kKeyEncoding) {
     return Error(StatusCode::kDamaged, "its keys are encoded as '{}', not '{}'",
                  View(catalog_->key_encoding()), kKeyEncoding);
@@ -45,6 +50,10 @@ Status Snapshot::Load() {
   for (const schema::Device* stored : Items(catalog_->devices())) {
     schema::DeviceT device;
     stored->UnPackTo(&device);
+    const std::string_view previous = devices_.empty() ? std::string_view() : devices_.back().name;
+    if (device.name <= previous || !(device.launch_ns >= 0 && std::isfinite(device.launch_ns))) {
+      return Error(StatusCode::kDamaged, "device '{}' is malformed or out of order", device.name);
+    }
     devices_.push_back(ToDeviceInfo(device));
   }
   for (const flatbuffers::String* id : Items(catalog_->families())) {

@@ -16,10 +16,17 @@ bool IsAligned(const flatbuffers::Vector<T>* items) {
   return !items || items->size() == 0 || reinterpret_cast<uintptr_t>(items->Data()) % 8 == 0;
 }
 
+template <typename T>
+bool AreAllFinite(const flatbuffers::Vector<T>* items) {
+  const std::span<const T> values = Span(items);
+  return std::all_of(values.begin(), values.end(), [](T value) { return std::isfinite(value); });
+}
+
 Status ValidateDescriptor(const schema::Descriptor& descriptor, const Family& family,
                           const schema::Group& group, const Program& program) {
   if (!IsAligned(descriptor.parameters()) ||
-      Span(descriptor.parameters()).size() != family.record.parameters.size()) {
+      Span(descriptor.parameters()).size() != family.record.parameters.size() ||
+      !AreAllFinite(descriptor.parameters())) {
     return BadBucket("its parameters do not match its family");
   }
   if (descriptor.state() > schema::State::MAX) return BadBucket("unknown state");
@@ -36,6 +43,9 @@ Status ValidateDescriptor(const schema::Descriptor& descriptor, const Family& fa
                 Span(model->range_high()).size() != family.record.range.size() ||
                 (group.residual() && model->residual_index() >= group.residual_kernels()))) {
     return BadBucket("its model does not match its family");
+  }
+  if (model && !AreAllFinite(model->coefficients())) {
+    return BadBucket("its model has a weight that is not finite");
   }
   return {};
 }
@@ -78,9 +88,12 @@ Status ValidateBucket(StoredBucket* bucket) {
   for (const schema::Group* group : Items(record.groups())) {
     const Family& family = *bucket->families[group_sizes.size()];
     const size_t size = Items(group->descriptors()).size();
+    std::string_view previous;
     for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
-      PLANREG_TRY(At(View(descriptor->name()),
-                     ValidateDescriptor(*descriptor, family, *group, bucket->program)));
+      const std::string_view name = View(descriptor->name());
+      if (name <= previous) return BadBucket("its kernels are unnamed, repeated or out of order");
+      previous = name;
+      PLANREG_TRY(At(name, ValidateDescriptor(*descriptor, family, *group, bucket->program)));
     }
     if (group->residual()) {
       PLANREG_TRY(ValidateResidual(*group->residual(), family.record.features.size(),
