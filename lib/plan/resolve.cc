@@ -15,11 +15,12 @@ BufferRole RoleOf(bool is_read, bool is_written) {
 }
 
 // Evaluates what a plan needs of the candidate's family, and returns that family.
-const Family& EvaluateForPlan(const DeviceIndex& index, const BucketIndex& bucket, const Lane& lane,
-                              const Problem& problem, std::vector<double>* values) {
-  const Family& family = *bucket.groups[lane.group].family;
+const Family& EvaluateForPlan(const BucketIndex& bucket, const Lane& lane, const Problem& problem,
+                              std::vector<double>* values) {
+  const LaneGroup& group = bucket.groups[lane.group];
+  const Family& family = *group.family;
   values->resize(std::max(values->size(), family.program.size()));
-  family.program.Evaluate(family.plan_slice, InputsOf(*lane.descriptor, index.facts, &problem),
+  family.program.Evaluate(family.plan_slice, InputsOf(*lane.descriptor, group.facts, &problem),
                           values->data());
   return family;
 }
@@ -33,14 +34,15 @@ class Resolver {
         problem_(problem),
         constant_weights_(constant_weights),
         plan_(plan),
-        own_program_(bucket.groups[lane.group].bucket->program),
-        family_(EvaluateForPlan(index, bucket, lane, problem, &plan->values)),
+        group_(bucket.groups[lane.group]),
+        family_(EvaluateForPlan(bucket, lane, problem, &plan->values)),
         tensors_(TensorsOf(problem)) {}
 
   Status Run() {
     const schema::Descriptor& descriptor = *lane_.descriptor;
-    plan_->own_values.resize(std::max(plan_->own_values.size(), own_program_.size()));
-    own_program_.EvaluateAll({&problem_, &index_.facts}, plan_->own_values.data());
+    const Program& own_program = group_.bucket->program;
+    plan_->own_values.resize(std::max(plan_->own_values.size(), own_program.size()));
+    own_program.EvaluateAll({&problem_, &group_.facts}, plan_->own_values.data());
     if (!Holds(Value(family_.record.fits)) || !Holds(plan_->own_values[descriptor.fits()])) {
       return Error(StatusCode::kNothingFits, "it does not fit the problem");
     }
@@ -161,9 +163,8 @@ class Resolver {
           PickReorder(index_, problem_, tensor, layouts_[static_cast<int>(tensor.slot)], inward);
       if (!reorder) return Error(StatusCode::kNothingFits, "no kernel can reorder {}", tensor.name);
       const BucketIndex& bucket = *index_.FindBucket(reorder->problem);
-      const Family& family =
-          EvaluateForPlan(index_, bucket, bucket.lanes[reorder->candidate.handle], reorder->problem,
-                          &plan_->reorder_values);
+      const Family& family = EvaluateForPlan(bucket, bucket.lanes[reorder->candidate.handle],
+                                             reorder->problem, &plan_->reorder_values);
       const PlanData::Binding bindings[] = {{"src", inward ? i : copy}, {"dst", inward ? copy : i}};
       PLANREG_TRY(AppendSteps(family, plan_->reorder_values.data(), bindings,
                               IsHoisted(tensor, constant_weights_), plan_));
@@ -176,7 +177,7 @@ class Resolver {
   const Problem& problem_;
   bool constant_weights_;
   PlanData* plan_;
-  const Program& own_program_;
+  const LaneGroup& group_;
   const Family& family_;
   const TensorList tensors_;
   Layout layouts_[kSlotCount];

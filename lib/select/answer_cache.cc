@@ -13,8 +13,23 @@ struct SlotHeader {
   uint8_t count;
   uint8_t flags;
 };
-constexpr uint8_t kWholeAnswer = 1;
-constexpr uint8_t kIgnoredPin = 2;
+enum SlotFlag : uint8_t {
+  kWholeAnswer = 1,
+  kIgnoredKernel = 2,
+  kIgnoredParameters = 4,
+  kIgnoredPin = 8,
+  kIgnoredBan = 16,
+};
+
+int PackIgnored(Ignored ignored) {
+  return ignored.kernel * kIgnoredKernel | ignored.parameters * kIgnoredParameters |
+         ignored.pin * kIgnoredPin | ignored.ban * kIgnoredBan;
+}
+
+Ignored UnpackIgnored(uint8_t flags) {
+  return {(flags & kIgnoredKernel) != 0, (flags & kIgnoredParameters) != 0,
+          (flags & kIgnoredPin) != 0, (flags & kIgnoredBan) != 0};
+}
 
 struct PackedCandidate {
   float time_ns;
@@ -56,7 +71,7 @@ bool AnswerCache::Find(Hash128 key, std::span<Candidate> candidates, Answer* ans
       candidates[i].source = static_cast<Source>(packed.handle_and_source >> kSourceShift);
       candidates[i].workspace_bytes = LoadWord(slot.candidates[i][1]);
     }
-    *answer = {count, header.bucket, (header.flags & kIgnoredPin) != 0};
+    *answer = {count, header.bucket, UnpackIgnored(header.flags)};
     return LoadWord(slot.header) == before;
   }
   return false;
@@ -91,8 +106,8 @@ void AnswerCache::Store(Hash128 key, std::span<const Candidate> candidates, bool
     StoreWord(slot.candidates[i][0], std::bit_cast<uint64_t>(packed));
     StoreWord(slot.candidates[i][1], candidate.workspace_bytes);
   }
-  const int flags = (is_whole && count == candidates.size() ? kWholeAnswer : 0) |
-                    (answer.ignored_pin ? kIgnoredPin : 0);
+  const int flags =
+      (is_whole && count == candidates.size()) * kWholeAnswer | PackIgnored(answer.ignored);
   const SlotHeader header{static_cast<uint32_t>(before) + 2, answer.bucket,
                           static_cast<uint8_t>(count), static_cast<uint8_t>(flags)};
   StoreWord(slot.header, std::bit_cast<uint64_t>(header));

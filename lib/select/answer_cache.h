@@ -19,7 +19,7 @@ class AnswerCache {
   struct Answer {
     size_t count = 0;
     uint16_t bucket = 0;
-    bool ignored_pin = false;
+    Ignored ignored;
   };
 
   // Takes at most `bytes`. With too few for a slot, it remembers nothing.

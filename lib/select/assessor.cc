@@ -58,7 +58,7 @@ std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ra
   bool is_inside = true;
   for (const Range& range : ranges) {
     const auto variable = FindVariable(RequirementsOf(problem).signature, range.variable);
-    if (!variable) return std::nullopt;
+    if (!variable || variable->is_launch_constant) return std::nullopt;
     const double value = ReadVariable(problem, variable->id);
     is_inside &=
         value >= static_cast<double>(range.low) && value <= static_cast<double>(range.high);
@@ -89,6 +89,7 @@ double Assessor::Cost(double time_ns, int launches) const {
 bool Assessor::Enter(size_t group_index) {
   if (entered_[group_index]) return true;
   const LaneGroup& group = bucket_.groups[group_index];
+  if (needs_steps_ && group.family->record.is_external) return false;
   for (const uint16_t slot : group.gate_slots) {
     if (!Holds(scalars_[slot])) return false;
   }
@@ -157,12 +158,12 @@ void Assessor::Judge(const LaneGroup& group, const ColumnProgram& program, size_
   result->kernel_ns = lane.has_model ? static_cast<float>(read(kTime)) : kUnknownCost;
   result->launches = static_cast<int>(launches) + result->bridges.launches;
   result->workspace_bytes = static_cast<uint64_t>(workspace) + result->bridges.workspace_bytes;
-  if (!result->bridges.is_possible) {
-    result->obstacle = Obstacle::kNoReorder;
+  if (!result->bridges.is_possible || result->workspace_bytes > index_.max_buffer_bytes) {
+    result->obstacle = result->bridges.is_possible ? Obstacle::kBufferLimit : Obstacle::kNoReorder;
     return;
   }
   result->obstacle = QueryObstacle(group, *result, Holds(read(kDeterministic)));
-  query_ruled_out_ |= result->obstacle != Obstacle::kNone;
+  query_ruled_out_ |= result->obstacle > Obstacle::kUnchecked;
 }
 
 size_t Assessor::Survey(Scope scope, RankKey* keys) {
@@ -250,7 +251,7 @@ void Assessor::Assess(std::span<const uint32_t> lanes, Assessment* results) {
 
 bool Assessor::IsExtrapolated(uint32_t lane_index) const {
   const Lane& lane = bucket_.lanes[lane_index];
-  if (!lane.has_model) return true;
+  if (!lane.has_model || index_.is_nearest) return true;
   const std::vector<uint16_t>& slots = bucket_.groups[lane.group].range_slots;
   for (size_t i = 0; i < slots.size(); ++i) {
     const auto size = static_cast<float>(scalars_[slots[i]]);

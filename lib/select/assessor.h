@@ -13,8 +13,9 @@ enum class Obstacle : uint8_t {
   kNone,
   kReqs,
   kNoReorder,
+  kBufferLimit,
   kUnchecked,
-  kBanned,
+  kBanned,  // This and the rest come from the query.
   kNotDeterministic,
   kWorkspace,
   kParameters,
@@ -56,7 +57,12 @@ class Assessor {
   double Cost(double time_ns, int launches) const;
 
   bool PinApplies(const IndexedPin& pin) const { return Holds(scalars_[pin.condition_slot]); }
-  void IgnoreParameters() { parameters_ = {}; }
+  void IgnoreParameters() {
+    parameters_ = {};
+    query_ruled_out_ = false;
+  }
+  // Leaves out the kernels of other APIs, which have no steps.
+  void RequireSteps() { needs_steps_ = true; }
   // Whether a lane that met its reqs was ruled out by the query.
   bool query_ruled_out() const { return query_ruled_out_; }
 
@@ -82,6 +88,7 @@ class Assessor {
   std::span<const Parameter> parameters_;
   bool needs_determinism_;
   bool has_given_layouts_;
+  bool needs_steps_ = false;
   bool query_ruled_out_ = false;
   uint32_t lane_mask_;
   std::bitset<kMaxGroupsInBucket> entered_;
@@ -91,7 +98,7 @@ class Assessor {
   ColumnProgram::Memory memory_;
 };
 
-// Nothing if a range names no variable of the problem.
+// Nothing if a range names no variable of the problem's key.
 std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ranges);
 
 }  // namespace planreg::internal

@@ -30,10 +30,9 @@ std::optional<Reorder> PickReorder(const DeviceIndex& index, const Problem& prob
   const auto copy = ReorderProblem(KernelExtents(problem, tensor.slot), tensor.type,
                                    inward ? users : layout, inward ? layout : users);
   if (!copy.ok()) return std::nullopt;
-  Candidate best;
-  const Query query{.max_workspace_bytes = 0, .deterministic = true};
-  if (!Rank(index, *copy, query, {&best, 1}).ok()) return std::nullopt;
-  return Reorder{*copy, best};
+  const std::optional<Candidate> best = RankReorder(index, *copy);
+  if (!best) return std::nullopt;
+  return Reorder{*copy, *best};
 }
 
 uint64_t BridgedBytes(const Problem& problem, const TensorInfo& tensor, Layout layout) {

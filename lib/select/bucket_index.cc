@@ -9,10 +9,10 @@ namespace {
 // Of the descriptors that share a name across layers, the uppermost that was tried counts.
 class Shadowing {
  public:
-  explicit Shadowing(std::span<const StoredBucket* const> layers) {
+  explicit Shadowing(std::span<const BucketSource> layers) {
     if (layers.size() == 1) return;
-    for (const StoredBucket* layer : layers) {
-      for (const schema::Group* group : Items(layer->record->groups())) {
+    for (const BucketSource& layer : layers) {
+      for (const schema::Group* group : Items(layer.bucket->record->groups())) {
         for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
           const schema::Descriptor*& winner = winners_[View(descriptor->name())];
           if (!winner || winner->state() == schema::State::Untimed) winner = descriptor;
@@ -36,19 +36,20 @@ void SortAndDeduplicate(std::vector<uint16_t>* slots) {
 
 class IndexBuilder {
  public:
-  IndexBuilder(std::span<const StoredBucket* const> layers, const DeviceFacts& device)
-      : layers_(layers), device_(device), shadowing_(layers) {}
+  explicit IndexBuilder(std::span<const BucketSource> layers)
+      : layers_(layers), shadowing_(layers) {}
 
   Result<BucketIndex> Build() {
-    index_.requirements = layers_[0]->requirements();
+    index_.requirements = layers_[0].bucket->requirements();
     index_.scalars.Constant(0);  // Unused operands read slot 0.
-    for (const StoredBucket* bucket : layers_) {
-      ScalarProgram::Importer own(bucket->program, device_, &index_.scalars);
-      index_.layers.push_back({.bucket = bucket});
+    for (const BucketSource& source : layers_) {
+      const StoredBucket* bucket = source.bucket;
+      ScalarProgram::Importer own(bucket->program, source.facts, &index_.scalars);
+      index_.layers.push_back({bucket, source.uses_measured ? bucket->record->exact() : nullptr});
       for (size_t i = 0; i < bucket->families.size(); ++i) {
-        PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(*bucket, i, &own)));
+        PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(source, i, &own)));
       }
-      AddPins(&index_.layers.back(), &own);
+      if (source.uses_pins) AddPins(&index_.layers.back(), &own);
     }
     if (index_.scalars.overflowed() || index_.lanes.size() > kMaxDescriptorsInBucket ||
         index_.groups.size() > kMaxGroupsInBucket) {
@@ -72,7 +73,7 @@ class IndexBuilder {
     for (const schema::Descriptor* descriptor : Items(stored.descriptors())) {
       const schema::State state = descriptor->state();
       if (state == schema::State::Rejected || !shadowing_.IsVisible(descriptor)) continue;
-      family.program.Evaluate(slice, InputsOf(*descriptor, device_), values.data());
+      family.program.Evaluate(slice, InputsOf(*descriptor, group->facts), values.data());
       const int section = Holds(values[family.record.exact_only]) ? 3
                           : state == schema::State::Untimed       ? 2
                                                             : state == schema::State::Inactive;
@@ -98,7 +99,7 @@ class IndexBuilder {
         group->lane_fits_slots.push_back(lane.fits_slot);
         common_slots_.insert(common_slots_.end(), {lane.fits_slot, lane.workspace_slot});
         index_.lanes.push_back(lane);
-        inputs.push_back(InputsOf(*descriptor, device_));
+        inputs.push_back(InputsOf(*descriptor, group->facts));
       }
       if (section < 3) group->lanes_in_scope[section] = inputs.size();
     }
@@ -106,9 +107,11 @@ class IndexBuilder {
     return inputs;
   }
 
-  Status AddGroup(const StoredBucket& bucket, size_t position, ScalarProgram::Importer* own) {
+  Status AddGroup(const BucketSource& source, size_t position, ScalarProgram::Importer* own) {
+    const StoredBucket& bucket = *source.bucket;
     const schema::Group& stored = *bucket.record->groups()->Get(position);
     LaneGroup group{.bucket = &bucket,
+                    .facts = source.facts,
                     .family = bucket.families[position],
                     .residual = stored.residual(),
                     .first_lane = static_cast<uint32_t>(index_.lanes.size())};
@@ -117,7 +120,7 @@ class IndexBuilder {
 
     const Program& program = group.family->program;
     const schema::FamilyT& record = group.family->record;
-    ScalarProgram::Importer scalars(program, device_, &index_.scalars);
+    ScalarProgram::Importer scalars(program, source.facts, &index_.scalars);
     for (const uint16_t req : NodesOf(record.reqs)) {
       if (!(program[req].dependencies & kOnDescriptor))
         group.gate_slots.push_back(scalars.Slot(req));
@@ -195,8 +198,7 @@ class IndexBuilder {
     }
   }
 
-  std::span<const StoredBucket* const> layers_;
-  const DeviceFacts& device_;
+  std::span<const BucketSource> layers_;
   Shadowing shadowing_;
   BucketIndex index_;
   std::vector<uint16_t> common_slots_;
@@ -211,9 +213,8 @@ Inputs InputsOf(const schema::Descriptor& descriptor, const DeviceFacts& device,
           model ? Span(model->coefficients()) : std::span<const float>()};
 }
 
-Result<BucketIndex> BucketIndex::Create(std::span<const StoredBucket* const> layers,
-                                        const DeviceFacts& device) {
-  return IndexBuilder(layers, device).Build();
+Result<BucketIndex> BucketIndex::Create(std::span<const BucketSource> layers) {
+  return IndexBuilder(layers).Build();
 }
 
 uint32_t BucketIndex::FindLane(std::string_view name) const {
@@ -229,7 +230,6 @@ bool BucketIndex::HasKernelOrFamily(std::string_view name) const {
 }
 
 std::span<const schema::Measured> Layer::FindMeasured(const Problem& problem) const {
-  const schema::ExactResults* exact = bucket->record->exact();
   if (!exact) return {};
   const Hash128 key = KeyOf(problem);
   const auto problems = Span(exact->problems());

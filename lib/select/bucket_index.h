@@ -35,6 +35,7 @@ enum Detail { kCost, kFits, kTime, kLaunches, kWorkspace, kDeterministic, kLayou
 // The lanes of one family from one registry: active, then inactive, then untimed, then exact-only.
 struct LaneGroup {
   const StoredBucket* bucket = nullptr;
+  DeviceFacts facts = {};
   const Family* family = nullptr;
   const schema::Residual* residual = nullptr;
   uint32_t first_lane = 0;
@@ -60,10 +61,19 @@ struct IndexedPin {
   uint16_t condition_slot = 0;  // Of a pin over ranges.
 };
 
+// A bucket of one registry, and how it bears on the device that is being chosen for.
+struct BucketSource {
+  const StoredBucket* bucket = nullptr;
+  DeviceFacts facts = {};
+  bool uses_pins = true;
+  bool uses_measured = true;
+};
+
 // What one registry says about particular problems.
 struct Layer {
   const StoredBucket* bucket = nullptr;
-  std::vector<IndexedPin> exact_pins;  // Sorted by key.
+  const schema::ExactResults* exact = nullptr;  // Null if they are passed over.
+  std::vector<IndexedPin> exact_pins;           // Sorted by key.
   std::vector<IndexedPin> range_pins;
   std::vector<std::vector<uint32_t>> lanes;  // By stored group and descriptor.
 
@@ -81,8 +91,7 @@ struct BucketIndex {
   ScalarProgram::Section common_scalars;
 
   // `layers` are the same bucket in several registries, uppermost first.
-  static Result<BucketIndex> Create(std::span<const StoredBucket* const> layers,
-                                    const DeviceFacts& device);
+  static Result<BucketIndex> Create(std::span<const BucketSource> layers);
 
   uint32_t FindLane(std::string_view name) const;
   bool HasKernelOrFamily(std::string_view name) const;

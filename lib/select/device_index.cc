@@ -4,6 +4,9 @@
 #include <map>
 #include <tuple>
 
+#include "lib/problem/trait_words.h"
+#include "lib/problem/variables.h"
+
 namespace planreg::internal {
 namespace {
 
@@ -11,14 +14,34 @@ auto SortKey(const Requirements& of) {
   return std::tuple(of.direction, of.a_bits, of.b_bits, of.signature);
 }
 
-// The distinct devices, each as the uppermost registry that has it describes it.
+// `device`, with what it leaves empty or 0 taken from `other`.
+DeviceInfo WithGapsFilled(DeviceInfo device, const DeviceInfo& other) {
+  for (const auto fact : {&DeviceInfo::compute_units, &DeviceInfo::max_threads,
+                          &DeviceInfo::max_local_bytes, &DeviceInfo::max_buffer_bytes}) {
+    if (device.*fact == 0) device.*fact = other.*fact;
+  }
+  if (device.vendor.empty()) {
+    device.vendor = other.vendor;
+    device.is_gpu = other.is_gpu;
+  }
+  if (device.compute_capability == 0 && device.vendor == other.vendor) {
+    device.compute_capability = other.compute_capability;
+  }
+  if (device.driver.empty()) device.driver = other.driver;
+  if (device.launch_ns == 0) device.launch_ns = other.launch_ns;
+  return device;
+}
+
 std::vector<DeviceInfo> ListDevices(std::span<const Registry> layers) {
   std::vector<DeviceInfo> devices;
   for (const Registry& layer : layers) {
     for (const DeviceInfo& device : layer.devices()) {
-      if (std::none_of(devices.begin(), devices.end(),
-                       [&](const DeviceInfo& known) { return known.name == device.name; })) {
+      const auto known = std::find_if(devices.begin(), devices.end(),
+                                      [&](const auto& other) { return other.name == device.name; });
+      if (known == devices.end()) {
         devices.push_back(device);
+      } else {
+        *known = WithGapsFilled(*known, device);
       }
     }
   }
@@ -56,73 +79,86 @@ Result<DeviceInfo> ChooseEntry(std::span<const Registry> layers, const SelectorO
   });
 }
 
-// Plans must respect the limits of the device that will run them, so the caller's facts win.
-DeviceInfo WithCallersFacts(DeviceInfo device, const SelectorOptions& options) {
-  const DeviceInfo& stated = options.device;
-  for (const auto fact : {&DeviceInfo::compute_units, &DeviceInfo::max_threads,
-                          &DeviceInfo::max_local_bytes, &DeviceInfo::max_buffer_bytes}) {
-    if (stated.*fact != 0) device.*fact = stated.*fact;
-  }
-  const bool is_other_vendor = !stated.vendor.empty() && stated.vendor != device.vendor;
-  if (stated.compute_capability != 0 || is_other_vendor)
-    device.compute_capability = stated.compute_capability;
-  if (!stated.vendor.empty()) {
-    device.vendor = stated.vendor;
-    device.is_gpu = stated.is_gpu;
-  }
-  if (stated.launch_ns > 0) device.launch_ns = stated.launch_ns;
-  if (!options.price_launches) device.launch_ns = 0;
-  return device;
+// A model that was fitted with no count of compute units has folded it into its weights, and would
+// be wrong with the true one.
+DeviceFacts FactsForLayer(DeviceInfo actual, const DeviceInfo& stored, const DeviceInfo& stated) {
+  const bool keeps_stored = stored.compute_units == 0 || stated.compute_units == 0;
+  actual.compute_units = keeps_stored ? stored.compute_units : stated.compute_units;
+  return FactsOf(actual);
 }
 
-std::string FindStaleness(std::span<const Registry> layers, const DeviceInfo& entry,
-                          const std::string& driver) {
-  for (const Registry& layer : layers) {
-    for (const DeviceInfo& device : layer.devices()) {
-      if (device.name != entry.name || driver.empty() || device.driver.empty() ||
-          device.driver == driver) {
-        continue;
-      }
-      return fmt::format("'{}' was timed with driver {}, and now has driver {}", device.name,
-                         device.driver, driver);
-    }
-  }
-  return {};
+std::string StalenessOf(const DeviceInfo& stored, const DeviceInfo& stated) {
+  if (stored.driver.empty() || stated.driver.empty() || stored.driver == stated.driver) return {};
+  return fmt::format("'{}' was timed with driver {}, and now has driver {}", stored.name,
+                     stored.driver, stated.driver);
 }
 
 }  // namespace
 
 Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
                                         const SelectorOptions& options) {
+  const DeviceInfo& stated = options.device;
+  if (!(stated.launch_ns >= 0 && std::isfinite(stated.launch_ns))) {
+    return Invalid("the device's launch time is {}", stated.launch_ns);
+  }
   DeviceIndex index;
   index.registries.assign(layers.begin(), layers.end());
   PLANREG_ASSIGN(index.entry, ChooseEntry(layers, options));
-  index.is_nearest = !options.device.name.empty() && options.device.name != index.entry.name;
-  if (!index.is_nearest)
-    index.staleness = FindStaleness(layers, index.entry, options.device.driver);
-  const bool is_stale = !index.staleness.empty();
-  if (is_stale && options.stale_policy == StalePolicy::kRefuse) {
-    return Error(StatusCode::kUnknownDevice, "stale registry: {}", index.staleness);
-  }
-  index.uses_measured =
-      !index.is_nearest && !(is_stale && options.stale_policy == StalePolicy::kModelsOnly);
-  index.facts = FactsOf(WithCallersFacts(index.entry, options));
-  index.launch_ns = index.facts[*FindDeviceFact("launch_ns")];
+  index.is_nearest = !stated.name.empty() && stated.name != index.entry.name;
+  // Plans must respect the limits of the device that will run them, so the caller's facts win.
+  DeviceInfo actual = WithGapsFilled(stated, index.entry);
+  actual.launch_ns = options.price_launches ? std::ceil(actual.launch_ns) : 0;
+  index.launch_ns = actual.launch_ns;
+  index.max_buffer_bytes = actual.max_buffer_bytes == 0 ? UINT64_MAX : actual.max_buffer_bytes;
 
-  std::map<decltype(SortKey({})), std::vector<const StoredBucket*>> stacks;
+  std::map<decltype(SortKey({})), std::vector<BucketSource>> stacks;
   for (const Registry& layer : layers) {
+    const auto stored =
+        std::find_if(layer.devices().begin(), layer.devices().end(),
+                     [&](const auto& device) { return device.name == index.entry.name; });
+    if (stored == layer.devices().end()) continue;
+    const std::string staleness = index.is_nearest ? "" : StalenessOf(*stored, stated);
+    if (!staleness.empty() && options.stale_policy == StalePolicy::kRefuse) {
+      return Error(StatusCode::kUnknownDevice, "stale registry: {}", staleness);
+    }
+    if (index.staleness.empty()) index.staleness = staleness;
+    BucketSource source{
+        .facts = FactsForLayer(actual, *stored, stated),
+        .uses_pins = !index.is_nearest,
+        .uses_measured =
+            !index.is_nearest && (staleness.empty() || options.stale_policy == StalePolicy::kKeep)};
     for (const StoredBucket& bucket : RegistryAccess::Of(layer).buckets()) {
-      if (bucket.device() == index.entry.name) {
-        stacks[SortKey(bucket.requirements())].push_back(&bucket);
-      }
+      source.bucket = &bucket;
+      if (bucket.device() == stored->name) stacks[SortKey(bucket.requirements())].push_back(source);
     }
   }
   for (const auto& [key, stack] : stacks) {
     PLANREG_ASSIGN(BucketIndex bucket,
-                   At(Describe(stack[0]->requirements()), BucketIndex::Create(stack, index.facts)));
+                   At(Describe(stack[0].bucket->requirements()), BucketIndex::Create(stack)));
     index.buckets.push_back(std::move(bucket));
   }
+  for (const std::string_view type : kTypeWords) {
+    index.missing_type_reasons.push_back(
+        fmt::format("the device has no kernels for this operation with {} inputs", type));
+  }
   return index;
+}
+
+std::string_view DeviceIndex::WhyNoBucket(const Problem& problem) const {
+  const Requirements wanted = RequirementsOf(problem);
+  int most_matched = 0;  // Of the operation, the direction and the size of A, in that order.
+  for (const BucketIndex& bucket : buckets) {
+    const Requirements& has = bucket.requirements;
+    const int matched = has.signature != wanted.signature   ? 0
+                        : has.direction != wanted.direction ? 1
+                        : has.a_bits != wanted.a_bits       ? 2
+                                                            : 3;
+    most_matched = std::max(most_matched, matched);
+  }
+  if (most_matched == 0) return "the device has no kernels for this operation";
+  if (most_matched == 1) return "the device has no kernels for this operation in this direction";
+  const auto type = FindVariable(wanted.signature, most_matched == 2 ? "a_type" : "b_type");
+  return missing_type_reasons[static_cast<size_t>(ReadVariable(problem, type->id))];
 }
 
 const BucketIndex* DeviceIndex::FindBucket(const Problem& problem) const {

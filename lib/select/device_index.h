@@ -15,16 +15,17 @@ struct DeviceIndex {
   DeviceInfo entry;
   bool is_nearest = false;
   std::string staleness;
-  bool uses_measured = true;
-  DeviceFacts facts = {};
   double launch_ns = 0;
+  uint64_t max_buffer_bytes = 0;
   std::vector<BucketIndex> buckets;
+  std::vector<std::string> missing_type_reasons;  // By DataType.
 
   static Result<DeviceIndex> Create(std::span<const Registry> layers,
                                     const SelectorOptions& options);
 
   // Null if there are no kernels for such problems.
   const BucketIndex* FindBucket(const Problem& problem) const;
+  std::string_view WhyNoBucket(const Problem& problem) const;
 };
 
 }  // namespace planreg::internal

@@ -1,37 +1,43 @@
 #include "lib/select/explain.h"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "lib/select/assessor.h"
+#include "lib/select/failed_req.h"
 #include "lib/select/ranking.h"
 
 namespace planreg::internal {
 namespace {
 
-std::string FailedReq(std::string_view text, double value) {
-  return fmt::format("needs {}{}", text,
-                     std::isnan(value) ? " (overflow or division by zero)" : "");
-}
-
 std::string ReqsObstacle(const LaneGroup& group, const Lane& lane, const Inputs& inputs,
                          const std::vector<double>& values) {
-  for (const auto* list : {&group.family->record.constraints, &group.family->record.reqs}) {
+  const Family& family = *group.family;
+  for (const auto* list : {&family.record.constraints, &family.record.reqs}) {
     for (const auto& req : *list) {
-      if (!Holds(values[req->node])) return FailedReq(req->text, values[req->node]);
+      if (Holds(values[req->node])) continue;
+      return "needs " + req->text + WhyReqFails(family.program, values, req->node, *inputs.problem);
     }
   }
+  const Program& own_program = group.bucket->program;
+  const std::vector<double> own_values = own_program.EvaluateAll(inputs);
   for (const schema::Expression* req : Items(lane.descriptor->reqs())) {
-    const double value = group.bucket->program.EvaluateOne(req->node(), inputs);
-    if (!Holds(value)) return FailedReq(View(req->text()), value);
+    if (Holds(own_values[req->node()])) continue;
+    const std::string why = WhyReqFails(own_program, own_values, req->node(), *inputs.problem);
+    return View(req->name()) == "traits" ? "was not timed with these traits" + why
+                                         : fmt::format("needs {}{}", View(req->text()), why);
   }
-  return "its cost or workspace overflows";
+  return "has a cost or workspace that overflows";
 }
 
 std::string QueryObstacleText(const Assessment& result, const Query& query) {
   switch (result.obstacle) {
     case Obstacle::kNoReorder:
       return "needs a reorder that the registry has no kernel for";
+    case Obstacle::kBufferLimit:
+      return fmt::format("needs {} bytes of workspace, more than the device's largest buffer",
+                         result.workspace_bytes);
     case Obstacle::kUnchecked:
       return "was never checked or timed";
     case Obstacle::kBanned:
@@ -75,15 +81,16 @@ void AddCosts(const Family& family, const Inputs& inputs, const std::vector<doub
   kernel->facts.push_back({"workspace_bytes", static_cast<double>(result.workspace_bytes)});
 }
 
-// One entry for each lane, in order, then the rejected kernels.
-std::vector<KernelExplanation> ExplainKernels(const DeviceIndex& index, const BucketIndex& bucket,
-                                              const Problem& problem, const Query& query,
-                                              Assessor* assessor) {
+// One entry for each lane, in order, then the rejected kernels. `telling` gets the lanes whose
+// obstacles say most about why nothing fits: those that met their reqs, and the fallbacks.
+std::vector<KernelExplanation> ExplainKernels(const BucketIndex& bucket, const Problem& problem,
+                                              const Query& query, Assessor* assessor,
+                                              std::vector<uint32_t>* telling) {
   std::vector<KernelExplanation> kernels;
   for (uint32_t number = 0; number < bucket.lanes.size(); ++number) {
     const Lane& lane = bucket.lanes[number];
     const LaneGroup& group = bucket.groups[lane.group];
-    const Inputs inputs = InputsOf(*lane.descriptor, index.facts, &problem);
+    const Inputs inputs = InputsOf(*lane.descriptor, group.facts, &problem);
     const std::vector<double> values = group.family->program.EvaluateAll(inputs);
     Assessment result;
     assessor->Assess({&number, 1}, &result);
@@ -91,18 +98,25 @@ std::vector<KernelExplanation> ExplainKernels(const DeviceIndex& index, const Bu
     kernel.obstacle = result.obstacle == Obstacle::kReqs ? ReqsObstacle(group, lane, inputs, values)
                                                          : QueryObstacleText(result, query);
     if (kernel.obstacle.empty()) AddCosts(*group.family, inputs, values, result, &kernel);
+    if (group.family->record.is_fallback ||
+        (result.obstacle != Obstacle::kReqs && result.obstacle != Obstacle::kUnchecked)) {
+      telling->push_back(number);
+    }
   }
   for (const Layer& layer : bucket.layers) {
     for (const schema::Measured& entry : layer.FindMeasured(problem)) {
       const uint32_t lane = layer.lanes[entry.group()][entry.descriptor()];
-      if (lane == kNoLane || kernels[lane].measured_ns > 0 || !index.uses_measured) continue;
+      if (lane == kNoLane || kernels[lane].measured_ns > 0) continue;
       kernels[lane].measured_ns = entry.time_ns();
     }
     size_t position = 0;
     for (const schema::Group* group : Items(layer.bucket->record->groups())) {
       const Family& family = *layer.bucket->families[position++];
       for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
-        if (descriptor->state() != schema::State::Rejected) continue;
+        if (descriptor->state() != schema::State::Rejected ||
+            bucket.FindLane(View(descriptor->name())) != kNoLane) {
+          continue;
+        }
         kernels.emplace_back(Introduce(family, *descriptor)).obstacle = "failed in the build";
       }
     }
@@ -140,7 +154,7 @@ void NotePins(const BucketIndex& bucket, const Problem& problem, const Assessor&
 
 // The brief reason, then each distinct obstacle with the first kernel that it stops.
 std::string FullReason(const DeviceIndex& index, const Problem& problem, std::string_view brief,
-                       const std::vector<KernelExplanation>& kernels) {
+                       const std::vector<KernelExplanation>& kernels, std::vector<uint32_t> order) {
   std::string reason(brief);
   if (!index.FindBucket(problem)) {
     reason += fmt::format(" ({}); it has", Describe(RequirementsOf(problem)));
@@ -151,8 +165,13 @@ std::string FullReason(const DeviceIndex& index, const Problem& problem, std::st
     return index.buckets.empty() ? reason + " none at all" : reason;
   }
   constexpr size_t kMaxShown = 4;
+  if (order.empty()) {
+    order.resize(kernels.size());
+    std::iota(order.begin(), order.end(), 0);
+  }
   std::vector<std::string_view> shown;
-  for (const KernelExplanation& kernel : kernels) {
+  for (const uint32_t number : order) {
+    const KernelExplanation& kernel = kernels[number];
     if (kernel.obstacle.empty() || shown.size() == kMaxShown ||
         std::find(shown.begin(), shown.end(), kernel.obstacle) != shown.end()) {
       continue;
@@ -181,10 +200,11 @@ Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, cons
 
   Candidate first;
   const Selection selection = Rank(index, problem, query, {&first, 1});
+  std::vector<uint32_t> telling;
   if (const BucketIndex* bucket = index.FindBucket(problem)) {
     Assessor assessor(index, *bucket, problem, query);
     if (selection.ignored.parameters) assessor.IgnoreParameters();
-    explanation.kernels = ExplainKernels(index, *bucket, problem, query, &assessor);
+    explanation.kernels = ExplainKernels(*bucket, problem, query, &assessor, &telling);
     if (!query.model_only) NotePins(*bucket, problem, assessor, &explanation);
   }
   if (!query.kernel.empty()) {
@@ -196,15 +216,16 @@ Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, cons
   if (selection.ignored.ban) {
     notes.emplace_back("a ban names no kernel or family here, or a range of it no variable");
   }
+  if (!selection.ok()) {
+    explanation.reason =
+        FullReason(index, problem, selection.reason, explanation.kernels, std::move(telling));
+  }
   const auto order = [&](const KernelExplanation& kernel) {
     return std::tuple(!kernel.obstacle.empty(), kernel.kernel != first.kernel,
                       kernel.measured_ns > 0 ? kernel.measured_ns : kernel.modelled_ns);
   };
   std::stable_sort(explanation.kernels.begin(), explanation.kernels.end(),
                    [&](const auto& a, const auto& b) { return order(a) < order(b); });
-  if (!selection.ok()) {
-    explanation.reason = FullReason(index, problem, selection.reason, explanation.kernels);
-  }
   return explanation;
 }
 

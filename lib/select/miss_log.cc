@@ -31,7 +31,8 @@ std::string MissLog::ToText() const {
   std::vector<std::pair<int64_t, std::string>> lines;
   for (const Entry& entry : entries_) {
     if (!entry.is_ready.load(std::memory_order_acquire)) continue;
-    const auto count = static_cast<int64_t>(std::max<uint64_t>(entry.count.load(), 1));
+    // A workload file's counts stay below 2^31.
+    const auto count = static_cast<int64_t>(std::clamp<uint64_t>(entry.count.load(), 1, INT32_MAX));
     lines.emplace_back(-count, entry.problem->ToString());
   }
   std::sort(lines.begin(), lines.end());

@@ -51,17 +51,22 @@ class Ranking {
     }
     if (!query_.model_only) {
       AddPins();
-      if (index_.uses_measured) AddMeasured();
+      AddMeasured();
     }
-    if (!IsFull()) AddModelled();
+    if (!IsFull()) AddModelled(scope_);
+    // Pruning must not cost an answer, whatever the query rules out.
+    if (selection_.count == 0 && scope_ == Scope::kActive) AddModelled(Scope::kTimed);
     if (selection_.count == 0) {
       selection_.code = StatusCode::kNothingFits;
-      selection_.reason = assessor_.query_ruled_out()
-                              ? "the query's limits rule out every kernel that fits"
-                              : "no kernel's reqs hold for this problem";
+      selection_.reason =
+          assessor_.query_ruled_out()
+              ? "the query's limits rule out every kernel that fits"
+              : "no kernel takes this problem's sizes, types, layouts and attributes";
     }
     return selection_;
   }
+
+  void RequireSteps() { assessor_.RequireSteps(); }
 
  private:
   bool IsFull() const { return selection_.count == candidates_.size(); }
@@ -77,7 +82,7 @@ class Ranking {
 
   // Forced parameters widen the scope if some kernel has them, and are dropped if none does.
   void CheckParameters() {
-    const Scope wider = std::max(query_.scope, Scope::kTimed);
+    const Scope wider = std::max(scope_, Scope::kTimed);
     const size_t count = assessor_.Survey(wider, keys_);
     if (std::any_of(keys_, keys_ + count, [](RankKey key) { return key != kNoKey; })) {
       scope_ = wider;
@@ -94,7 +99,7 @@ class Ranking {
   }
 
   double BestKnownTime(const Assessment& result) const {
-    if (!index_.uses_measured || query_.model_only) return result.time_ns();
+    if (query_.model_only) return result.time_ns();
     for (const Layer& layer : bucket_.layers) {
       for (const schema::Measured& entry : layer.FindMeasured(problem_)) {
         if (layer.lanes[entry.group()][entry.descriptor()] == result.lane) {
@@ -174,8 +179,8 @@ class Ranking {
 
   // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
   // block. A later block's times are raised to those before it, so that the list reads as sorted.
-  void AddModelled() {
-    const size_t key_count = assessor_.Survey(scope_, keys_);
+  void AddModelled(Scope scope) {
+    const size_t key_count = assessor_.Survey(scope, keys_);
     double floor_ns = 0;
     for (RankKey floor = 0; !IsFull();) {
       RankKey lowest[kBlockLanes];
@@ -224,19 +229,24 @@ bool HasUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const P
 
 Selection Rank(const DeviceIndex& index, const Problem& problem, const Query& query,
                std::span<Candidate> candidates) {
-  if (candidates.empty()) {
-    return {.code = StatusCode::kInvalidArgument, .reason = "there is no room for a candidate"};
-  }
   const BucketIndex* bucket = index.FindBucket(problem);
   Selection selection =
       bucket ? Ranking(index, *bucket, problem, query, candidates).Run()
              : Selection{.code = StatusCode::kNothingFits,
                          .ignored = {!query.kernel.empty(), !query.parameters.empty()},
-                         .reason =
-                             "the device has no kernels for this operation, direction and "
-                             "size of input elements"};
+                         .reason = index.WhyNoBucket(problem)};
   selection.ignored.ban = HasUnusableBan(index, bucket, problem, query.bans);
   return selection;
+}
+
+std::optional<Candidate> RankReorder(const DeviceIndex& index, const Problem& reorder) {
+  const BucketIndex* bucket = index.FindBucket(reorder);
+  if (!bucket) return std::nullopt;
+  const Query query{.max_workspace_bytes = 0, .deterministic = true};
+  Candidate best;
+  Ranking ranking(index, *bucket, reorder, query, {&best, 1});
+  ranking.RequireSteps();
+  return ranking.Run().ok() ? std::optional(best) : std::nullopt;
 }
 
 }  // namespace planreg::internal

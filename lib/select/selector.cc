@@ -1,5 +1,6 @@
 #include "planreg/selector.h"
 
+#include <bit>
 #include <limits>
 
 #include "lib/plan/resolve.h"
@@ -11,9 +12,23 @@
 namespace planreg {
 namespace {
 
-// Overrides and bans are rare and have no fixed size, so answers to them are not remembered.
-bool IsCacheable(const Query& query) {
-  return query.bans.empty() && query.kernel.empty() && query.parameters.empty();
+void MixIntoKey(std::string_view name, uint64_t first, uint64_t second, internal::Hash128* key) {
+  const internal::Hash128 hash = internal::HashBytes(name);
+  const uint64_t words[] = {key->high, key->low, hash.high, hash.low, first, second};
+  *key = internal::HashBytes({reinterpret_cast<const char*>(words), sizeof words});
+}
+
+// Each list follows its length, so no two queries give the same sequence.
+internal::Hash128 KeyWithOverrides(internal::Hash128 key, const Query& query) {
+  MixIntoKey(query.kernel, query.parameters.size(), query.bans.size(), &key);
+  for (const Parameter& parameter : query.parameters) {
+    MixIntoKey(parameter.name, std::bit_cast<uint64_t>(parameter.value), 0, &key);
+  }
+  for (const Ban& ban : query.bans) {
+    MixIntoKey(ban.kernel, ban.where.size(), 0, &key);
+    for (const Range& range : ban.where) MixIntoKey(range.variable, range.low, range.high, &key);
+  }
+  return key;
 }
 
 internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
@@ -21,7 +36,10 @@ internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
   const uint64_t options = (query.deterministic || problem.traits().deterministic ? 1 : 0) |
                            (query.constant_weights ? 2 : 0) | (query.model_only ? 4 : 0) |
                            static_cast<uint64_t>(query.scope) << 3;
-  const internal::Hash128 key = internal::KeyOf(problem);
+  internal::Hash128 key = internal::KeyOf(problem);
+  if (!query.bans.empty() || !query.kernel.empty() || !query.parameters.empty()) {
+    key = KeyWithOverrides(key, query);
+  }
   return {key.high ^ query.max_workspace_bytes * kOddMixer, key.low ^ options * kOddMixer};
 }
 
@@ -51,13 +69,13 @@ struct Selector::State {
       for (Candidate& candidate : candidates.first(answer.count)) {
         candidate.kernel = lanes[candidate.handle & ~internal::kConstantWeightsFlag].name;
       }
-      return {.count = answer.count, .ignored = {.pin = answer.ignored_pin}};
+      return {.count = answer.count, .ignored = answer.ignored};
     }
     const Selection selection = internal::Rank(index, problem, query, candidates);
     if (selection.ok()) {
       const auto bucket = static_cast<uint16_t>(index.FindBucket(problem) - index.buckets.data());
       cache.Store(key, candidates.first(selection.count), selection.count < candidates.size(),
-                  {selection.count, bucket, selection.ignored.pin});
+                  {selection.count, bucket, selection.ignored});
     }
     return selection;
   }
@@ -85,9 +103,10 @@ Result<Selector> Selector::Create(std::span<const Registry> layers,
 
 Selection Selector::Select(const Problem& problem, std::span<Candidate> candidates,
                            const Query& query) const noexcept {
-  const Selection selection = IsCacheable(query) && !candidates.empty()
-                                  ? state_->SelectThroughCache(problem, candidates, query)
-                                  : internal::Rank(state_->index, problem, query, candidates);
+  if (candidates.empty()) {
+    return {.code = StatusCode::kInvalidArgument, .reason = "there is no room for a candidate"};
+  }
+  const Selection selection = state_->SelectThroughCache(problem, candidates, query);
   if (state_->miss_log.is_enabled() &&
       (!selection.ok() || candidates[0].source >= Source::kModelled)) {
     state_->miss_log.Add(problem);
@@ -96,6 +115,7 @@ Selection Selector::Select(const Problem& problem, std::span<Candidate> candidat
 }
 
 Status Selector::Resolve(const Problem& problem, const Candidate& candidate, Plan* plan) const {
+  if (!plan) return internal::Invalid("there is no plan to fill");
   if (!plan->data_) *plan = Plan();
   return internal::ResolvePlan(state_->index, problem, candidate, plan->data_.get());
 }
