@@ -1,6 +1,7 @@
 #include "importer/bench/devices.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -11,7 +12,17 @@ namespace planreg::importer {
 
 using internal::Error;
 
+const std::vector<std::string>& OriginalEnvironment() {
+  static const std::vector<std::string> copy = [] {
+    std::vector<std::string> entries;
+    for (char** entry = environ; *entry; ++entry) entries.emplace_back(*entry);
+    return entries;
+  }();
+  return copy;
+}
+
 Result<std::vector<Device>> ListDevices() {
+  OriginalEnvironment();
   constexpr cl_uint kMaxListed = 64;
   cl_platform_id platforms[kMaxListed];
   cl_uint platform_count = 0;

@@ -16,6 +16,10 @@ struct Device {
   DeviceInfo info;
 };
 
+// The environment as it was before the first ListDevices. Some OpenCL loaders cut up variables such
+// as OCL_ICD_FILENAMES in place, and a child that inherited them would miss devices.
+const std::vector<std::string>& OriginalEnvironment();
+
 // Fails if there is none.
 Result<std::vector<Device>> ListDevices();
 

@@ -117,6 +117,10 @@ Status Lab::ReadReply(const std::string& registry, Worker* worker, const JobCall
     return internal::Error(StatusCode::kDeviceError, "a worker could not start: {}",
                            outcome->message);
   }
+  if (outcome->message != device().info.name) {
+    return internal::Error(StatusCode::kDeviceError, "a worker opened {} in place of {}",
+                           outcome->message, device().info.name);
+  }
   worker->is_ready = true;
   return Dispatch(registry, *worker->job, worker);
 }

@@ -100,7 +100,10 @@ int ServeJobs(const std::string& device, const std::string& cache_folder) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const std::unique_ptr<FILE, int (*)(FILE*)> channel(fdopen(kWorkerChannel, "r"), &fclose);
   Result<DeviceQueue> queue = OpenDevice(device, cache_folder);
-  if (!channel || !Reply(queue.ok() ? Outcome() : Unknown(queue.status())) || !queue.ok()) return 2;
+  // The greeting names the device, so that the parent can see that it is the one it meant.
+  const Outcome greeting =
+      queue.ok() ? Outcome{.message = queue->device.info.name} : Unknown(queue.status());
+  if (!channel || !Reply(greeting) || !queue.ok()) return 2;
   JobServer server(&*queue);
   std::string line;
   for (int c; (c = fgetc(channel.get())) != EOF;) {

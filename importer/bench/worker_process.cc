@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "importer/bench/devices.h"
 #include "importer/bench/job.h"
 #include "lib/base/error.h"
 
@@ -30,7 +31,8 @@ Status WorkerProcess::Start(const std::vector<std::string>& command) {
   // Each worker checks small problems, beside many others: more threads would only compete.
   std::string one_thread = "OMP_NUM_THREADS=1";
   std::vector<char*> environment = {one_thread.data()};
-  for (char** entry = environ; *entry; ++entry) environment.push_back(*entry);
+  for (const std::string& entry : OriginalEnvironment())
+    environment.push_back(const_cast<char*>(entry.c_str()));
   environment.push_back(nullptr);
 
   // Compilers print warnings by themselves. Errors come back in the build log.
