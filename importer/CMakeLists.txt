@@ -1,6 +1,6 @@
 add_library(planreg_writer)
 add_library(planreg::writer ALIAS planreg_writer)
-planreg_add_folders(planreg_writer fit write)
+planreg_add_folders(planreg_writer fit write c)
 target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lib/plan/build_options.h"
 #include "lib/plan/resolve.h"
 
 namespace planreg {
@@ -20,12 +21,18 @@ void internal::PlanData::Clear() {
   bindings.clear();
 }
 
+void internal::WriteBuildOptions(const PlanStep& step, std::string* text) {
+  text->clear();
+  for (const Parameter& define : step.defines) {
+    fmt::format_to(std::back_inserter(*text), "-D{}={:.0f} ", define.name, define.value);
+  }
+  for (const std::string_view option : step.options) text->append(option).push_back(' ');
+  if (!text->empty()) text->pop_back();
+}
+
 std::string PlanStep::BuildOptions() const {
   std::string text;
-  for (const Parameter& define : defines)
-    text += fmt::format("-D{}={:.0f} ", define.name, define.value);
-  for (const std::string_view option : options) text += fmt::format("{} ", option);
-  if (!text.empty()) text.pop_back();
+  internal::WriteBuildOptions(*this, &text);
   return text;
 }
 

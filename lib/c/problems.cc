@@ -1,0 +1,246 @@
+#include <algorithm>
+
+#include "lib/c/boundary.h"
+
+namespace planreg::c {
+namespace {
+
+static_assert(PLANREG_MAX_RANK == kMaxRank && PLANREG_MAX_POST_OPS == kMaxPostOps);
+static_assert(PLANREG_LAYOUT_PLAIN == Layout::Plain().code() &&
+              PLANREG_LAYOUT_CHANNELS_LAST == Layout::ChannelsLast().code());
+static_assert(Mirrors(PLANREG_TYPE_F4_E3M0, DataType::kF4E3M0) &&
+              Mirrors(PLANREG_DIRECTION_BACKWARD, Direction::kBackward) &&
+              Mirrors(PLANREG_MATH_ANY, MathMode::kAny) &&
+              Mirrors(PLANREG_GRANULARITY_PER_TENSOR, Granularity::kPerTensor) &&
+              Mirrors(PLANREG_POST_OP_MUL, PostOpKind::kMul));
+
+Status ReadType(planreg_type given, std::string_view name, DataType* type) {
+  return ReadEnum(given, DataType::kF4E3M0, name, type);
+}
+
+Status ReadGranularity(planreg_granularity given, std::string_view name, Granularity* granularity) {
+  return ReadEnum(given, Granularity::kPerTensor, name, granularity);
+}
+
+template <typename Given, typename T>
+Status ReadQuantization(const Given& given, std::string_view name, Quantization<T>* operand) {
+  operand->value = given.value;
+  return ReadGranularity(given.granularity, name, &operand->granularity);
+}
+
+Status ReadPostOp(const planreg_post_op& given, PostOp* op) {
+  *op = {.alpha = given.alpha, .beta = given.beta, .scale = given.scale};
+  PLANREG_TRY(ReadEnum(given.kind, PostOpKind::kMul, "a post-op's kind", &op->kind));
+  PLANREG_TRY(ReadType(given.operand_type, "a post-op's operand_type", &op->operand_type));
+  return ReadGranularity(given.granularity, "a post-op's granularity", &op->granularity);
+}
+
+Status ReadTraits(const planreg_traits* given, Traits* traits) {
+  if (!given) return {};
+  planreg_traits from = PLANREG_TRAITS_INIT;
+  PLANREG_TRY(ReadStruct(given, "traits", &from));
+  PLANREG_TRY(ReadEnum(from.direction, Direction::kBackward, "direction", &traits->direction));
+  PLANREG_TRY(ReadType(from.src_type, "src_type", &traits->src_type));
+  PLANREG_TRY(ReadType(from.wei_type, "wei_type", &traits->wei_type));
+  PLANREG_TRY(ReadType(from.dst_type, "dst_type", &traits->dst_type));
+  PLANREG_TRY(ReadType(from.bias_type, "bias_type", &traits->bias_type));
+  PLANREG_TRY(
+      ReadGranularity(from.bias_granularity, "bias_granularity", &traits->bias_granularity));
+  PLANREG_TRY(ReadEnum(from.math_mode, MathMode::kAny, "math_mode", &traits->math_mode));
+  traits->deterministic = from.deterministic;
+  traits->src_layout = Layout::FromCode(from.src_layout);
+  traits->wei_layout = Layout::FromCode(from.wei_layout);
+  traits->dst_layout = Layout::FromCode(from.dst_layout);
+  PLANREG_TRY(ReadQuantization(from.src_scale, "src_scale.granularity", &traits->src_scale));
+  PLANREG_TRY(ReadQuantization(from.wei_scale, "wei_scale.granularity", &traits->wei_scale));
+  PLANREG_TRY(ReadQuantization(from.dst_scale, "dst_scale.granularity", &traits->dst_scale));
+  PLANREG_TRY(
+      ReadQuantization(from.src_zero_point, "src_zero_point.granularity", &traits->src_zero_point));
+  PLANREG_TRY(
+      ReadQuantization(from.dst_zero_point, "dst_zero_point.granularity", &traits->dst_zero_point));
+  for (int i = 0; i < kMaxPostOps && from.post_ops[i].kind != PLANREG_POST_OP_NONE; ++i) {
+    PLANREG_TRY(ReadPostOp(from.post_ops[i], &traits->post_ops[i]));
+  }
+  return {};
+}
+
+ConvAxis ReadAxis(const planreg_conv_axis& axis) {
+  return {axis.input, axis.filter, axis.stride, axis.padding, axis.dilation, axis.output};
+}
+
+Result<ConvShape> ReadShape(const planreg_conv_shape* shape) {
+  planreg_conv_shape from = PLANREG_CONV_SHAPE_INIT;
+  PLANREG_TRY(ReadStruct(shape, "shape", &from));
+  return ConvShape{
+      from.batch,        from.in_channels,     from.out_channels,     from.groups,
+      from.spatial_rank, ReadAxis(from.depth), ReadAxis(from.height), ReadAxis(from.width)};
+}
+
+Result<InnerProductShape> ReadShape(const planreg_inner_product_shape* shape) {
+  planreg_inner_product_shape from = PLANREG_INNER_PRODUCT_SHAPE_INIT;
+  PLANREG_TRY(ReadStruct(shape, "shape", &from));
+  return InnerProductShape{from.batch, from.in_channels, from.out_channels, from.spatial_rank,
+                           from.depth, from.height,      from.width};
+}
+
+Result<MatmulShape> ReadShape(const planreg_matmul_shape* shape) {
+  planreg_matmul_shape from = PLANREG_MATMUL_SHAPE_INIT;
+  PLANREG_TRY(ReadStruct(shape, "shape", &from));
+  return MatmulShape{.m = from.m,
+                     .n = from.n,
+                     .k = from.k,
+                     .batch_rank = from.batch_rank,
+                     .src_batch = std::to_array(from.src_batch),
+                     .wei_batch = std::to_array(from.wei_batch),
+                     .src_strides = std::to_array(from.src_strides),
+                     .wei_strides = std::to_array(from.wei_strides),
+                     .dst_strides = std::to_array(from.dst_strides)};
+}
+
+// Empties the problem first, so that a caller who misses a failure cannot select for an old shape.
+template <typename Make>
+planreg_status ReplaceProblem(planreg_problem* problem, const planreg_traits* given,
+                              planreg_error** error, const Make& make) {
+  return Guard(error, [&]() -> Status {
+    PLANREG_REQUIRE(problem);
+    problem->value.reset();
+    Traits traits;
+    PLANREG_TRY(ReadTraits(given, &traits));
+    PLANREG_ASSIGN(problem->value, make(traits));
+    return {};
+  });
+}
+
+template <typename Shape, typename Factory>
+planreg_status SetShape(planreg_problem* problem, const Shape* shape, const planreg_traits* given,
+                        planreg_error** error, Factory factory) {
+  return ReplaceProblem(problem, given, error, [&](const Traits& traits) -> Result<Problem> {
+    PLANREG_REQUIRE(shape);
+    const auto sizes = ReadShape(shape);
+    if (!sizes.ok()) return sizes.status();
+    return factory(*sizes, traits);
+  });
+}
+
+}  // namespace
+}  // namespace planreg::c
+
+using namespace planreg;
+using namespace planreg::c;
+
+planreg_status planreg_layout_parse(const char* tag, planreg_layout* layout,
+                                    planreg_error** error) {
+  return Guard(error, [&]() -> Status {
+    PLANREG_REQUIRE(tag);
+    PLANREG_REQUIRE(layout);
+    PLANREG_ASSIGN(const Layout parsed, Layout::Parse(tag));
+    *layout = parsed.code();
+    return {};
+  });
+}
+
+planreg_status planreg_layout_to_text(planreg_layout layout, char** text, planreg_error** error) {
+  return Produce(text, "text", error, [&]() -> Result<char*> {
+    const std::string tag = Layout::FromCode(layout).ToString();
+    if (const Result<Layout> parsed = Layout::Parse(tag);
+        !parsed.ok() || parsed->code() != layout) {
+      return internal::Invalid("{:#x} is not a layout code", layout);
+    }
+    return CopyText(tag);
+  });
+}
+
+planreg_status planreg_problem_create(planreg_problem** problem, planreg_error** error) {
+  return Produce(problem, "problem", error, [] { return Result(new planreg_problem); });
+}
+
+void planreg_problem_destroy(planreg_problem* problem) { delete problem; }
+
+planreg_status planreg_problem_set_conv(planreg_problem* problem, const planreg_conv_shape* shape,
+                                        const planreg_traits* traits, planreg_error** error) {
+  return SetShape(problem, shape, traits, error, Problem::Conv);
+}
+
+planreg_status planreg_problem_set_deconv(planreg_problem* problem, const planreg_conv_shape* shape,
+                                          const planreg_traits* traits, planreg_error** error) {
+  return SetShape(problem, shape, traits, error, Problem::Deconv);
+}
+
+planreg_status planreg_problem_set_inner_product(planreg_problem* problem,
+                                                 const planreg_inner_product_shape* shape,
+                                                 const planreg_traits* traits,
+                                                 planreg_error** error) {
+  return SetShape(problem, shape, traits, error, Problem::InnerProduct);
+}
+
+planreg_status planreg_problem_set_matmul(planreg_problem* problem,
+                                          const planreg_matmul_shape* shape,
+                                          const planreg_traits* traits, planreg_error** error) {
+  return SetShape(problem, shape, traits, error, Problem::Matmul);
+}
+
+planreg_status planreg_problem_set_custom(planreg_problem* problem, const char* operation,
+                                          const planreg_dimension* dimensions,
+                                          size_t dimension_count, const planreg_traits* traits,
+                                          planreg_error** error) {
+  return ReplaceProblem(problem, traits, error, [&](const Traits& read) -> Result<Problem> {
+    PLANREG_REQUIRE(operation);
+    PLANREG_ASSIGN(const auto given, ReadArray(dimensions, dimension_count, "dimensions"));
+    std::array<Dimension, 8> named;
+    if (given.size() > named.size()) {
+      return internal::Invalid("a custom operation has 1 to {} dimensions, not {}", named.size(),
+                               given.size());
+    }
+    size_t count = 0;
+    for (const planreg_dimension& dimension : given) {
+      PLANREG_REQUIRE(dimension.name);
+      named[count++] = {dimension.name, dimension.size};
+    }
+    return Problem::Custom(operation, std::span(named).first(count), read);
+  });
+}
+
+planreg_status planreg_problem_parse(planreg_problem* problem, const char* text,
+                                     planreg_error** error) {
+  return ReplaceProblem(problem, nullptr, error, [&](const Traits&) -> Result<Problem> {
+    PLANREG_REQUIRE(text);
+    return Problem::Parse(text);
+  });
+}
+
+planreg_status planreg_problem_to_text(const planreg_problem* problem, char** text,
+                                       planreg_error** error) {
+  return Produce(text, "text", error, [&]() -> Result<char*> {
+    PLANREG_TRY(CheckFilled(problem));
+    return CopyText(problem->value->ToString());
+  });
+}
+
+planreg_status planreg_problem_dimension(const planreg_problem* problem, const char* name,
+                                         int64_t* size, planreg_error** error) {
+  return Guard(error, [&]() -> Status {
+    PLANREG_TRY(CheckFilled(problem));
+    PLANREG_REQUIRE(name);
+    PLANREG_REQUIRE(size);
+    for (const Dimension& dimension : problem->value->Dimensions()) {
+      if (dimension.name != name) continue;
+      *size = dimension.size;
+      return {};
+    }
+    return internal::Error(StatusCode::kNotFound, "{} has no dimension '{}'",
+                           problem->value->operation(), name);
+  });
+}
+
+double planreg_problem_operation_count(const planreg_problem* problem) {
+  return problem && problem->value ? problem->value->OperationCount() : 0;
+}
+
+double planreg_problem_byte_count(const planreg_problem* problem) {
+  return problem && problem->value ? problem->value->ByteCount() : 0;
+}
+
+bool planreg_problem_same_key(const planreg_problem* problem, const planreg_problem* other) {
+  return problem && problem->value && other && other->value &&
+         problem->value->SameKey(*other->value);
+}
