@@ -56,7 +56,19 @@ Result<KernelPool::Borrowed> WithNumbers(KernelPool::Borrowed kernel,
   return kernel;
 }
 
-Status CheckSize(cl_mem buffer, std::string_view name, uint64_t needed) {
+// Drivers do not have to notice any of these; kernels would then read or write what they must not.
+Status CheckBuffer(cl_mem buffer, cl_context context, std::string_view name, BufferRole role,
+                   uint64_t needed) {
+  if (QueryValue<cl_context>(clGetMemObjectInfo, buffer, CL_MEM_CONTEXT) != context) {
+    return Invalid("the buffer for {} belongs to another context", name);
+  }
+  const auto flags = QueryValue<cl_mem_flags>(clGetMemObjectInfo, buffer, CL_MEM_FLAGS);
+  if (role != BufferRole::kInput && (flags & CL_MEM_READ_ONLY) != 0) {
+    return Invalid("the buffer for {} is read-only, and the plan writes it", name);
+  }
+  if (role != BufferRole::kOutput && (flags & CL_MEM_WRITE_ONLY) != 0) {
+    return Invalid("the buffer for {} is write-only, and the plan reads it", name);
+  }
   const auto size = QueryValue<size_t>(clGetMemObjectInfo, buffer, CL_MEM_SIZE);
   if (size >= needed) return {};
   return Invalid("the buffer for {} has {} bytes, and the plan needs {}", name, size, needed);
@@ -92,9 +104,31 @@ struct Launcher::State {
       const auto tensor = std::find_if(tensors.begin(), tensors.end(), [&](const Tensor& given) {
         return given.name == buffer->name && given.buffer;
       });
-      if (tensor == tensors.end()) return Invalid("no buffer was given for {}", buffer->name);
-      PLANREG_TRY(CheckSize(tensor->buffer, buffer->name, buffer->bytes));
-      buffer->memory = Retain(tensor->buffer);
+      return Adopt(tensor == tensors.end() ? nullptr : tensor->buffer, buffer);
+    }
+    return {};
+  }
+
+  Status Adopt(cl_mem given, LauncherBuffer* tensor) const {
+    if (!given) return Invalid("no buffer was given for {}", tensor->name);
+    PLANREG_TRY(CheckBuffer(given, context.get(), tensor->name, tensor->role, tensor->bytes));
+    tensor->memory = Retain(given);
+    return {};
+  }
+
+  // Gives a buffer to each kernel that takes it. The index -1 stands for the null pointers.
+  Status PassToKernels(int buffer) {
+    cl_mem memory = buffer < 0 ? nullptr : buffers[buffer].memory.get();
+    for (const LauncherStep& step : steps) {
+      for (cl_uint i = 0; i < step.arguments.size(); ++i) {
+        const PlanArgument& argument = step.arguments[i];
+        if (argument.kind != PlanArgument::Kind::kBuffer || argument.buffer != buffer) continue;
+        if (step.once) has_weights = false;
+        const cl_int code = clSetKernelArg(step.kernel.get(), i, sizeof(cl_mem), &memory);
+        if (code != CL_SUCCESS) {
+          return Check(code, fmt::format("setting argument {} of {}", i, step.name));
+        }
+      }
     }
     return {};
   }
@@ -130,6 +164,7 @@ Launcher::Launcher(Launcher&&) noexcept = default;
 Launcher& Launcher::operator=(Launcher&&) noexcept = default;
 
 Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
+  if (!cache || !cache->state_) return Invalid("there is no program cache");
   if (plan.kernel().empty()) return Invalid("the plan is empty");
   if (plan.steps().empty()) {
     return internal::Error(StatusCode::kUnsupported,
@@ -164,7 +199,8 @@ Status Launcher::Bind(std::span<const Tensor> tensors, cl_mem workspace) {
   State& state = *state_;
   state.is_bound = state.has_weights = false;
   if (workspace) {
-    PLANREG_TRY(CheckSize(workspace, "the workspace", state.workspace_bytes));
+    PLANREG_TRY(CheckBuffer(workspace, state.context.get(), "the workspace", BufferRole::kScratch,
+                            state.workspace_bytes));
   } else if (state.workspace_bytes > 0 && !state.own_workspace) {
     PLANREG_ASSIGN(state.own_workspace, state.Allocate(state.workspace_bytes));
   }
@@ -172,15 +208,24 @@ Status Launcher::Bind(std::span<const Tensor> tensors, cl_mem workspace) {
     PLANREG_TRY(
         state.BindBuffer(tensors, workspace ? workspace : state.own_workspace.get(), &buffer));
   }
-  for (const LauncherStep& step : state.steps) {
-    for (cl_uint i = 0; i < step.arguments.size(); ++i) {
-      const PlanArgument& argument = step.arguments[i];
-      if (argument.kind != PlanArgument::Kind::kBuffer) continue;
-      cl_mem memory = argument.buffer < 0 ? nullptr : state.buffers[argument.buffer].memory.get();
-      const cl_int code = clSetKernelArg(step.kernel.get(), i, sizeof(cl_mem), &memory);
-      if (code != CL_SUCCESS)
-        return Check(code, fmt::format("setting argument {} of {}", i, step.name));
-    }
+  for (int i = -1; i < std::ssize(state.buffers); ++i) PLANREG_TRY(state.PassToKernels(i));
+  state.is_bound = true;
+  return {};
+}
+
+Status Launcher::Rebind(std::span<const Tensor> tensors) {
+  State& state = *state_;
+  if (!state.is_bound) return Invalid("the launcher has no buffers; call Bind first");
+  state.is_bound = false;
+  for (const Tensor& tensor : tensors) {
+    const auto buffer =
+        std::find_if(state.buffers.begin(), state.buffers.end(), [&](const LauncherBuffer& known) {
+          return known.role <= BufferRole::kInputOutput && known.name == tensor.name;
+        });
+    // Passing over a misspelt name would run on the old buffer.
+    if (buffer == state.buffers.end()) return Invalid("the plan has no tensor {}", tensor.name);
+    PLANREG_TRY(state.Adopt(tensor.buffer, &*buffer));
+    PLANREG_TRY(state.PassToKernels(static_cast<int>(buffer - state.buffers.begin())));
   }
   state.is_bound = true;
   return {};
@@ -188,6 +233,7 @@ Status Launcher::Bind(std::span<const Tensor> tensors, cl_mem workspace) {
 
 Status Launcher::LoadWeights(cl_command_queue queue) {
   PLANREG_TRY(state_->CheckReady(queue));
+  state_->has_weights = false;
   for (const LauncherStep& step : state_->steps) {
     if (step.once) PLANREG_TRY(state_->Enqueue(step, queue, nullptr));
   }

@@ -69,8 +69,11 @@ Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
   const internal::Hash128 key =
       internal::HashBytes(device_identity + "\n" + options + "\n" + source);
 
-  const std::lock_guard lock(mutex);
-  Owned<cl_program>& program = programs[key];
+  std::unique_lock finding(entries_mutex);
+  Entry& entry = entries[key];
+  finding.unlock();
+  const std::lock_guard compiling(entry.mutex);
+  Owned<cl_program>& program = entry.program;
   if (program) return program.get();
   const std::string path = folder + "/" + internal::ToHex(key) + ".bin";
   if (!folder.empty()) program = LoadBinary(path, context.get(), device, options);

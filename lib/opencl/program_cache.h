@@ -14,8 +14,14 @@ struct ProgramCache::State {
   cl_device_id device = nullptr;
   std::string folder;
   std::string device_identity;
-  std::mutex mutex;
-  std::map<internal::Hash128, Owned<cl_program>> programs;
+
+  // Each has a lock of its own, so that compiling one program does not hold up the others.
+  struct Entry {
+    std::mutex mutex;
+    Owned<cl_program> program;
+  };
+  std::mutex entries_mutex;
+  std::map<internal::Hash128, Entry> entries;
 
   // The program lives as long as the cache.
   Result<cl_program> Get(const PlanStep& step);

@@ -57,6 +57,10 @@ class Launcher {
   // be a sub-buffer; if it is null and the plan needs one, the launcher allocates its own.
   Status Bind(std::span<const Tensor> tensors, cl_mem workspace = nullptr);
 
+  // Replaces some of the bound tensors, and allocates nothing. The steps marked `once` run again
+  // only if a tensor that they read is among them. After a failure of either call, Bind again.
+  Status Rebind(std::span<const Tensor> tensors);
+
   // Enqueues the plan on an in-order queue, and does not wait. It allocates nothing. Steps marked
   // `once` are included in the first run after Bind. `done`, if given, gets the last step's event.
   Status Run(cl_command_queue queue, cl_event* done = nullptr);
