@@ -28,3 +28,7 @@ planreg_add_tests(check planreg_importer)
 planreg_add_tests(conformance planreg_importer)
 planreg_add_tests(search planreg_importer)
 planreg_add_tests(regtool planreg_importer)
+
+add_subdirectory(c)
+planreg_add_tests(opencl planreg_importer planreg_allocation_hooks planreg_product_registry
+                  ${CMAKE_DL_LIBS})
