@@ -22,4 +22,5 @@ if(PLANREG_BUILD_IMPORTER)
     planreg_importer
     PUBLIC planreg_writer planreg_opencl planreg_private nlohmann_json::nlohmann_json
     PRIVATE DNNL::dnnl tomlplusplus::tomlplusplus ${CSV_LIBRARY})
+  planreg_use_onnx(planreg_importer workload/onnx_inference.cc workload/onnx_model.cc)
 endif()

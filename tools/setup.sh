@@ -36,7 +36,8 @@ install_packages() {
 install_build_packages() {
   install_packages cmake ninja-build g++ pkg-config liblmdb-dev libflatbuffers-dev \
     flatbuffers-compiler libxxhash-dev libdnnl-dev ocl-icd-opencl-dev opencl-clhpp-headers \
-    libcli11-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev libcsv-dev
+    libcli11-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev libcsv-dev libonnx-dev \
+    libprotobuf-dev
 }
 
 # Configures with one translation unit for each target, which compiles several times faster.

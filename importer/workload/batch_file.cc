@@ -268,9 +268,10 @@ Result<Batch> ReadBatchFile(const std::string& path, const WorkloadDefaults& def
   return reader.Run([&](BatchState& state) { return reader.ReadFile(path, state); });
 }
 
-Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults) {
+Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults,
+                            std::string_view path) {
   BatchReader reader(defaults);
-  return reader.Run([&](BatchState& state) { return reader.ReadText(text, "", state); });
+  return reader.Run([&](BatchState& state) { return reader.ReadText(text, path, state); });
 }
 
 Status AtPlace(std::string_view place, const Status& status) {

@@ -29,7 +29,8 @@ struct Batch {
 };
 
 Result<Batch> ReadBatchFile(const std::string& path, const WorkloadDefaults& defaults);
-Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults);
+Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults,
+                            std::string_view path = {});
 
 // Like internal::At, for a place that may be empty.
 Status AtPlace(std::string_view place, const Status& status);

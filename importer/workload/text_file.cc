@@ -37,16 +37,20 @@ Result<std::string> ReadTextFile(const std::string& path) {
   std::string text;
   char buffer[1 << 16];
   while (const size_t size = std::fread(buffer, 1, sizeof(buffer), file.get())) {
-    if (std::find(buffer, buffer + size, '\0') != buffer + size) {
-      return internal::Invalid("{}: this is a binary or UTF-16 file; save it as UTF-8 text", path);
-    }
     if (text.size() + size > kMaxTextFileBytes) {
       return internal::Error(StatusCode::kLimitExceeded, "{}: a file may hold 1 GiB at most", path);
     }
     text.append(buffer, size);
+    if (std::find(buffer, buffer + size, '\0') != buffer + size) break;
   }
   if (std::ferror(file.get()) != 0) return internal::SystemError("read", path);
+  return CleanText(std::move(text), path);
+}
 
+Result<std::string> CleanText(std::string text, std::string_view path) {
+  if (text.find('\0') != std::string::npos) {
+    return internal::Invalid("{}: this is a binary or UTF-16 file; save it as UTF-8 text", path);
+  }
   ShrinkEach(text, "\xEF\xBB\xBF", "");
   ShrinkEach(text, "\xC2\xA0", " ");
   ShrinkEach(text, "\xE2\x80\xAF", " ");

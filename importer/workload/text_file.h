@@ -14,6 +14,8 @@ inline constexpr size_t kMaxLineBytes = size_t{1} << 20;
 // Reads a UTF-8 file or pipe. In the result every line ends in '\n', byte-order marks are gone,
 // and no-break spaces are ordinary ones.
 Result<std::string> ReadTextFile(const std::string& path);
+// The same for bytes that were already read.
+Result<std::string> CleanText(std::string text, std::string_view path);
 
 // Removes the first line from `text`, and returns it without its end.
 std::string_view TakeLine(std::string_view& text);

@@ -42,6 +42,12 @@ Result<std::vector<WorkloadEntry>> ReadWorkload(const std::string& path,
   return ExpandBatch(batch, path);
 }
 
+Result<std::vector<WorkloadEntry>> ReadWorkloadText(std::string_view text, std::string_view path,
+                                                    const WorkloadDefaults& defaults) {
+  PLANREG_ASSIGN(const Batch batch, ReadBatchText(text, defaults, path));
+  return ExpandBatch(batch, path);
+}
+
 Result<std::vector<WorkloadEntry>> ParseProblems(std::string_view argument,
                                                  const WorkloadDefaults& defaults) {
   PLANREG_ASSIGN(const Batch batch, ReadBatchText(argument, defaults));

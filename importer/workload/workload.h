@@ -42,6 +42,8 @@ struct WorkloadEntry {
 // Input without any problem is an error.
 Result<std::vector<WorkloadEntry>> ReadWorkload(const std::string& path,
                                                 const WorkloadDefaults& defaults);
+Result<std::vector<WorkloadEntry>> ReadWorkloadText(std::string_view text, std::string_view path,
+                                                    const WorkloadDefaults& defaults);
 Result<std::vector<WorkloadEntry>> ParseProblems(std::string_view argument,
                                                  const WorkloadDefaults& defaults);
 

@@ -2,8 +2,11 @@
 
 #include <sstream>
 
+#include "importer/workload/workload_file.h"
 #include "lib/base/error.h"
+#include "lib/problem/words.h"
 #include "lib/store/snapshot.h"
+#include "tools/regtool/output.h"
 
 namespace planreg::regtool {
 
@@ -13,11 +16,14 @@ void ProblemArguments::AddTo(std::vector<Option>* options) {
   options->insert(
       options->end(),
       {{"problem", &argument_, "TEXT", "An operation, then benchdnn's syntax, as one argument"},
-       {"--workload", &workloads_, "FILE", "Problems, one a line, or a benchdnn batch file"},
+       {"--workload", &workloads_, "FILE",
+        "Problems or a benchdnn batch file, an ONNX model, an ONEDNN_VERBOSE log, MIOpenDriver "
+        "commands or a TunableOp file"},
        {"--op", &operations_, "NAME", "The operation, where the input names none (conv)"},
        {"--dir", &defaults_.directions, "LIST", "Directions, where the input gives none"},
        {"--dt", &defaults_.types, "LIST", "Data types, where the input gives none"},
-       {"--mb", &defaults_.batches, "LIST", "Batch sizes, where the input has no --mb"}});
+       {"--mb", &defaults_.batches, "LIST", "Batch sizes, where the input has no --mb"},
+       {"--dim", &dimensions_, "NAME=LIST", "Sizes for a symbolic dimension of an ONNX model"}});
 }
 
 void ProblemArguments::AllowOperationsOf(const Registry& registry) {
@@ -37,26 +43,41 @@ std::vector<std::string> ProblemArguments::Operations() const {
   return names;
 }
 
-Result<std::vector<WorkloadEntry>> ProblemArguments::ReadAll() const {
+Result<std::vector<WorkloadEntry>> ProblemArguments::ReadEntries(bool keeps_unsupported) const {
   if (!is_given()) return internal::Invalid("give a problem, or --workload FILE");
   const std::vector<std::string> operations = Operations();
   if (operations.size() > 1)
     return internal::Invalid("--op takes a list only in a build with no workload");
-  importer::WorkloadDefaults defaults = defaults_;
-  if (!operations.empty()) defaults.operation = operations[0];
+  importer::WorkloadOptions options = {defaults_, {}, keeps_unsupported};
+  if (!operations.empty()) options.defaults.operation = operations[0];
+  PLANREG_ASSIGN(options.dimensions, importer::ParseDimensionLists(dimensions_));
+
   std::vector<WorkloadEntry> entries;
   if (!argument_.empty()) {
-    PLANREG_ASSIGN(entries, importer::ParseProblems(argument_, defaults));
+    PLANREG_ASSIGN(entries, importer::ParseProblems(argument_, options.defaults));
   }
+  importer::DimensionLists unused = options.dimensions;
   for (const std::string& path : workloads_) {
-    PLANREG_ASSIGN(std::vector<WorkloadEntry> more, importer::ReadWorkload(path, defaults));
-    std::move(more.begin(), more.end(), std::back_inserter(entries));
+    PLANREG_ASSIGN(importer::Workload workload, importer::ReadWorkloadFile(path, options));
+    std::string report;
+    for (const std::string& line : workload.report) report += Printable(line) + '\n';
+    PrintMessage(report);
+    for (const std::string& name : workload.dimension_names) unused.erase(name);
+    std::move(workload.entries.begin(), workload.entries.end(), std::back_inserter(entries));
+  }
+  if (!unused.empty()) {
+    return internal::Invalid("--dim: no model has an input with the symbolic dimension {}",
+                             internal::Quoted(unused.begin()->first));
   }
   return entries;
 }
 
+Result<std::vector<WorkloadEntry>> ProblemArguments::ReadAll() const {
+  return ReadEntries(/*keeps_unsupported=*/true);
+}
+
 Result<std::vector<WorkloadEntry>> ProblemArguments::Read() const {
-  PLANREG_ASSIGN(std::vector<WorkloadEntry> entries, ReadAll());
+  PLANREG_ASSIGN(std::vector<WorkloadEntry> entries, ReadEntries(/*keeps_unsupported=*/false));
   for (const WorkloadEntry& entry : entries) PLANREG_TRY(entry.unsupported);
   return entries;
 }

@@ -24,15 +24,19 @@ class ProblemArguments {
   void AllowOperation(const std::string& name) { defaults_.custom_operations.push_back(name); }
   void AllowOperationsOf(const Registry& registry);
 
-  // In input order. Unsupported attributes are left for the caller to see.
+  // In input order. What a model or log had to skip is printed. Unsupported attributes are left for
+  // the caller to see.
   Result<std::vector<importer::WorkloadEntry>> ReadAll() const;
-  // The same, but an unsupported attribute is an error.
+  // The same, but an unsupported attribute is an error, or in a model or log a reason to skip.
   Result<std::vector<importer::WorkloadEntry>> Read() const;
 
  private:
+  Result<std::vector<importer::WorkloadEntry>> ReadEntries(bool keeps_unsupported) const;
+
   std::string argument_;
   std::string operations_;
   std::vector<std::string> workloads_;
+  std::vector<std::string> dimensions_;
   importer::WorkloadDefaults defaults_;
 };
 
