@@ -85,8 +85,7 @@ struct ScoredBucket {
 ScoredBucket LearnBucket(std::span<const internal::Contents> layers, const DeviceInfo& device,
                          const internal::Requirements& of) {
   ScoredBucket scored{Baselines(device)};
-  const internal::BucketId id(device.name, of.signature, static_cast<uint8_t>(of.direction),
-                              of.a_bits, of.b_bits);
+  const internal::BucketId id = internal::BucketIdOf(device.name, of);
   for (const internal::Contents& layer : layers) {
     const auto bucket = layer.buckets.find(id);
     if (bucket == layer.buckets.end()) continue;

@@ -13,7 +13,7 @@ class BucketProgram {
   explicit BucketProgram(std::string signature);
 
   // Sets the descriptor's reqs, fits, workspace_bytes and layouts. `timed_on` holds a problem for
-  // each set of traits that an external kernel is limited to, by its TraitsExpression.
+  // each set of traits that an external kernel is limited to, by its ServedTraits.
   Status Add(const Family& family, const ByName<const Problem*>& timed_on,
              schema::DescriptorT* descriptor);
   Result<std::unique_ptr<schema::ExpressionT>> AddCondition(const std::string& text);

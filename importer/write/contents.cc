@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "lib/problem/trait_words.h"
+#include "lib/problem/variables.h"
+#include "lib/store/format.h"
 
 namespace planreg::internal {
 namespace {
@@ -39,7 +42,7 @@ Status ReconcileFamilies(DraftBucket* into, DraftBucket* from) {
 
 Status MergeKernel(const DraftKernel& from, DraftKernel* into) {
   if (from.family_id != into->family_id || !IsSameKernel(from.descriptor, into->descriptor)) {
-    return Invalid("kernel {} is defined differently in the two registries", from.descriptor.name);
+    return Invalid("kernel {} has two different definitions", from.descriptor.name);
   }
   for (const auto& [key, sample] : from.samples) {
     DraftSample& kept = into->samples.try_emplace(key, sample).first->second;
@@ -83,6 +86,26 @@ Status MergeBucket(DraftBucket from, DraftBucket* into) {
 
 }  // namespace
 
+BucketId BucketIdOf(std::string_view device, const Requirements& requirements) {
+  return BucketId(device, requirements.signature, static_cast<uint8_t>(requirements.direction),
+                  requirements.a_bits, requirements.b_bits);
+}
+
+std::string ServedTraits(const Problem& problem) {
+  // By MathMode. As in oneDNN, allowing bf16 or f16 also allows tf32.
+  constexpr std::string_view kServedModes[] = {
+      "", " && math_mode != 'strict'", " && (math_mode == 'fp_bf16' || math_mode == 'fp_any')",
+      " && (math_mode == 'fp_f16' || math_mode == 'fp_any')", " && math_mode == 'fp_any'"};
+  std::string text = TraitsExpression(problem);
+  for (size_t mode = 0; mode < kMathModeWords.size(); ++mode) {
+    const std::string exact = fmt::format(" && math_mode == '{}'", kMathModeWords[mode]);
+    if (const size_t at = text.find(exact); at != std::string::npos) {
+      return text.replace(at, exact.size(), kServedModes[mode]);
+    }
+  }
+  return text;
+}
+
 Hash128 DraftBucket::AddProblem(DraftProblem problem) {
   const Hash128 key = KeyOf(problem.problem);
   DraftProblem& kept = problems.try_emplace(key, problem).first->second;
@@ -97,6 +120,7 @@ void RecordExtension(const schema::ExtensionT& extension, schema::DescriptorT* d
       known.begin(), known.end(), [&](const auto& entry) { return entry->name < extension.name; });
   if (place != known.end() && (*place)->name == extension.name) {
     (*place)->works &= extension.works;
+    (*place)->condition = std::min((*place)->condition, extension.condition);
   } else {
     known.insert(place, std::make_unique<schema::ExtensionT>(extension));
   }
@@ -107,6 +131,16 @@ Status JoinDevice(const DeviceInfo& device, Contents* contents) {
   if (!kept.driver.empty() && !device.driver.empty() && kept.driver != device.driver) {
     return Invalid("'{}' has timings from driver {}, which cannot be mixed with those from {}",
                    device.name, kept.driver, device.driver);
+  }
+  if (device.compute_units != 0 && kept.compute_units != device.compute_units) {
+    if (kept.compute_units != 0) {
+      return Invalid(
+          "'{}' has timings from {} compute units, which cannot be mixed with those from {}",
+          device.name, kept.compute_units, device.compute_units);
+    }
+    // Its models took it for one unit.
+    for (auto& [id, bucket] : contents->buckets)
+      bucket.needs_fit |= bucket.name.device == device.name;
   }
   kept.driver = std::max(kept.driver, device.driver);
   kept.vendor = std::max(kept.vendor, device.vendor);
@@ -148,7 +182,11 @@ Result<Contents> MergeContents(const Contents& first, const Contents& second) {
   for (const auto& [name, device] : second.devices) PLANREG_TRY(JoinDevice(device, &merged));
   for (const auto& [id, bucket] : second.buckets) {
     const auto [kept, is_new] = merged.buckets.try_emplace(id, bucket);
-    if (!is_new) PLANREG_TRY(MergeBucket(bucket, &kept->second));
+    if (!is_new) {
+      PLANREG_TRY(At(Describe(RequirementsOf(bucket.name)), MergeBucket(bucket, &kept->second)));
+    }
+    kept->second.needs_fit |= second.devices.at(bucket.name.device).compute_units !=
+                              merged.devices.at(bucket.name.device).compute_units;
   }
   return merged;
 }

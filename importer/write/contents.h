@@ -67,6 +67,8 @@ struct DraftBucket {
 // Device, signature, direction and element sizes.
 using BucketId = std::tuple<std::string, std::string, uint8_t, uint8_t, uint8_t>;
 
+BucketId BucketIdOf(std::string_view device, const Requirements& requirements);
+
 struct DeclaredKernel {
   ExternalKernel kernel;
   std::set<std::string> placed_in;  // The buckets whose entry is up to date.
@@ -84,6 +86,10 @@ struct Contents {
 
 // Keeps the list sorted. An extension that failed once has failed.
 void RecordExtension(const schema::ExtensionT& extension, schema::DescriptorT* descriptor);
+
+// The condition under which a kernel that was timed on this problem is known to work: the same
+// traits, in any math mode that allows what this problem's does.
+std::string ServedTraits(const Problem& problem);
 
 // Where the device has an entry already, the two are joined.
 Status JoinDevice(const DeviceInfo& device, Contents* contents);

@@ -25,6 +25,9 @@ Status CheckServes(const std::string& bytes) {
     return {registry.status().code(),
             message.substr(message.starts_with(path) ? path.size() + 2 : 0)};
   }
+  for (const StoredBucket& bucket : RegistryAccess::Of(*registry).buckets()) {
+    PLANREG_TRY(ReadSampledProblems(bucket).status());
+  }
   for (const DeviceInfo& device : registry->devices()) {
     PLANREG_TRY(Selector::Create(*registry, {.device = device, .cache_bytes = 0}).status());
   }

@@ -5,7 +5,6 @@
 #include "importer/write/bucket_program.h"
 #include "importer/write/contents.h"
 #include "lib/base/error.h"
-#include "lib/problem/variables.h"
 #include "lib/store/format.h"
 
 namespace planreg::internal {
@@ -86,7 +85,7 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
         }
         if (!keeps_to_traits) continue;
         const auto [traits, is_new] = traits_of.try_emplace(key);
-        if (is_new) traits->second = TraitsExpression(problem.problem);
+        if (is_new) traits->second = ServedTraits(problem.problem);
         timed_on.try_emplace(traits->second, &problem.problem);
       }
       group->descriptors.push_back(std::make_unique<schema::DescriptorT>(kernel.descriptor));

@@ -173,7 +173,7 @@ std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
   std::set<std::string> traits;
   for (const auto& [key, sample] : kernel.samples) {
     if (family.record.is_external && !descriptor.any_traits) {
-      traits.insert(TraitsExpression(bucket.problems.at(key).problem));
+      traits.insert(ServedTraits(bucket.problems.at(key).problem));
     }
   }
   for (const std::string& part : traits) expressions += "\n" + part;

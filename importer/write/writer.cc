@@ -24,10 +24,8 @@ Result<DraftBucket*> BucketFor(Contents* contents, std::string_view device,
   if (!contents->devices.contains(device)) {
     return Error(StatusCode::kUnknownDevice, "device '{}' was not added", device);
   }
-  const Requirements of = RequirementsOf(problem);
-  const auto direction = static_cast<uint8_t>(of.direction);
-  const auto [entry, is_new] = contents->buckets.try_emplace(
-      BucketId(device, of.signature, direction, of.a_bits, of.b_bits));
+  const auto [entry, is_new] =
+      contents->buckets.try_emplace(BucketIdOf(device, RequirementsOf(problem)));
   schema::BucketNameT& name = entry->second.name;
   if (is_new)
     std::tie(name.device, name.signature, name.direction, name.a_bits, name.b_bits) = entry->first;

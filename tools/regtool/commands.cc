@@ -11,11 +11,19 @@ Command RunCommand();
 Command EvalCommand();
 Command DumpCommand();
 Command ImportTimingsCommand();
+Command VerifyCommand();
+Command DiffCommand();
+Command MergeCommand();
+Command PinCommand();
+Command RefitCommand();
+Command RestoreCommand();
 Command WorkerCommand();
 
 std::vector<Command> AllCommands() {
-  return {DevicesCommand(), ProblemCommand(), BuildCommand(),         QueryCommand(), RunCommand(),
-          EvalCommand(),    DumpCommand(),    ImportTimingsCommand(), WorkerCommand()};
+  return {DevicesCommand(), ProblemCommand(), BuildCommand(), QueryCommand(),
+          RunCommand(),     EvalCommand(),    DumpCommand(),  ImportTimingsCommand(),
+          VerifyCommand(),  DiffCommand(),    MergeCommand(), PinCommand(),
+          RefitCommand(),   RestoreCommand(), WorkerCommand()};
 }
 
 }  // namespace planreg::regtool

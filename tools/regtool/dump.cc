@@ -196,9 +196,9 @@ void PrintViews(const std::set<std::string_view>& views, const Contents& content
 
 Result<Exit> Dump(const DumpOptions& options) {
   PLANREG_ASSIGN(const std::set<std::string_view> views, ChosenViews(options));
-  PLANREG_ASSIGN(const Registry registry, Registry::Open(options.path));
+  PLANREG_ASSIGN(LoadedRegistry loaded, LoadedRegistry::Load(options.path));
+  auto& [registry, contents] = loaded;
   const internal::Snapshot& snapshot = RegistryAccess::Of(registry);
-  PLANREG_ASSIGN(Contents contents, ReadContents(registry, options.path));
   if (options.as_json && !options.filters_anything()) {
     PrintDocument(internal::ReadDocument(snapshot));
     return Exit::kDone;
@@ -231,7 +231,7 @@ Command DumpCommand() {
   const auto options = std::make_shared<DumpOptions>();
   return {"dump",
           "Show what a registry holds",
-          "regtool dump h200.reg --dt f16 --state active --show kernels,models",
+          "regtool dump h200.planreg --dt f16 --state active --show kernels,models",
           {{"registry", &options->path, "FILE", "The registry", true},
            {"--show", &options->views, "LIST", "Any of " + ViewNames()},
            {"--device", &options->device, "NAME", "Only this device"},

@@ -155,7 +155,7 @@ Command ImportTimingsCommand() {
   return {
       "import-timings",
       "Fit models to timings that were measured elsewhere",
-      "regtool import-timings -o h200.reg --device 'NVIDIA H200' --compute-units 132 conv.csv",
+      "regtool import-timings -o h200.planreg --device 'NVIDIA H200' --compute-units 132 conv.csv",
       {{"tables", &options->tables, "CSV", "Columns problem, kernel, time_ns and parameters", true},
        {"-o,--output", &options->output, "FILE", "The registry to create or add to", true},
        {"--device", &options->device.name, "NAME", "The device that the times are from", true},

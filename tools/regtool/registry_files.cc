@@ -56,8 +56,19 @@ Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::st
   return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", names);
 }
 
-Result<internal::Contents> ReadContents(const Registry& registry, const std::string& path) {
-  return internal::At(path + ": damaged registry", internal::Decode(RegistryAccess::Of(registry)));
+Result<LoadedRegistry> LoadedRegistry::Load(const std::string& path) {
+  PLANREG_ASSIGN(Registry registry, Registry::Open(path));
+  PLANREG_ASSIGN(
+      internal::Contents contents,
+      internal::At(path + ": damaged registry", internal::Decode(RegistryAccess::Of(registry))));
+  return LoadedRegistry{std::move(registry), std::move(contents)};
+}
+
+const internal::DraftBucket* LoadedRegistry::FindBucket(std::string_view device,
+                                                        const Problem& like) const {
+  const auto found =
+      contents.buckets.find(internal::BucketIdOf(device, internal::RequirementsOf(like)));
+  return found == contents.buckets.end() ? nullptr : &found->second;
 }
 
 void Census::Add(const internal::DraftBucket& bucket) {
@@ -84,9 +95,8 @@ std::string DescribeContents(const internal::Contents& contents) {
 }
 
 Status ReportWritten(const std::string& path) {
-  PLANREG_ASSIGN(const Registry registry, Registry::Open(path));
-  PLANREG_ASSIGN(const internal::Contents contents, ReadContents(registry, path));
-  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(contents)));
+  PLANREG_ASSIGN(const LoadedRegistry written, LoadedRegistry::Load(path));
+  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(written.contents)));
   return {};
 }
 

@@ -23,8 +23,16 @@ Status CheckNotAnInput(const std::string& output, std::span<const std::string> i
 // The device of that name, or the only one that has it in its name, in any letter case.
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);
 
-// Everything in a registry, with its samples checked.
-Result<internal::Contents> ReadContents(const Registry& registry, const std::string& path);
+// A registry with all its records read and checked.
+struct LoadedRegistry {
+  Registry registry;
+  internal::Contents contents;
+
+  static Result<LoadedRegistry> Load(const std::string& path);
+
+  // Null if the device has none for such problems.
+  const internal::DraftBucket* FindBucket(std::string_view device, const Problem& like) const;
+};
 
 struct Census {
   size_t kernels = 0;

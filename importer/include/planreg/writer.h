@@ -90,7 +90,7 @@ class Writer {
   Writer& operator=(Writer&&) noexcept;
 
   // The other calls refer to a device by name. Adding it again fills in facts that were unknown,
-  // and fails if the driver differs.
+  // and fails if the driver or the number of compute units differs.
   Status AddDevice(const DeviceInfo& device);
 
   // Declares a kernel, which joins a bucket with its first timing there.

@@ -1,0 +1,166 @@
+#include "tools/regtool/lock_file.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "importer/workload/text_file.h"
+#include "lib/base/error.h"
+#include "lib/problem/words.h"
+#include "tools/regtool/output.h"
+
+namespace planreg::regtool {
+namespace {
+
+Result<LockedPick> ReadLockLine(std::string_view line) {
+  try {
+    const Json object = Json::parse(line);
+    PLANREG_ASSIGN(const Problem problem, Problem::Parse(object.at("problem").get<std::string>()));
+    return LockedPick{object.at("device").get<std::string>(),
+                      problem,
+                      object.at("kernel").get<std::string>(),
+                      {object.at("revision").get<std::string>(),
+                       object.at("parameters").get<std::map<std::string, double>>(),
+                       object.value("payload_hash", "")}};
+  } catch (const Json::exception& error) {
+    const std::string_view message = error.what();
+    return internal::Invalid("not a line of a lock file: {:.200}",
+                             message.substr(message.find(']') + 2));
+  }
+}
+
+std::string DescribeChange(const KernelIdentity& locked, const KernelIdentity& present) {
+  std::set<std::string> changes;
+  const auto value_in = [](const KernelIdentity& identity, const std::string& name) {
+    const auto found = identity.parameters.find(name);
+    return found == identity.parameters.end() ? "absent" : fmt::format("{}", found->second);
+  };
+  for (const KernelIdentity* identity : {&locked, &present}) {
+    for (const auto& [name, value] : identity->parameters) {
+      const std::string before = value_in(locked, name), now = value_in(present, name);
+      if (before != now) changes.insert(fmt::format("{} was {} and is {}", name, before, now));
+    }
+  }
+  if (locked.revision != present.revision) {
+    changes.insert(fmt::format("its revision was {} and is {}", locked.revision, present.revision));
+  }
+  if (locked.payload_hash != present.payload_hash) changes.insert("its payload differs");
+  return fmt::format("has changed: {}", fmt::join(changes, ", "));
+}
+
+// In words that follow the kernel's name; empty if the pick holds.
+std::string FindLockFault(std::span<const LoadedRegistry> layers, const Selector& selector,
+                          const LockedPick& pick, bool must_be_first) {
+  const auto identity = FindIdentity(layers, pick.device, pick.problem, pick.kernel);
+  if (!identity) return "is missing";
+  if (*identity != pick.identity) return DescribeChange(pick.identity, *identity);
+  std::string obstacle = FindObstacle(selector, pick.problem, pick.kernel);
+  if (!obstacle.empty() || !must_be_first) return obstacle;
+  Candidate first;
+  if (!selector.Select(pick.problem, {&first, 1}).ok()) return "is no longer offered";
+  return first.kernel == pick.kernel ? "" : fmt::format("has given way to {}", first.kernel);
+}
+
+}  // namespace
+
+KernelIdentity IdentityOf(const internal::DraftBucket& bucket,
+                          const internal::DraftKernel& kernel) {
+  const schema::FamilyT& family = bucket.FamilyOf(kernel).record;
+  const schema::DescriptorT& descriptor = kernel.descriptor;
+  KernelIdentity identity{.revision = family.revision};
+  for (size_t i = 0; i < family.parameters.size(); ++i) {
+    identity.parameters[family.parameters[i]] = descriptor.parameters[i];
+  }
+  if (!descriptor.payload.empty()) {
+    identity.payload_hash =
+        internal::ToHex(internal::HashBytes(internal::AsText(descriptor.payload)));
+  }
+  return identity;
+}
+
+std::optional<KernelIdentity> FindIdentity(std::span<const LoadedRegistry> layers,
+                                           std::string_view device, const Problem& like,
+                                           std::string_view kernel) {
+  for (const LoadedRegistry& layer : layers) {
+    const internal::DraftBucket* bucket = layer.FindBucket(device, like);
+    if (!bucket) continue;
+    const auto found = bucket->kernels.find(kernel);
+    if (found != bucket->kernels.end()) return IdentityOf(*bucket, found->second);
+  }
+  return std::nullopt;
+}
+
+Status WriteLockFile(const std::string& path, std::span<const LockedPick> picks) {
+  std::set<std::string> lines;
+  for (const LockedPick& pick : picks) {
+    Json object = {{"device", pick.device},
+                   {"problem", pick.problem.ToString()},
+                   {"kernel", pick.kernel},
+                   {"revision", pick.identity.revision},
+                   {"parameters", Json::object()}};
+    for (const auto& [name, value] : pick.identity.parameters) {
+      object["parameters"][name] = Json::parse(fmt::format("{}", value), nullptr, false);
+    }
+    if (!pick.identity.payload_hash.empty()) object["payload_hash"] = pick.identity.payload_hash;
+    try {
+      lines.insert(object.dump(-1, ' ', /*ensure_ascii=*/true));
+    } catch (const Json::type_error&) {
+      return internal::Invalid("cannot lock kernel {}: a name is not UTF-8",
+                               internal::Quoted(pick.kernel));
+    }
+  }
+  return internal::ReplaceFile(path, fmt::format("{}\n", fmt::join(lines, "\n")));
+}
+
+Result<std::vector<LockedPick>> ReadLockFile(const std::string& path) {
+  PLANREG_ASSIGN(const std::string text, importer::ReadTextFile(path));
+  std::vector<LockedPick> picks;
+  std::string_view rest = text;
+  for (size_t number = 1; !rest.empty(); ++number) {
+    const std::string_view line = internal::TrimSpace(importer::TakeLine(rest));
+    if (line.empty() || line.starts_with('#')) continue;
+    PLANREG_ASSIGN(LockedPick pick,
+                   internal::At(fmt::format("{}:{}", path, number), ReadLockLine(line)));
+    picks.push_back(std::move(pick));
+  }
+  if (picks.empty()) return internal::Invalid("{} holds no picks", path);
+  return picks;
+}
+
+std::string FindObstacle(const Selector& selector, const Problem& problem, std::string_view kernel,
+                         Query query) {
+  query.kernel = kernel;
+  Candidate first;
+  if (!selector.Select(problem, {&first, 1}, query).ignored.kernel) return {};
+  for (const KernelExplanation& known : selector.Explain(problem, query).kernels) {
+    if (known.kernel == kernel && !known.obstacle.empty()) return known.obstacle;
+  }
+  return "is missing";
+}
+
+Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layers,
+                                           std::span<const LockedPick> picks, bool must_be_first) {
+  std::map<std::string, Result<Selector>> selectors;
+  std::vector<std::string> faults;
+  for (const LockedPick& pick : picks) {
+    if (!selectors.contains(pick.device))
+      selectors.emplace(pick.device, SelectorOver(layers, pick.device));
+    const Result<Selector>& selector = selectors.at(pick.device);
+    if (selector.status().code() != StatusCode::kUnknownDevice) PLANREG_TRY(selector.status());
+    const std::string fault = selector.ok() ? FindLockFault(layers, *selector, pick, must_be_first)
+                                            : "is missing, as " + selector.status().message();
+    if (fault.empty()) continue;
+    faults.push_back(
+        fmt::format("{}: locked kernel {} {}", pick.problem.ToString(), pick.kernel, fault));
+  }
+  return faults;
+}
+
+Result<Selector> SelectorOver(std::span<const LoadedRegistry> layers, const std::string& device) {
+  std::vector<Registry> registries;
+  for (const LoadedRegistry& layer : layers) registries.push_back(layer.registry);
+  return Selector::Create(registries, {.device = {.name = device}, .cache_bytes = 0});
+}
+
+}  // namespace planreg::regtool
