@@ -180,7 +180,38 @@ std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
   return text + expressions;
 }
 
-void Prune(DraftBucket* bucket) {
+// Samples leave the layouts open, so they never show what a kernel saves that takes a tensor as the
+// caller has it. Each further choice of layouts in a family is therefore pruned on its own.
+void KeepOtherLayouts(const DraftBucket& bucket, const DeviceFacts& device,
+                      std::span<DraftKernel* const> modelled, std::span<const PruneKernel> kernels,
+                      size_t problem_count, std::vector<bool>* kept) {
+  if (bucket.problems.empty()) return;
+  const Problem& any_problem = bucket.problems.begin()->second.problem;
+  ByName<ByName<std::vector<size_t>>> choices;  // By family, then by layouts.
+  for (size_t i = 0; i < modelled.size(); ++i) {
+    const Family& family = bucket.FamilyOf(*modelled[i]);
+    const Inputs inputs{&any_problem, &device, modelled[i]->descriptor.parameters};
+    std::string layouts;
+    for (const auto& layout : family.record.layouts)
+      layouts += fmt::format("{} ", family.program.EvaluateOne(layout->node, inputs));
+    choices[modelled[i]->family_id][layouts].push_back(i);
+  }
+  for (const auto& [family, by_layouts] : choices) {
+    size_t usual_count = 0;
+    for (const auto& [layouts, members] : by_layouts)
+      usual_count = std::max(usual_count, members.size());
+    for (const auto& [layouts, members] : by_layouts) {
+      if (members.size() == usual_count) continue;
+      std::vector<PruneKernel> rivals;
+      for (const size_t i : members) rivals.push_back(kernels[i]);
+      const std::vector<bool> chosen = ChooseKept(rivals, problem_count);
+      for (size_t j = 0; j < members.size(); ++j)
+        (*kept)[members[j]] = (*kept)[members[j]] || chosen[j];
+    }
+  }
+}
+
+void Prune(const DeviceFacts& device, DraftBucket* bucket) {
   std::vector<DraftKernel*> modelled;
   bool has_fallback = false;
   for (auto& [name, kernel] : bucket->kernels) {
@@ -205,7 +236,8 @@ void Prune(DraftBucket* bucket) {
           {numbers.try_emplace(key, numbers.size()).first->second, sample.time_ns});
     }
   }
-  const std::vector<bool> kept = ChooseKept(kernels, numbers.size());
+  std::vector<bool> kept = ChooseKept(kernels, numbers.size());
+  KeepOtherLayouts(*bucket, device, modelled, kernels, numbers.size(), &kept);
   for (size_t i = 0; i < modelled.size(); ++i) {
     if (!kept[i]) modelled[i]->descriptor.state = schema::State::Inactive;
   }
@@ -239,7 +271,7 @@ void FitContents(const FitOptions& options, Contents* contents) {
 
   for (DraftBucket* bucket : buckets) {
     if (options.pruning != Pruning::kAsBefore) bucket->is_pruned = options.pruning == Pruning::kOn;
-    if (bucket->is_pruned) Prune(bucket);
+    if (bucket->is_pruned) Prune(FactsOf(contents->devices.at(bucket->name.device)), bucket);
     bucket->needs_fit = false;
   }
 }

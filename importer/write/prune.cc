@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <tuple>
 
 namespace planreg::internal {
@@ -10,6 +11,8 @@ namespace {
 
 // The loss on a problem that no kept kernel has a time for.
 constexpr double kUncoveredLoss = 1e6;
+// A set that was chosen for the sampled problems loses about twice as much on new ones.
+constexpr double kSampledLoss = kMaxPruningLoss / 2;
 
 class Pruner {
  public:
@@ -28,7 +31,8 @@ class Pruner {
     }
     for (const double time_ns : best) {
       uncovered_.push_back(std::isfinite(time_ns) ? kUncoveredLoss : 0);
-      allowance_ -= std::isfinite(time_ns) ? std::log(1 - kMaxPruningLoss) : 0;
+      bands_.push_back(std::isfinite(time_ns) ? std::ilogb(time_ns) / 2 : 0);
+      allowances_[bands_.back()] -= std::isfinite(time_ns) ? std::log(1 - kSampledLoss) : 0;
     }
   }
 
@@ -61,10 +65,18 @@ class Pruner {
     return loss;
   }
 
+  // The losses, but 0 in the bands that are within their allowance.
+  std::vector<double> ExcessByProblem() const {
+    std::vector<double> loss = LossByProblem();
+    std::map<int, double> left = allowances_;
+    for (size_t i = 0; i < loss.size(); ++i) left[bands_[i]] -= loss[i];
+    for (size_t i = 0; i < loss.size(); ++i) loss[i] = left[bands_[i]] < 0 ? loss[i] : 0;
+    return loss;
+  }
+
   bool IsGoodEnough() const {
-    double total = 0;
-    for (const double loss : LossByProblem()) total += loss;
-    return total <= allowance_;
+    const std::vector<double> excess = ExcessByProblem();
+    return std::all_of(excess.begin(), excess.end(), [](double loss) { return loss == 0; });
   }
 
   int KeptInClass(int wanted) const {
@@ -75,7 +87,7 @@ class Pruner {
   }
 
   size_t KeepMostUseful(int wanted_class) {
-    const std::vector<double> loss = LossByProblem();
+    const std::vector<double> loss = wanted_class < 0 ? ExcessByProblem() : LossByProblem();
     size_t best = 0;
     double best_gain = -1;
     for (size_t i = 0; i < kernels_.size(); ++i) {
@@ -95,7 +107,10 @@ class Pruner {
   std::vector<std::vector<double>>
       losses_;  // Log of time over the best, beside each kernel's times.
   std::vector<double> uncovered_;
-  double allowance_ = 0;
+  // Problems whose best times are within a factor of 4 form a band. Each has its own allowance, so
+  // that many small problems cannot hide a loss on the large ones.
+  std::vector<int> bands_;
+  std::map<int, double> allowances_;
 };
 
 }  // namespace

@@ -20,7 +20,8 @@ struct PruneKernel {
 };
 
 // A small set of kernels that still has a time for every problem, and whose best times lose less
-// than kMaxPruningLoss to those of all kernels in the geometric mean.
+// than kMaxPruningLoss to those of all kernels in the geometric mean, for short and long problems
+// alike.
 std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count);
 
 }  // namespace planreg::internal
