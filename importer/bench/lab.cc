@@ -46,17 +46,21 @@ Lab::Lab(LabOptions options, std::optional<Journal> journal)
 internal::Hash128 Lab::KeyOf(const Job& job) const {
   const DeviceInfo& device = options_.device.info;
   return internal::HashBytes(fmt::format(
-      "{}\n{}\n{}\n{}\n{}\n{}", device.name, device.driver, static_cast<int>(job.kind),
-      job.revision, job.kernel, job.problem ? internal::CanonicalBytes(*job.problem) : ""));
+      "{}\n{}\n{}{}\n{}\n{}\n{}", device.name, device.driver, static_cast<int>(job.kind),
+      job.kind == JobKind::kTimeClosely ? round_ : "", job.revision, job.kernel,
+      job.problem ? internal::CanonicalBytes(*job.problem) : ""));
 }
 
 void Lab::Remember(const Job& job, const Outcome& outcome) { remembered_[KeyOf(job)] = outcome; }
 
 std::optional<Outcome> Lab::Recall(const Job& job) {
   const internal::Hash128 key = KeyOf(job);
-  std::optional<Outcome> outcome = journal_ ? journal_->Find(key) : std::nullopt;
-  if (const auto known = remembered_.find(key); !outcome && known != remembered_.end())
+  std::optional<Outcome> outcome;
+  if (const auto known = remembered_.find(key); known != remembered_.end()) {
     outcome = known->second;
+  } else if (journal_) {
+    outcome = journal_->Find(key);
+  }
   if (outcome && IsSample(job, *outcome) && !measured_.contains(key)) reused_.insert(key);
   return outcome;
 }
@@ -97,7 +101,15 @@ Status Lab::Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& c
   if (outcome.failure == Failure::kOutOfBounds || outcome.failure == Failure::kLaunchError)
     worker->process.Stop();
   const internal::Hash128 key = KeyOf(job);
-  if (IsSample(job, outcome)) measured_.insert(key);
+  worker->is_retrying = false;
+  if (IsSample(job, outcome)) {
+    measured_.insert(key);
+    steadiness_.NoteSpread(outcome.spread);
+  }
+  if (job.kind == JobKind::kProbeSpeed) {
+    if (outcome.succeeded()) steadiness_.NoteProbe(outcome.time_ns);
+    return {};
+  }
   if (journal_ && !outcome.is_unknown && job.kind != JobKind::kCompile) {
     PLANREG_TRY(journal_->Record(key, outcome));
   } else {
@@ -112,6 +124,11 @@ Status Lab::ReadReply(const std::string& registry, Worker* worker, const JobCall
   if (worker->process.Receive(&line) && !line) return {};
   std::optional<Outcome> outcome = line ? DecodeOutcome(*line) : std::nullopt;
   if (!outcome) outcome = {.failure = Failure::kCrash, .message = worker->process.Stop()};
+  // The system, or an earlier kernel's stray write, may be what ended the worker.
+  if (worker->is_ready && outcome->failure == Failure::kCrash &&
+      !std::exchange(worker->is_retrying, true)) {
+    return Dispatch(registry, *worker->job, worker);
+  }
   if (worker->is_ready) return Finish(*outcome, worker, callbacks);
   if (!outcome->succeeded()) {
     return internal::Error(StatusCode::kDeviceError, "a worker could not start: {}",
@@ -144,6 +161,7 @@ Status Lab::Collect(const std::string& registry, Clock::time_point finish_by,
     } else if (Clock::now() >= finish_by) {
       worker.process.Stop();
       worker.job.reset();
+      worker.is_retrying = false;
     } else if (Clock::now() >= worker.give_up_at) {
       worker.process.Stop();
       if (!worker.is_ready)
@@ -158,6 +176,8 @@ Status Lab::Collect(const std::string& registry, Clock::time_point finish_by,
   if (heartbeat_) heartbeat_();
   return {};
 }
+
+Status Lab::ProbeSpeed() { return Run("", {Job{.kind = JobKind::kProbeSpeed}}, {}, {}); }
 
 // A resumed build and an evaluation time kernels that no worker has checked, and so compiled.
 Status Lab::CompileAhead(const std::string& registry, const std::list<Job>& timings,

@@ -12,6 +12,7 @@
 
 #include "importer/bench/devices.h"
 #include "importer/bench/journal.h"
+#include "importer/bench/steadiness.h"
 #include "importer/bench/worker_process.h"
 
 namespace planreg::importer {
@@ -60,9 +61,16 @@ class Lab {
   // Called after each job and about once a second, to show progress.
   void set_heartbeat(std::function<void()> heartbeat) { heartbeat_ = std::move(heartbeat); }
 
-  // Supplies an outcome that is known from elsewhere. The journal's own come first.
+  // Supplies an outcome that is known from elsewhere. It comes before the journal's.
   void Remember(const Job& job, const Outcome& outcome);
   std::optional<Outcome> Recall(const Job& job);
+
+  // Close timings from before this call, and from other rounds, count as unknown.
+  void StartRound(std::string name) { round_ = std::move(name); }
+
+  // Adds to what steadiness() knows of the device's speed.
+  Status ProbeSpeed();
+  const Steadiness& steadiness() const { return steadiness_; }
 
   // The jobs must be all checks or all timings, of kernels in the registry file. Fails only if no
   // worker starts or the journal cannot be written.
@@ -73,6 +81,7 @@ class Lab {
   struct Worker {
     WorkerProcess process;
     bool is_ready = false;
+    bool is_retrying = false;
     std::optional<Job> job;
     Clock::time_point give_up_at;
   };
@@ -96,6 +105,8 @@ class Lab {
   std::set<internal::Hash128> measured_;
   std::set<internal::Hash128> reused_;
   std::function<void()> heartbeat_;
+  std::string round_;
+  Steadiness steadiness_;
 };
 
 // For Job::program: what tells the plan's main program from others.

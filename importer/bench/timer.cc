@@ -98,6 +98,19 @@ Result<Owned<cl_event>> Timer::Hold(double duration_ns) {
   return Owned<cl_event>(event);
 }
 
+Result<double> Timer::ProbeSpeed() {
+  constexpr int kTries = 5;
+  constexpr double kSteps = 200000;
+  double least_ns = std::numeric_limits<double>::infinity();
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    PLANREG_ASSIGN(const Owned<cl_event> held, Hold(kSteps * hold_step_ns_));
+    PLANREG_ASSIGN(const double held_ns,
+                   NanosecondsBetween(held.get(), CL_PROFILING_COMMAND_START, held.get()));
+    least_ns = std::min(least_ns, held_ns);
+  }
+  return least_ns;
+}
+
 Result<cl_mem> Timer::Lend(DataType contents, int ordinal, size_t bytes) {
   PooledBuffer& buffer = pool_[{contents, ordinal}];
   if (buffer.memory && buffer.bytes >= bytes) return buffer.memory.get();

@@ -31,6 +31,9 @@ class Timer {
 
   Result<Measurement> Time(const Plan& plan, const TimingEffort& effort);
 
+  // The time of a fixed piece of arithmetic, which follows the device's clock.
+  Result<double> ProbeSpeed();
+
   // What enqueueing one kernel costs the host.
   double launch_ns() const { return launch_ns_; }
 

@@ -25,6 +25,10 @@ class JobServer {
       timer_ = *std::move(timer);
     }
     if (request.kind == JobKind::kCalibrate) return {.time_ns = timer_->launch_ns()};
+    if (request.kind == JobKind::kProbeSpeed) {
+      const Result<double> time_ns = timer_->ProbeSpeed();
+      return time_ns.ok() ? Outcome{.time_ns = *time_ns} : Unknown(time_ns.status());
+    }
     const Result<Problem> problem = Problem::Parse(request.problem);
     if (!problem.ok()) return Unknown(problem.status());
     if (const Status status = Use(request.registry); !status.ok()) return Unknown(status);

@@ -189,8 +189,8 @@ std::vector<std::vector<RosterKernel*>> BucketSearch::ProgramsInOrder() {
   std::stable_sort(entries.begin(), entries.end(),
                    [&](const Entry& a, const Entry& b) { return order(a) < order(b); });
   std::vector<std::vector<RosterKernel*>> programs;
-  programs.reserve(entries.size());
-  for (Entry& entry : entries) programs.push_back(std::move(entry.kernels));
+  for (size_t i = options_.shard; i < entries.size(); i += options_.shard_count)
+    programs.push_back(std::move(entries[i].kernels));
   return programs;
 }
 
@@ -233,7 +233,7 @@ std::vector<ParameterValues> BucketSearch::BestOf(const FamilyDefinition& family
 
 Status BucketSearch::Explore(const Exploration& exploration, const Deadlines& deadlines) {
   const FamilyDefinition& family = *exploration.family;
-  internal::Random random(options_.seed);
+  internal::Random random(options_.seed + options_.shard);
   for (int left = exploration.limit; left > 0;) {
     observer_("exploring " + family.spec.name, 0.4);
     std::vector<RosterKernel*> wave;
@@ -283,6 +283,40 @@ Status BucketSearch::Deepen(const Deadlines& deadlines) {
   }
   IsPast(deadlines.start_by);
   return {};
+}
+
+Result<WorkCount> BucketSearch::CountWork() {
+  // The models pass over the rest.
+  constexpr double kTimedShare = 0.75;
+  constexpr size_t kTimingsOfAWorkloadProblem = 8;
+  PLANREG_TRY(Enumerate());
+  if (!target_.is_reorder()) PLANREG_TRY(RefuseUncovered());
+  training_ = ChooseTrainingSet(target_, &roster_, &*source_);
+  const size_t known_before = lab_->samples_reused();
+  const auto count_fits = [&](const Problem& problem, JobKind kind) {
+    const std::vector<Prediction> fits = roster_.Rank(problem);
+    for (const Prediction& fit : fits)
+      lab_->Recall({kind, fit.kernel->name, fit.kernel->revision, "", &problem});
+    return fits.size();
+  };
+  double samples = 0;
+  for (const TrainingProblem& entry : training_) {
+    samples += kTimedShare * static_cast<double>(count_fits(*entry.problem, JobKind::kTime)) /
+               static_cast<double>(options_.shard_count);
+  }
+  for (const Problem& problem : target_.exact) {
+    samples += static_cast<double>(
+        std::min(count_fits(problem, JobKind::kTimeClosely), kTimingsOfAWorkloadProblem));
+  }
+  WorkCount work{roster_.kernels().size(), ProgramsInOrder().size() + 1};
+  for (const Exploration& exploration : explorations_) {
+    const auto added = static_cast<size_t>(exploration.limit);
+    samples += kTimedShare * static_cast<double>(added * training_.size()) / 2;
+    work.Add({added, added});
+  }
+  const auto known = static_cast<double>(lab_->samples_reused() - known_before);
+  work.samples = static_cast<size_t>(std::max(samples - known, 0.0));
+  return work;
 }
 
 Status BucketSearch::Tune(Clock::time_point end) {

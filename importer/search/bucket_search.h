@@ -31,6 +31,9 @@ class BucketSearch {
   // when there is no time at all.
   Status Tune(Clock::time_point end);
 
+  // In place of both: about how much they would have to do.
+  Result<WorkCount> CountWork();
+
   Roster& roster() { return roster_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }
   size_t CountExactResults() const;

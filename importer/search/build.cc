@@ -1,5 +1,7 @@
 #include "importer/search/build.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <deque>
 #include <filesystem>
@@ -7,6 +9,7 @@
 
 #include "importer/bench/checker.h"
 #include "importer/search/bucket_search.h"
+#include "importer/search/incumbents.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::importer {
@@ -14,14 +17,10 @@ namespace {
 
 using internal::Error;
 
-// Of the budget, what the final fit and the file take.
-constexpr double kReservedShare = 0.05;
-constexpr double kReservedSeconds = 0.5;
-
 // Holds the drafts. One that a killed build left behind is cleared by the next.
 class WorkFolder {
  public:
-  explicit WorkFolder(const std::string& output) : path_(output + ".drafts") {}
+  explicit WorkFolder(std::string path) : path_(std::move(path)) {}
   WorkFolder(const WorkFolder&) = delete;
   WorkFolder& operator=(const WorkFolder&) = delete;
   ~WorkFolder() { Remove(); }
@@ -83,7 +82,8 @@ Result<std::optional<Registry>> OpenPrevious(const BuildOptions& options) {
 }
 
 // Lets a registry stand in for a journal that is gone.
-Status RememberSamples(const internal::StoredBucket& bucket, Lab* lab) {
+void RememberSamples(const internal::StoredBucket& bucket, std::span<const Problem> problems,
+                     Lab* lab) {
   std::map<std::string_view, std::string> revisions;
   for (size_t i = 0; i < bucket.families.size(); ++i) {
     for (const schema::Descriptor* descriptor :
@@ -91,7 +91,6 @@ Status RememberSamples(const internal::StoredBucket& bucket, Lab* lab) {
       revisions[internal::View(descriptor->name())] = bucket.families[i]->record.revision;
     }
   }
-  PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
   for (const schema::Sample& sample : internal::Span(bucket.samples->samples())) {
     const std::string kernel = bucket.samples->kernels()->Get(sample.kernel())->str();
     const bool is_exact = bucket.samples->is_exact()->Get(sample.problem()) != 0;
@@ -99,16 +98,15 @@ Status RememberSamples(const internal::StoredBucket& bucket, Lab* lab) {
                    &problems[sample.problem()]},
                   {.time_ns = sample.time_ns(), .spread = sample.spread()});
   }
-  return {};
 }
 
 class Builder {
  public:
-  Builder(const BuildOptions& options, Journal journal)
+  Builder(const BuildOptions& options, std::optional<Journal> journal, std::string drafts)
       : options_(options),
         device_(options.lab.device.info),
         targets_(MakeTargets(options.problems)),
-        folder_(options.output),
+        folder_(std::move(drafts)),
         lab_(options.lab, std::move(journal)) {
     lab_.set_heartbeat([this] { ShowProgress(); });
   }
@@ -119,35 +117,85 @@ class Builder {
     PLANREG_TRY(Calibrate());
     PLANREG_TRY(Cover());
     PLANREG_TRY(Tune());
-    BuildReport report;
     activity_ = "fitting models";
     ShowProgress();
+    BuildReport report;
     for (size_t i = 0; i < searches_.size(); ++i) {
-      PLANREG_TRY(searches_[i].roster().WriteTo(&writer_));
+      incumbents_.Defend(targets_[i].exact, &searches_[i].roster());
       WarnOfRejections(searches_[i].roster());
       report.workload_problems += targets_[i].exact.size();
       report.exact_problems += searches_[i].CountExactResults();
       report.ran_out_of_time |= searches_[i].ran_out_of_time();
     }
-    writer_.Fit({.pruning = Pruning::kOn});
-    PLANREG_TRY(writer_.Publish(options_.output));
+    for (const std::string& warning : lab_.steadiness().Warnings()) Warn(warning);
+    WarnOfChangedFamilies();
+    PLANREG_TRY(Publish());
     report.samples_measured = lab_.samples_measured();
     report.samples_reused = lab_.samples_reused();
     return report;
+  }
+
+  Result<BuildEstimate> Estimate() {
+    PLANREG_TRY(TakeInPrevious());
+    PLANREG_TRY(folder_.Create());
+    BuildEstimate estimate;
+    for (const Target& target : targets_) {
+      BucketSearch search(options_, target, device_, &lab_, folder_.path() + "/",
+                          [](std::string_view, double) {});
+      PLANREG_ASSIGN(const WorkCount work, search.CountWork());
+      estimate.work.Add(work);
+    }
+    estimate.samples_known = lab_.samples_reused();
+    estimate.seconds = EstimateSeconds(estimate.work, device_, lab_.worker_count());
+    return estimate;
   }
 
  private:
   Status TakeInPrevious() {
     PLANREG_ASSIGN(const std::optional<Registry> previous, OpenPrevious(options_));
     if (!previous) return {};
-    PLANREG_ASSIGN(writer_, Writer::Open(options_.output));
-    if (const Status status = writer_.AddDevice(device_); !status.ok()) {
+    PLANREG_TRY(StartWriter().status());
+    const internal::Snapshot& snapshot = RegistryAccess::Of(*previous);
+    for (const internal::StoredBucket& bucket : snapshot.buckets()) {
+      if (bucket.device() != device_.name) continue;
+      PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
+      RememberSamples(bucket, problems, &lab_);
+      incumbents_.Add(bucket, problems);
+      for (const internal::Family* family : bucket.families)
+        previous_revisions_[family->record.name] = family->record.revision;
+    }
+    if (!options_.retune) return {};
+    // Named after the file that it replaces, a round resumes until it has done so.
+    PLANREG_ASSIGN(const std::string bytes,
+                   internal::ReadWholeFile(options_.output, 2 * snapshot.size_bytes()));
+    lab_.StartRound(internal::ToHex(internal::HashBytes(bytes)));
+    return {};
+  }
+
+  Result<Writer> StartWriter() const {
+    PLANREG_ASSIGN(const std::optional<Registry> previous, OpenPrevious(options_));
+    PLANREG_ASSIGN(Writer writer, previous ? Writer::Open(options_.output) : Writer());
+    if (const Status status = writer.AddDevice(device_); !status.ok()) {
       return Error(status.code(), "{}: {}; --fresh replaces it", options_.output, status.message());
     }
-    for (const internal::StoredBucket& bucket : RegistryAccess::Of(*previous).buckets()) {
-      if (bucket.device() == device_.name) PLANREG_TRY(RememberSamples(bucket, &lab_));
+    return writer;
+  }
+
+  // The file is read again, so that what others added to it meanwhile is kept.
+  Status Publish() {
+    const internal::FileDescriptor lock =
+        options_.lock_output ? options_.lock_output() : internal::FileDescriptor();
+    PLANREG_ASSIGN(Writer writer, StartWriter());
+    for (size_t i = 0; i < searches_.size(); ++i) {
+      const Roster& roster = searches_[i].roster();
+      for (const Problem& problem : targets_[i].exact) {
+        if (options_.retune && std::isfinite(roster.BestTimeOn(problem)))
+          writer.RemoveTimings(device_.name, problem);
+      }
+      PLANREG_TRY(roster.WriteTo(&writer));
     }
-    return {};
+    writer.Fit({.pruning = Pruning::kOn});
+    return writer.Publish(options_.output);
   }
 
   Status Calibrate() {
@@ -159,7 +207,7 @@ class Builder {
       return Error(StatusCode::kDeviceError, "cannot time kernels on {}: {}", device_.name,
                    outcome.message);
     device_.launch_ns = std::round(outcome.time_ns);
-    return writer_.AddDevice(device_);
+    return {};
   }
 
   Status Cover() {
@@ -179,25 +227,47 @@ class Builder {
 
   // What a bucket leaves of its share goes to those after it.
   Status Tune() {
+    if (lab_.samples_measured() > 0) PLANREG_TRY(lab_.ProbeSpeed());
     tuning_start_ = Clock::now();
-    const Clock::time_point end =
-        After(options_.start, options_.budget_seconds * (1 - kReservedShare) - kReservedSeconds);
+    const Clock::time_point end = After(options_.start, options_.budget_seconds);
+    const size_t buckets = std::count_if(targets_.begin(), targets_.end(),
+                                         [](const Target& target) { return !target.is_reorder(); });
     for (size_t i = 0; i < searches_.size(); ++i) {
       for (size_t j = 0; !targets_[i].is_reorder() && targets_[j].is_reorder(); ++j) {
         PLANREG_TRY(searches_[i].roster().Include(searches_[j].roster()));
       }
       const Clock::time_point now = Clock::now();
-      const double seconds =
-          Seconds(end - now).count() * std::min(1.0, targets_[i].share / (1 - finished_share_));
-      PLANREG_TRY(searches_[i].Tune(After(now, seconds)));
+      const double seconds_left =
+          SecondsForMeasuring(Seconds(end - now).count(), SampleCount(), buckets, device_);
+      const double share = std::min(1.0, targets_[i].share / (1 - finished_share_));
+      const size_t measured = lab_.samples_measured();
+      PLANREG_TRY(searches_[i].Tune(After(now, seconds_left * share)));
+      if (lab_.samples_measured() > measured) PLANREG_TRY(lab_.ProbeSpeed());
       fraction_ = finished_share_ += targets_[i].share;
     }
     return {};
   }
 
+  size_t SampleCount() const { return lab_.samples_measured() + lab_.samples_reused(); }
+
+  void Warn(const std::string& text) const {
+    if (options_.on_warning) options_.on_warning(text);
+  }
+
+  void WarnOfChangedFamilies() {
+    for (BucketSearch& search : searches_) {
+      for (const RosterKernel& kernel : search.roster().kernels()) {
+        const auto previous = previous_revisions_.extract(kernel.family->spec.name);
+        if (!previous || previous.mapped() == kernel.revision) continue;
+        Warn(fmt::format("{} changed from revision {} to {}, so its earlier samples were dropped",
+                         previous.key(), previous.mapped(), kernel.revision));
+      }
+    }
+  }
+
   void ShowProgress() const {
     if (!options_.on_progress) return;
-    Progress progress{activity_, lab_.samples_measured() + lab_.samples_reused(), fraction_};
+    Progress progress{activity_, SampleCount(), fraction_};
     double left = options_.budget_seconds - Seconds(Clock::now() - options_.start).count();
     if (fraction_ > 0.1)
       left = std::min(left,
@@ -220,9 +290,8 @@ class Builder {
       }
     }
     for (const auto& [kind, group] : groups) {
-      if (!options_.on_warning) continue;
-      options_.on_warning(fmt::format("rejected {} of {} ({}), such as {}", group.first, kind.first,
-                                      FailureWords(kind.second), group.second));
+      Warn(fmt::format("rejected {} of {} ({}), such as {}", group.first, kind.first,
+                       FailureWords(kind.second), group.second));
     }
   }
 
@@ -231,7 +300,8 @@ class Builder {
   const std::vector<Target> targets_;
   WorkFolder folder_;
   Lab lab_;
-  Writer writer_;
+  Incumbents incumbents_;
+  std::map<std::string, std::string> previous_revisions_;  // By family.
   std::deque<BucketSearch> searches_;
   std::string activity_;
   double fraction_ = 0;
@@ -248,7 +318,19 @@ Result<BuildReport> BuildRegistry(const BuildOptions& options) {
   // The journal's lock also keeps two builds from aiming at one file.
   PLANREG_ASSIGN(Journal journal,
                  Journal::Open(JournalPathOf(options.output), options.start_afresh));
-  return Builder(options, std::move(journal)).Run();
+  return Builder(options, std::move(journal), options.output + ".drafts").Run();
+}
+
+Result<BuildEstimate> EstimateBuild(const BuildOptions& options) {
+  PLANREG_TRY(CheckFamilies(options));
+  std::optional<Journal> journal;
+  std::error_code error;
+  if (!options.start_afresh && std::filesystem::exists(JournalPathOf(options.output), error)) {
+    PLANREG_ASSIGN(journal, Journal::Open(JournalPathOf(options.output), false));
+  }
+  const std::string drafts =
+      std::filesystem::temp_directory_path(error) / fmt::format("planreg-{}.drafts", getpid());
+  return Builder(options, std::move(journal), drafts).Estimate();
 }
 
 }  // namespace planreg::importer

@@ -8,6 +8,7 @@
 #include "importer/bench/lab.h"
 #include "importer/bench/progress.h"
 #include "importer/family/space.h"
+#include "importer/search/budget.h"
 #include "importer/search/targets.h"
 
 namespace planreg::importer {
@@ -22,10 +23,16 @@ struct BuildOptions {
   // How many descriptors beyond the presets to try in each family, guided by the best so far.
   std::optional<int> explore;
   bool specialize = false;  // Try exact-only twins of each workload problem's best kernel.
+  bool retune = false;      // Measure the workload's problems again.
   bool start_afresh = false;
+  // Tune only the programs whose number leaves this remainder.
+  size_t shard = 0;
+  size_t shard_count = 1;
   uint64_t seed = 1;
   double budget_seconds = std::numeric_limits<double>::infinity();
   Clock::time_point start = Clock::now();
+  // What it returns is held from reading the output for the last time until replacing it.
+  std::function<internal::FileDescriptor()> lock_output;
   std::function<void(const Progress&)> on_progress;
   std::function<void(const std::string&)> on_warning;
 };
@@ -41,6 +48,15 @@ struct BuildReport {
 // Adds to the registry at options.output, or creates it. Measurements are kept in a journal beside
 // it, from which the same call resumes.
 Result<BuildReport> BuildRegistry(const BuildOptions& options);
+
+struct BuildEstimate {
+  WorkCount work;
+  size_t samples_known = 0;
+  double seconds = 0;  // With no budget.
+};
+
+// Runs no kernel, and changes no file.
+Result<BuildEstimate> EstimateBuild(const BuildOptions& options);
 
 inline std::string JournalPathOf(const std::string& registry) { return registry + ".journal"; }
 

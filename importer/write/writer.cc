@@ -256,6 +256,19 @@ Status Writer::AddTiming(std::string_view device, std::string_view kernel, const
   return {};
 }
 
+void Writer::RemoveTimings(std::string_view device, const Problem& problem) {
+  const Hash128 key = internal::KeyOf(problem);
+  for (auto& [id, bucket] : contents_->buckets) {
+    if (bucket.name.device != device || !bucket.problems.contains(key)) continue;
+    bool has_failures = false;
+    for (auto& [name, kernel] : bucket.kernels) {
+      bucket.needs_fit |= kernel.samples.erase(key) > 0;
+      has_failures |= kernel.failures.contains(key);
+    }
+    if (!has_failures) bucket.problems.erase(key);
+  }
+}
+
 Status Writer::AddFailure(std::string_view device, std::string_view kernel, const Problem& problem,
                           Failure failure, std::string_view message) {
   if (failure > Failure::kCutShort) return Invalid("unknown kind of failure");

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -9,6 +11,7 @@
 #include "tools/regtool/device_arguments.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"
+#include "tools/regtool/registry_files.h"
 
 namespace planreg::regtool {
 namespace {
@@ -23,7 +26,10 @@ struct BuildArguments {
   std::optional<int64_t> seed = 1;
   bool specializes = false;
   bool models_only = false;
+  std::string shard = "1/1";
+  bool retunes = false;
   bool starts_afresh = false;
+  bool is_dry_run = false;
   bool as_json = false;
 };
 
@@ -116,13 +122,44 @@ void PrintReport(const BuildArguments& arguments, const importer::BuildOptions& 
   }
 }
 
+void PrintEstimate(const importer::BuildEstimate& estimate, bool as_json) {
+  const importer::WorkCount& work = estimate.work;
+  if (as_json) {
+    return PrintJson({{"kernels", work.kernels},
+                      {"programs", work.programs},
+                      {"samples_to_measure", work.samples},
+                      {"samples_reused", estimate.samples_known},
+                      {"seconds", std::round(estimate.seconds)}});
+  }
+  PrintLine(fmt::format("{} in {}; about {} to measure, and {} known.",
+                        CountOf(work.kernels, "kernel"), CountOf(work.programs, "program"),
+                        CountOf(work.samples, "sample"), estimate.samples_known));
+  PrintLine(fmt::format("With no budget, that takes about {:.0f} s.", estimate.seconds));
+}
+
+// Shards 0 and N are the same one, so that job arrays may count from either 0 or 1.
+Status ReadShard(const std::string& text, importer::BuildOptions* options) {
+  int index = -1;
+  int count = 0;
+  char rest = 0;
+  if (std::sscanf(text.c_str(), "%6d/%6d%c", &index, &count, &rest) != 2 || index < 0 ||
+      count < 1 || index > count) {
+    return internal::Invalid("--shard: '{}' is not of the form I/N, such as 2/4", text);
+  }
+  options->shard = index % count;
+  options->shard_count = count;
+  return {};
+}
+
 Result<Exit> Build(BuildArguments* arguments) {
   importer::BuildOptions options{.output = arguments->output,
                                  .specialize = arguments->specializes,
+                                 .retune = arguments->retunes,
                                  .start_afresh = arguments->starts_afresh,
                                  .seed = static_cast<uint64_t>(*arguments->seed)};
   if (arguments->explore)
     options.explore = std::min<int64_t>(*arguments->explore, importer::kMaxEnumerated);
+  PLANREG_TRY(ReadShard(arguments->shard, &options));
   PLANREG_ASSIGN(options.budget_seconds, arguments->device.BudgetSeconds());
   PLANREG_ASSIGN(options.families, LoadFamilies(arguments));
   PLANREG_ASSIGN(options.problems, ProblemsToCover(*arguments, options.families));
@@ -132,6 +169,12 @@ Result<Exit> Build(BuildArguments* arguments) {
   }
   PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose());
   PLANREG_ASSIGN(options.lab, arguments->device.MakeLabOptions(device));
+  if (arguments->is_dry_run) {
+    PLANREG_ASSIGN(const importer::BuildEstimate estimate, importer::EstimateBuild(options));
+    PrintEstimate(estimate, arguments->as_json);
+    return Exit::kDone;
+  }
+  options.lock_output = [&] { return LockForRewrite(options.output); };
   ProgressLine line;
   options.on_progress = [&](const importer::Progress& progress) { line.Show(progress); };
   options.on_warning = [&](const std::string& text) {
@@ -166,6 +209,9 @@ Command BuildCommand() {
        {"--model-only", &arguments->models_only, "",
         "Take only traits from the workload, and time none of its shapes"},
        {"--seed", &arguments->seed, "N", "For the random shapes"},
+       {"--shard", &arguments->shard, "I/N", "Do one of N parts of the work; merge joins them"},
+       {"--retune", &arguments->retunes, "", "Measure the workload's problems again"},
+       {"--dry-run", &arguments->is_dry_run, "", "Only estimate what the build would take"},
        {"--fresh", &arguments->starts_afresh, "", "Discard the registry and journal that exist"},
        {"--json", &arguments->as_json, "", "Print the summary as JSON"}});
   return command;

@@ -110,6 +110,8 @@ class Writer {
   // The time must be positive and finite. Of two timings of one pair, the lower is kept.
   Status AddTiming(std::string_view device, std::string_view kernel, const Problem& problem,
                    const Timing& timing);
+  // Forgets every kernel's timing of the problem, so that it can be measured afresh.
+  void RemoveTimings(std::string_view device, const Problem& problem);
   Status AddFailure(std::string_view device, std::string_view kernel, const Problem& problem,
                     Failure failure, std::string_view message);
   Status AddExtension(std::string_view device, std::string_view kernel, const Problem& like,
