@@ -27,7 +27,18 @@ planreg_add_tests(workload planreg_importer)
 planreg_use_onnx(workload_test workload/onnx_text.cc)
 planreg_add_tests(check planreg_importer)
 planreg_add_tests(conformance planreg_importer)
+set_tests_properties(conformance PROPERTIES ENVIRONMENT PLANREG_CASES=2 COST 300)
+add_test(NAME conformance_gpu COMMAND conformance_test)
+set_tests_properties(conformance_gpu PROPERTIES ENVIRONMENT PLANREG_TEST_DEVICE=gpu
+                                                SKIP_REGULAR_EXPRESSION "there is no OpenCL GPU")
+add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/oclgrind.sh
+                               $<TARGET_FILE:conformance_test>)
+set_tests_properties(oclgrind PROPERTIES ENVIRONMENT PLANREG_CASES=1 COST 200)
+
+add_executable(mock_worker search/mock/mock_worker.cc)
+target_link_libraries(mock_worker PRIVATE planreg_importer)
 planreg_add_tests(search planreg_importer)
+add_dependencies(search_test mock_worker)
 planreg_add_tests(regtool planreg_importer)
 
 add_subdirectory(c)

@@ -65,7 +65,7 @@ done
 step "packages"
 install_build_packages
 install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev libbenchmark-dev \
-  libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv
+  libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv parallel
 
 for stage in "${stages[@]}"; do
   step "$stage"
