@@ -42,6 +42,17 @@ bool IsUnfinishedCommand(std::string_view line) {
          line.find(kMiopenDriverFormat.name) != std::string_view::npos;
 }
 
+// Removes the escapes with which `grep --color` and CI systems colour their output.
+std::string WithoutColours(std::string_view line) {
+  std::string plain;
+  for (size_t at = line.find("\x1b["); at != std::string_view::npos; at = line.find("\x1b[")) {
+    plain += line.substr(0, at);
+    const size_t last = line.find_first_not_of("0123456789;", at + 2);
+    line.remove_prefix(last == std::string_view::npos ? line.size() : last + 1);
+  }
+  return plain.append(line);
+}
+
 class LogCounter {
  public:
   LogCounter(const std::string& path, Tally tally) : path_(path), tally_(std::move(tally)) {}
@@ -127,14 +138,15 @@ Result<std::optional<Workload>> ReadLog(LineReader& lines, const std::string& pa
   const Result<std::vector<int64_t>> batches = BatchSizesOf(options.defaults);
   LogCounter counter(
       path, Tally(batches.ok() ? *batches : std::vector<int64_t>(), options.keeps_unsupported));
-  std::string joined;
+  std::string edited;
   while (std::optional<std::string_view> line = lines.Next()) {
     const size_t line_number = lines.line_number();
     while (IsUnfinishedCommand(*line)) {
-      joined = std::string(line->substr(0, line->rfind('\\')));
-      joined += lines.Next().value_or(" ");
-      line = joined;
+      edited = std::string(line->substr(0, line->rfind('\\')));
+      edited += lines.Next().value_or(" ");
+      line = edited;
     }
+    if (line->find('\x1b') != std::string_view::npos) line = edited = WithoutColours(*line);
     PLANREG_TRY(counter.CountLine(*line, line_number));
     if (!counter.is_log()) continue;
     PLANREG_TRY(batches.status());

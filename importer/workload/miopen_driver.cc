@@ -41,7 +41,7 @@ std::vector<std::string_view> DriverWords(std::string_view text) {
 
 // Where the shell would end the command, or another begins.
 size_t CommandEnd(std::string_view text) {
-  size_t end = std::min({text.find_first_of(";|&>`)\x1b"), text.find(" #"), text.size()});
+  size_t end = std::min({text.find_first_of(";|&>`)"), text.find(" #"), text.size()});
   if (text.substr(end).starts_with('>') && text.substr(0, end).ends_with(" 2")) --end;
   const size_t next = text.substr(0, end).find(kDriverName);
   return next == std::string_view::npos ? end : text.find_last_of(" \t", next) + 1;

@@ -74,6 +74,25 @@ bool WriteValues(const OnnxTensor& tensor, TensorProto& proto) {
   return true;
 }
 
+// -1 for an input that is absent.
+int64_t RankOfInput(const OnnxNode& node, size_t index) {
+  return node.Input(index) != nullptr ? std::ssize(node.inputs[index]->dims) : -1;
+}
+
+bool HasFittingRanks(const OnnxNode& node) {
+  const std::string& name = node.operation;
+  const int64_t rank = RankOfInput(node, 0);
+  if (name == "QLinearConv") return rank >= 3 && RankOfInput(node, 3) == rank;
+  if (internal::HasWord("Conv ConvInteger ConvTranspose MaxUnpool", name)) {
+    return rank >= 3 && RankOfInput(node, 1) == rank;
+  }
+  if (name == "Gemm") return rank == 2 && RankOfInput(node, 1) == 2;
+  if (internal::HasWord("RNN GRU LSTM", name)) return rank == 3;
+  if (name == "GatherND") return node.Integer("batch_dims", 0) >= 0 && RankOfInput(node, 1) > 0;
+  if (name != "LayerNormalization") return true;
+  return node.Integer("axis", -1) >= -rank && node.Integer("axis", -1) < rank;
+}
+
 // ONNX's inference trusts a model in these points, and would divide by zero or read out of bounds.
 Status CheckForInference(const OnnxNode& node) {
   for (const char* name : {"strides", "dilations", "kernel_shape", "blocksize", "group"}) {
@@ -82,14 +101,8 @@ Status CheckForInference(const OnnxNode& node) {
       if (value < 1 || value > INT32_MAX) return internal::Invalid("{} holds {}", name, value);
     }
   }
+  if (!HasFittingRanks(node)) return internal::Invalid("an input has the wrong rank");
   const std::string& name = node.operation;
-  if (name.find("Conv") != std::string::npos) {
-    const OnnxTensor* src = node.Input(0);
-    const OnnxTensor* weights = node.Input(name == "QLinearConv" ? 3 : 1);
-    if (!src || !weights || src->dims.size() != weights->dims.size() || src->dims.size() < 3) {
-      return internal::Invalid("its input and weights need the same rank, of 3 or more");
-    }
-  }
   const bool takes_shape = internal::HasWord("Reshape Expand ConstantOfShape", name);
   if (takes_shape && (node.inputs.empty() || !node.inputs.back() || !node.inputs.back()->values)) {
     return internal::Invalid("it is computed from data");

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cstring>
 #include <sstream>
 
 #include "importer/workload/line_reader.h"
@@ -53,6 +54,9 @@ TEST_CASE("records are found among other output") {
 TEST_CASE("logs read the same as people save them") {
   CheckReads(LogOf("\xEF\xBB\xBF{0}\r\n\r\n  {0}  \r\n\"{0}\"\r{0}"), {{4, kLoggedProblem}});
   CheckReads(LogOf("    120 {0}\n      3 {0}\n     7\t{0}\n12:{0}\n"), {{125, kLoggedProblem}});
+  CheckReads(
+      std::string("\x1b[01;31m\x1b[Konednn_verbose\x1b[m\x1b[K") + std::strchr(kLoggedCall, ','),
+      {{1, kLoggedProblem}});
   for (const std::string_view separator : {";", "\t", "\",\"", " , "}) {
     std::string text;
     for (const char c : LogOf("{0}\nGemmTunableOp_float_NN,nn_2_3_4,Default,1\n")) {

@@ -237,7 +237,11 @@ TEST_CASE("onnx: faulty models get a message") {
                    reason);
   };
   check("y = Conv<strides = [0]>(x, w_a)", "strides holds 0");
-  check("y = Conv(x, v)", "the same rank");
+  check("y = Conv(x, v)", "the wrong rank");
+  check("y = Gemm(v, v)", "the wrong rank");
+  check("r = LSTM(v, v, v) y = MatMul(r, v)", "the wrong rank");
+  check("r = GatherND<batch_dims = -9>(x, v) y = MatMul(r, v)", "the wrong rank");
+  check("r, m = LayerNormalization<axis = -9>(x, v) y = MatMul(r, v)", "the wrong rank");
   check("y = Conv(x, w_b)", "weights do not fit");
   check("y = Conv(x, nothing)", "no earlier node makes the tensor 'nothing'");
   check("y = MatMul(x, v)", "ONNX says");
