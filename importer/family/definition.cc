@@ -247,7 +247,10 @@ class DefinitionReader {
                               "local", "local_bytes", "args"});
     StepSpec& step = spec->steps.emplace_back();
     step.kernel = reader_.Text(table.get("kernel"));
-    step.zero = reader_.Text(table.get("zero"));
+    std::vector<std::string> zeroed;
+    ExpandList(table.get("zero"), 0, &zeroed);
+    if (zeroed.size() > 1) reader_.Fail(*table.get("zero"), "a step fills only one buffer");
+    step.zero = zeroed.empty() ? "" : zeroed[0];
     step.when = reader_.Expression(table.get("when"), "1");
     ExpandList(table.get("sources"), 0, &step.sources);
     for (const std::string& name : step.sources) ReadSource(*table.get("sources"), name, spec);

@@ -12,9 +12,10 @@ namespace {
 constexpr size_t kMaxRealisticDraws = 3000;
 constexpr int kProblemsForAKernel = 16;
 
-// A family with more kernels has finer choices to learn.
-int ProblemsForAFamily(int kernel_count, bool is_reorder) {
-  return is_reorder ? 24 : std::clamp(6 * kernel_count, 48, 400);
+// A family with more kernels has finer choices to learn. A sample costs a CPU ten times as long.
+int ProblemsForAFamily(int kernel_count, bool is_reorder, bool is_gpu) {
+  if (is_reorder) return 24;
+  return is_gpu ? std::clamp(9 * kernel_count, 72, 640) : std::clamp(3 * kernel_count, 48, 160);
 }
 
 }  // namespace
@@ -34,7 +35,8 @@ std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* ros
       kernel_needs[&kernel] = kProblemsForAKernel;
       ++family_needs[kernel.family];
     }
-    for (auto& [family, need] : family_needs) need = ProblemsForAFamily(need, target.is_reorder());
+    for (auto& [family, need] : family_needs)
+      need = ProblemsForAFamily(need, target.is_reorder(), roster->selector().device().is_gpu);
 
     for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
       const Problem& problem = source->Realistic(like, draw);

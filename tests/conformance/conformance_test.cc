@@ -206,7 +206,7 @@ class Suite {
   size_t case_count_ = 0;
 };
 
-TEST_CASE("Every family agrees with oneDNN") {
+TEST_CASE("Every family agrees with oneDNN", "[families]") {
   if (testing::TestDevice() == "gpu" && !ChooseDevice("gpu").ok()) {
     return testing::ReportSkip("there is no OpenCL GPU");
   }

@@ -18,6 +18,7 @@ void SelectionArguments::AddTo(std::vector<Option>* options) {
        {"--model-only", &query_.model_only, "", "Pass over pins and measured results"},
        {"--deterministic", &query_.deterministic, "", "Only kernels that repeat bit for bit"},
        {"--constant-weights", &query_.constant_weights, "", "Do not price reordering the weights"},
+       {"--replayed", &replayed_, "", "Do not price the host's time for launches"},
        {"--max-workspace", &max_workspace_, "SIZE", "The most scratch memory, such as 0 or 64MiB"},
        {"--ban", &ban_texts_, "NAME[:RANGES]", "Rule out a kernel or family, as in 'NAME:mb=1..8'"},
        {"--kernel", &kernel_, "NAME", "Put this kernel first"},
@@ -72,9 +73,10 @@ std::vector<std::string> SelectionArguments::DeviceNames() const {
 
 Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device,
                                                     size_t miss_log_capacity) const {
-  Result<Selector> selector = Selector::Create(
-      layers_,
-      {.device = device, .allow_nearest_device = nearest_, .miss_log_capacity = miss_log_capacity});
+  Result<Selector> selector = Selector::Create(layers_, {.device = device,
+                                                         .allow_nearest_device = nearest_,
+                                                         .price_launches = !replayed_,
+                                                         .miss_log_capacity = miss_log_capacity});
   if (!selector.ok()) {
     const bool has_remedy = selector.status().code() == StatusCode::kUnknownDevice && !nearest_;
     return internal::Error(selector.status().code(), "{}: {}{}", path_, selector.status().message(),

@@ -32,6 +32,7 @@ class SelectionArguments {
   std::string path_;
   std::vector<std::string> overlays_;
   bool nearest_ = false;
+  bool replayed_ = false;
   std::string max_workspace_;
   std::string kernel_;
   std::vector<std::string> ban_texts_;

@@ -3,7 +3,8 @@
 // They take whole tiles for as long as there is one for everybody. The steps of the remaining tiles
 // are then laid end to end, and each work-group takes the next `share` of them, which touch at most
 // two tiles. Work-group w leaves its part of remaining tile t in slot w + t, so the parts of a tile
-// are adjacent. No work-group waits for another: stream_k_finish adds the parts up.
+// are adjacent. No work-group waits for another: stream_k_finish adds the parts up. With ATOMIC,
+// the parts go straight into C instead.
 
 #define STREAM_PARAMETERS int whole_tiles, DIVISOR_PARAMETERS(tile_steps), DIVISOR_PARAMETERS(share)
 
@@ -37,7 +38,11 @@ kernel WORK_GROUP(THREADS, 1,
       FinishTile(&problem, epilogue, c, tile, &sums);
       next_whole += get_num_groups(0);
     } else {
-      StorePartialTile(&sums, partials, group + shared_tile);
+      if (ATOMIC) {
+        AddTileAtomically(&problem, c, tile, &sums);
+      } else {
+        StorePartialTile(&sums, partials, group + shared_tile);
+      }
       position += steps;
     }
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,0 +1,101 @@
+// Tensors of more than 2^31 elements. Strides make the kernels touch only a few of them, so the
+// buffers need hardly any real memory on a CPU.
+#include <fmt/core.h>
+
+#include <bit>
+#include <map>
+
+#include "importer/bench/device_queue.h"
+#include "importer/family/space.h"
+#include "planreg/selector.h"
+#include "planreg/writer.h"
+#include "tests/support/device.h"
+#include "tests/support/testing.h"
+
+namespace planreg::importer {
+namespace {
+
+using SparseTensor = std::map<uint64_t, float>;  // By offset, in elements.
+
+// Two images of 1.1 billion pixels, of which the filter meets the first and the last.
+constexpr std::string_view kWideConv =
+    "--dt=bf16 --stag=abx --dtag=abx mb2ic1iw1100000000oc1ow2kw1sw1099999999";
+const SparseTensor kCorners = {{0, 1}, {1099999999, 2}, {1100000000, 3}, {2199999999, 4}};
+
+// Runs every built-in kernel that claims to fit.
+void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors) {
+  INFO(text);
+  const Problem problem = testing::Value(Problem::Parse(text));
+  DeviceQueue device =
+      testing::Value(DeviceQueue::Create(testing::Value(ChooseDevice(testing::TestDevice())), ""));
+  const DeviceInfo& info = device.device.info;
+  if (info.max_buffer_bytes < 4'400'000'000) return testing::ReportSkip("buffers of 4.4 GB");
+  Writer writer;
+  testing::RequireOk(writer.AddDevice(info));
+  for (const FamilyDefinition& family : testing::Value(LoadBuiltInFamilies())) {
+    if (!family.Serves(problem)) continue;
+    testing::Value(writer.AddFamily(family.spec));
+    for (const ParameterValues& values : testing::Value(Enumerate(family.presets))) {
+      const Status added =
+          writer.AddDescriptor(info.name, problem, family.spec.name, values).status();
+      if (added.code() != StatusCode::kNothingFits) testing::RequireOk(added);
+    }
+  }
+  const testing::TempFolder folder;
+  testing::RequireOk(writer.Publish(folder / "wide.planreg"));
+  const Selector selector =
+      testing::Value(Selector::Create(testing::Value(Registry::Open(folder / "wide.planreg"))));
+  std::vector<Candidate> candidates(1000);
+  candidates.resize(selector.Select(problem, candidates, {.scope = Scope::kEnumerated}).count);
+  REQUIRE(!candidates.empty());
+
+  for (const Candidate& candidate : candidates) {
+    INFO(candidate.kernel);
+    Plan plan;
+    testing::RequireOk(selector.Resolve(problem, candidate, &plan));
+    std::vector<opencl::Owned<cl_mem>> memory;
+    std::vector<opencl::Tensor> bound;
+    for (const PlanBuffer& buffer : plan.buffers()) {
+      memory.push_back(testing::Value(device.Allocate(buffer.bytes)));
+      bound.push_back({buffer.name, memory.back().get()});
+      for (const auto& [offset, value] : tensors.at(std::string(buffer.name))) {
+        const float initial = buffer.role == BufferRole::kInput ? value : -1;
+        const uint16_t bits = std::bit_cast<uint32_t>(initial) >> 16;
+        REQUIRE(clEnqueueWriteBuffer(device.queue.get(), memory.back().get(), CL_TRUE, 2 * offset,
+                                     2, &bits, 0, nullptr, nullptr) == CL_SUCCESS);
+      }
+    }
+    opencl::Launcher launcher = testing::Value(opencl::Launcher::Prepare(plan, &device.programs));
+    testing::RequireOk(launcher.Bind(bound));
+    testing::RequireOk(launcher.Run(device.queue.get()));
+    for (const opencl::Tensor& tensor : bound) {
+      for (const auto& [offset, value] : tensors.at(std::string(tensor.name))) {
+        uint16_t bits = 0;
+        REQUIRE(clEnqueueReadBuffer(device.queue.get(), tensor.buffer, CL_TRUE, 2 * offset, 2,
+                                    &bits, 0, nullptr, nullptr) == CL_SUCCESS);
+        CHECK(std::bit_cast<float>(uint32_t{bits} << 16) == value);
+      }
+    }
+  }
+}
+
+TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it", "[wide]") {
+  const bool is_gpu = testing::TestDevice() == "gpu";
+  if (is_gpu && !ChooseDevice("gpu").ok()) return testing::ReportSkip("there is no OpenCL GPU");
+  const SparseTensor doubled = {{0, 2}, {1, 4}, {2, 6}, {3, 8}};
+  CheckWideProblem(fmt::format("conv --dir=FWD_I {}", kWideConv),
+                   {{"src", kCorners}, {"wei", {{0, 2}}}, {"dst", doubled}});
+  CheckWideProblem(fmt::format("conv --dir=BWD_W {}", kWideConv),
+                   {{"src", kCorners}, {"diff_dst", doubled}, {"diff_wei", {{0, 60}}}});
+  const SparseTensor far_rows = {{0, 1}, {1100000000, 2}, {2200000000, 3}};
+  CheckWideProblem("matmul --dt=bf16 --strides=1100000000x1::1100000000x1 3x1:1x1",
+                   {{"src", far_rows}, {"wei", {{0, 1}}}, {"dst", far_rows}});
+  if (!is_gpu) return testing::ReportSkip("writing 2^31 elements takes a CPU too long");
+  SparseTensor gradient = kCorners;
+  gradient[2199999998] = 0;
+  CheckWideProblem(fmt::format("conv --dir=BWD_D {}", kWideConv),
+                   {{"diff_src", gradient}, {"wei", {{0, 0.5}}}, {"diff_dst", doubled}});
+}
+
+}  // namespace
+}  // namespace planreg::importer
