@@ -20,6 +20,16 @@ struct DeviceQueue {
   Result<opencl::Owned<cl_mem>> Allocate(size_t bytes, const void* contents = nullptr) const;
 };
 
+// Sets all of a kernel's arguments.
+template <typename... Args>
+Status SetArguments(cl_kernel kernel, const Args&... args) {
+  cl_uint index = 0;
+  cl_int code = CL_SUCCESS;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL handles are pointers.
+  ((code = code != CL_SUCCESS ? code : clSetKernelArg(kernel, index++, sizeof args, &args)), ...);
+  return opencl::Check(code, "setting an argument");
+}
+
 // $XDG_CACHE_HOME/planreg or ~/.cache/planreg; empty if neither variable is set.
 std::string DefaultCacheFolder();
 

@@ -17,12 +17,13 @@ std::string ToLine(const nlohmann::json& fields) {
 std::string EncodeOutcome(const Outcome& outcome) {
   return ToLine({outcome.failure ? static_cast<int>(*outcome.failure) : -1,
                  outcome.is_unknown ? 1 : 0, outcome.message.substr(0, kMaxMessageBytes),
-                 outcome.time_ns, outcome.spread});
+                 outcome.time_ns, outcome.spread, outcome.calibration});
 }
 
 std::optional<Outcome> DecodeOutcome(std::string_view line) try {
   const auto fields = nlohmann::json::parse(line);
-  Outcome outcome{std::nullopt, fields.at(1) != 0, fields.at(2), fields.at(3), fields.at(4)};
+  Outcome outcome{std::nullopt, fields.at(1) != 0, fields.at(2),
+                  fields.at(3), fields.at(4),      fields.at(5)};
   if (const int failure = fields.at(0); failure >= 0)
     outcome.failure = static_cast<Failure>(failure);
   return outcome;

@@ -16,9 +16,10 @@ enum class JobKind : uint8_t {
   kTimeClosely = 2,  // More batches, for results that decide a pick.
   kEvaluate = 3,     // As the two before, but kept apart from a build's samples.
   kEvaluateClosely = 4,
-  kCalibrate = 5,    // The host's time for a launch.
-  kCompile = 6,      // Readies a worker to time a kernel that it has not checked.
-  kProbeSpeed = 16,  // One fixed piece of work, timed anew whenever it is asked for.
+  kCalibrate = 5,        // The host's time for a launch.
+  kCompile = 6,          // Readies a worker to time a kernel that it has not checked.
+  kCalibrateMemory = 7,  // What analytic models read.
+  kProbeSpeed = 16,      // One fixed piece of work, timed anew whenever it is asked for.
 };
 
 inline bool IsTiming(JobKind kind) { return kind != JobKind::kCheck && kind < JobKind::kCalibrate; }
@@ -39,6 +40,7 @@ struct Outcome {
   std::string message;
   double time_ns = 0;
   double spread = 0;
+  Calibration calibration;
 
   bool succeeded() const { return !failure && !is_unknown; }
 };

@@ -18,15 +18,8 @@ constexpr double kBatchNs = 150e3;
 constexpr int kMaxRepeats = 16;
 // A run this long needs neither repeats nor a held queue.
 constexpr double kLongRunNs = 20e6;
-
-template <typename... Args>
-Status SetArguments(cl_kernel kernel, const Args&... args) {
-  cl_uint index = 0;
-  cl_int code = CL_SUCCESS;
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): OpenCL handles are pointers.
-  ((code = code != CL_SUCCESS ? code : clSetKernelArg(kernel, index++, sizeof args, &args)), ...);
-  return Check(code, "setting an argument");
-}
+// How much longer the queue is held than the host should need.
+constexpr double kSlackNs = 40e3;
 
 Result<double> NanosecondsBetween(cl_event first, cl_profiling_info moment, cl_event last) {
   PLANREG_TRY(Check(clWaitForEvents(1, &last), "running"));
@@ -165,7 +158,6 @@ Result<std::vector<double>> Timer::Probe(const Plan& plan, opencl::Launcher* lau
 }
 
 Result<double> Timer::TimeBatch(opencl::Launcher* launcher, int repeats, size_t launches) {
-  constexpr double kSlackNs = 40e3;
   PLANREG_ASSIGN(const Owned<cl_event> held, Hold(kSlackNs + 2 * launch_ns_ * repeats * launches));
   cl_event last = nullptr;
   for (int i = 1; i <= repeats; ++i) {
@@ -175,6 +167,25 @@ Result<double> Timer::TimeBatch(opencl::Launcher* launcher, int repeats, size_t 
   PLANREG_ASSIGN(const double total_ns,
                  NanosecondsBetween(held.get(), CL_PROFILING_COMMAND_END, last));
   return total_ns / repeats;
+}
+
+Result<double> Timer::TimeKernel(cl_kernel kernel, size_t global, size_t local, int repeats) {
+  constexpr int kBatches = 3;  // The first warms up.
+  double fastest_ns = std::numeric_limits<double>::infinity();
+  for (int batch = 0; batch < kBatches; ++batch) {
+    PLANREG_ASSIGN(const Owned<cl_event> held, Hold(kSlackNs + 2 * launch_ns_ * repeats));
+    cl_event last = nullptr;
+    for (int i = 1; i <= repeats; ++i) {
+      PLANREG_TRY(Check(clEnqueueNDRangeKernel(queue_->queue.get(), kernel, 1, nullptr, &global,
+                                               &local, 0, nullptr, i == repeats ? &last : nullptr),
+                        "launching"));
+    }
+    const Owned<cl_event> done(last);
+    PLANREG_ASSIGN(const double total_ns,
+                   NanosecondsBetween(held.get(), CL_PROFILING_COMMAND_END, last));
+    fastest_ns = std::min(fastest_ns, total_ns / repeats);
+  }
+  return fastest_ns;
 }
 
 Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort) {

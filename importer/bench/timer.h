@@ -33,6 +33,8 @@ class Timer {
 
   // The time of a fixed piece of arithmetic, which follows the device's clock.
   Result<double> ProbeSpeed();
+  // The time of one launch of a kernel that has its arguments, by the same method.
+  Result<double> TimeKernel(cl_kernel kernel, size_t global, size_t local, int repeats);
 
   // What enqueueing one kernel costs the host.
   double launch_ns() const { return launch_ns_; }

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "importer/bench/calibration.h"
 #include "importer/bench/checker.h"
 #include "importer/bench/job.h"
 #include "importer/bench/timer.h"
@@ -28,6 +29,11 @@ class JobServer {
     if (request.kind == JobKind::kProbeSpeed) {
       const Result<double> time_ns = timer_->ProbeSpeed();
       return time_ns.ok() ? Outcome{.time_ns = *time_ns} : Unknown(time_ns.status());
+    }
+    if (request.kind == JobKind::kCalibrateMemory) {
+      const Result<Calibration> calibration = CalibrateDevice(queue_, &*timer_);
+      return calibration.ok() ? Outcome{.calibration = *calibration}
+                              : Unknown(calibration.status());
     }
     const Result<Problem> problem = Problem::Parse(request.problem);
     if (!problem.ok()) return Unknown(problem.status());

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "importer/check/batch_norm.h"
 #include "importer/check/input_ranges.h"
 #include "importer/check/products.h"
 #include "importer/check/rounding.h"
@@ -157,6 +158,10 @@ Status CompareWithin(double absolute, double relative, const HostTensor& expecte
 
 Status CompareOutputs(const Problem& problem, const HostTensor& expected,
                       const HostTensor& actual) {
+  if (problem.operation() == "bnorm") {
+    const Tolerance tolerance = BatchNormTolerance(problem, expected.name);
+    return CompareWithin(tolerance.absolute, tolerance.relative, expected, actual);
+  }
   const std::vector<Product> products = ProductsOf(problem);
   const InputRanges ranges = ChooseInputRanges(problem);
   for (const Product& product : products) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <numeric>
 
+#include "importer/check/batch_norm.h"
 #include "importer/check/distribution.h"
 #include "importer/check/input_ranges.h"
 #include "importer/check/rounding.h"
@@ -20,6 +21,7 @@ void FillRandom(HostTensor* tensor, uint64_t seed) {
 }
 
 std::vector<HostTensor> RandomInputs(const Problem& problem, uint64_t seed) {
+  if (problem.operation() == "bnorm") return BatchNormInputs(problem, seed);
   InputRanges ranges = ChooseInputRanges(problem);
   const internal::TensorList tensors = internal::TensorsOf(problem);
   std::vector<HostTensor> inputs;

@@ -8,7 +8,7 @@
 namespace planreg::importer {
 namespace {
 
-// The only difference between the versions that matters here. A backward pass takes the forward
+// The versions describe a primitive differently. A backward pass takes the forward
 // one as its `hint`.
 template <typename Primitive>
 auto DescribePrimitive(const dnnl::engine& engine, const auto&... hint) {
@@ -96,6 +96,49 @@ void ConvolveOrThrow(ConvPass pass, const ConvGeometry& g, const float* a, const
   }
 }
 
+void NormaliseOrThrow(const NormGeometry& g, const NormArrays& arrays) {
+  using Flags = dnnl::normalization_flags;
+  using Forward = dnnl::batch_normalization_forward;
+  using Backward = dnnl::batch_normalization_backward;
+  const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  const dnnl::memory::desc full({g.batch, g.channels, 1, g.plane}, dnnl::memory::data_type::f32,
+                                dnnl::memory::format_tag::nchw);
+  const dnnl::memory::desc vector({g.channels}, dnnl::memory::data_type::f32,
+                                  dnnl::memory::format_tag::a);
+  const Flags flags = Flags::use_scale | Flags::use_shift |
+                      (g.given_statistics ? Flags::use_global_stats : Flags::none);
+  // Version 3 takes the result's descriptor apart from the input's.
+  const auto complete = [&](const auto& describe, dnnl::prop_kind kind, const auto&... tensors) {
+#if DNNL_VERSION_MAJOR >= 3
+    return describe(kind, full, tensors..., g.epsilon, flags);
+#else
+    return describe(kind, tensors..., g.epsilon, flags);
+#endif
+  };
+  const auto forward =
+      complete(DescribePrimitive<Forward>(engine), dnnl::prop_kind::forward_training, full);
+  std::unordered_map<int, dnnl::memory> memories = {
+      {DNNL_ARG_SRC, {full, engine, arrays.src}},
+      {DNNL_ARG_MEAN, {vector, engine, arrays.mean}},
+      {DNNL_ARG_VARIANCE, {vector, engine, arrays.variance}},
+      {DNNL_ARG_SCALE, {vector, engine, arrays.scale}},
+      {DNNL_ARG_SHIFT, {vector, engine, arrays.shift}}};
+  dnnl::stream stream(engine);
+  if (arrays.diff_dst == nullptr) {
+    memories[DNNL_ARG_DST] = {full, engine, arrays.dst};
+    Forward(forward).execute(stream, memories);
+  } else {
+    memories[DNNL_ARG_DIFF_DST] = {full, engine, arrays.diff_dst};
+    memories[DNNL_ARG_DIFF_SRC] = {full, engine, arrays.diff_src};
+    memories[DNNL_ARG_DIFF_SCALE] = {vector, engine, arrays.diff_scale};
+    memories[DNNL_ARG_DIFF_SHIFT] = {vector, engine, arrays.diff_shift};
+    Backward(complete(DescribePrimitive<Backward>(engine, forward), dnnl::prop_kind::backward, full,
+                      full))
+        .execute(stream, memories);
+  }
+  stream.wait();
+}
+
 Status OneDnnFailure(dnnl_status_t status, std::string_view detail) {
   return internal::Error(
       status == dnnl_out_of_memory ? StatusCode::kOutOfMemory : StatusCode::kUnsupported,
@@ -108,6 +151,15 @@ Status OneDnnConvolve(ConvPass pass, const ConvGeometry& geometry, const float* 
                       float* result) {
   try {
     ConvolveOrThrow(pass, geometry, a, b, result);
+  } catch (const dnnl::error& error) {
+    return OneDnnFailure(error.status, error.what());
+  }
+  return {};
+}
+
+Status OneDnnNormalise(const NormGeometry& geometry, const NormArrays& arrays) {
+  try {
+    NormaliseOrThrow(geometry, arrays);
   } catch (const dnnl::error& error) {
     return OneDnnFailure(error.status, error.what());
   }

@@ -1,4 +1,4 @@
-// The two things that the reference asks of oneDNN, on dense f32 arrays in logical order.
+// What the reference asks of oneDNN, on dense f32 arrays in logical order.
 #pragma once
 
 #include <cstdint>
@@ -35,5 +35,30 @@ struct GemmGeometry {
 
 // c = a * b, all row-major.
 Status OneDnnMultiply(const GemmGeometry& geometry, const float* a, const float* b, float* c);
+
+struct NormGeometry {
+  int64_t batch = 1;
+  int64_t channels = 1;
+  int64_t plane = 1;
+  float epsilon = 0;
+  bool given_statistics = false;
+};
+
+// It is a backward pass if there is a diff_dst. Arrays of the other direction are not touched.
+struct NormArrays {
+  float* src;
+  float* mean;
+  float* variance;
+  float* scale;
+  float* shift;
+  float* dst;
+  float* diff_dst;
+  float* diff_src;
+  float* diff_scale;
+  float* diff_shift;
+};
+
+// Batch normalisation for training, with a scale and a shift.
+Status OneDnnNormalise(const NormGeometry& geometry, const NormArrays& arrays);
 
 }  // namespace planreg::importer

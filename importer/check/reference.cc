@@ -8,6 +8,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "importer/check/batch_norm.h"
 #include "importer/check/input_ranges.h"
 #include "importer/check/onednn.h"
 #include "importer/check/products.h"
@@ -194,6 +195,10 @@ Status ComputeOutput(const Problem& problem, const Product& product, bool is_mai
 
 Result<std::vector<HostTensor>> ComputeOutputs(const Problem& problem,
                                                const std::vector<HostTensor>& inputs) {
+  if (problem.operation() == "bnorm") {
+    PLANREG_TRY(MatchInputs(problem, inputs).status());
+    return BatchNormOutputs(problem, inputs);
+  }
   const std::vector<Product> products = ProductsOf(problem);
   if (products.empty()) {
     return internal::Error(StatusCode::kUnsupported, "there is no built-in reference for '{}'",

@@ -93,7 +93,7 @@ class DefinitionReader {
         ++direction;
       }
       if (direction > static_cast<uint8_t>(Direction::kBackward)) {
-        reader_.Fail(*node, "expected forward, backward_data or backward_weights");
+        reader_.Fail(*node, "expected forward, backward_data, backward_weights or backward");
       }
       family_.directions.push_back(Direction{direction});
     }
@@ -185,12 +185,13 @@ class DefinitionReader {
     const toml::table& cost = reader_.Table(manifest_.get("cost"));
     reader_.AllowKeys(cost, {"model", "terms", "features"});
     const std::string model = reader_.Text(cost.get("model"), "generic");
-    if (model != "generic" && model != "tiled" && model != "none") {
-      reader_.Fail(*cost.get("model"), "the model must be tiled, generic or none");
+    if (model != "generic" && model != "tiled" && model != "analytic" && model != "none") {
+      reader_.Fail(*cost.get("model"), "the model must be tiled, generic, analytic or none");
     }
-    family_.spec.cost_model = model == "tiled"  ? CostModel::kTiled
-                              : model == "none" ? CostModel::kNone
-                                                : CostModel::kGeneric;
+    family_.spec.cost_model = model == "tiled"      ? CostModel::kTiled
+                              : model == "analytic" ? CostModel::kAnalytic
+                              : model == "none"     ? CostModel::kNone
+                                                    : CostModel::kGeneric;
     family_.spec.terms = reader_.NamedExpressions(cost.get("terms"));
     family_.spec.features = reader_.NamedExpressions(cost.get("features"));
   }

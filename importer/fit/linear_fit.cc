@@ -88,6 +88,7 @@ class LinearFitter {
 
   // Zero for a term that no sample has, since nothing is known about its cost.
   double Unit(const SampleRows& rows, size_t term) const {
+    if (table_.terms_are_times()) return static_cast<double>(table_.term_count());
     std::vector<double> times_per_unit;
     for (uint32_t row : rows) {
       const double size = std::abs(table_.terms(row, FirstChoice())[term]);

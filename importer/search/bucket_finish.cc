@@ -83,6 +83,23 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
   return {};
 }
 
+// Leaves the choice to the calibration. A kernel that is wrong once is offered nowhere.
+Status BucketSearch::CheckWithoutTiming(const Deadlines& deadlines) {
+  observer_("compiling and checking", 0);
+  std::vector<RosterKernel*> open;
+  for (const std::vector<RosterKernel*>& program : ProgramsInOrder()) {
+    open.insert(open.end(), program.begin(), program.end());
+  }
+  for (const Problem& like : target_.likes) {
+    PLANREG_TRY(runner_->TryOut(open, like, deadlines, [](RosterKernel* kernel, bool works) {
+      kernel->extensions.push_back({"checked", "1", works});
+    }));
+    std::erase_if(open, [](const RosterKernel* kernel) { return !kernel->extensions.empty(); });
+  }
+  IsPast(deadlines.start_by);
+  return roster_.Refresh();
+}
+
 Status BucketSearch::TryExtensions(const Deadlines& deadlines) {
   variations_ = VariationsOf(target_.likes[0]);
   if (variations_.empty()) return {};

@@ -329,6 +329,9 @@ Status BucketSearch::Tune(Clock::time_point end) {
   const bool explores = std::any_of(explorations_.begin(), explorations_.end(),
                                     [](const auto& entry) { return entry.limit > 0; });
   PLANREG_TRY(roster_.Refresh());
+  if (options_.calibration_only && families_[0]->spec.cost_model == CostModel::kAnalytic) {
+    return CheckWithoutTiming({at(0.9), end});
+  }
   PLANREG_TRY(SamplePresets({at(explores ? 0.3 : 0.5), at(0.72)}));
   for (const Exploration& exploration : explorations_)
     PLANREG_TRY(Explore(exploration, {at(0.55), at(0.72)}));

@@ -58,6 +58,7 @@ class BucketSearch {
   const Problem* LikeOf(const Problem& problem);
   Status MeasureWorkload(const Deadlines& deadlines);
   Status Specialize(const Deadlines& deadlines);
+  Status CheckWithoutTiming(const Deadlines& deadlines);
   Status TryExtensions(const Deadlines& deadlines);
   void LimitToTriedTypes();
   bool IsPast(Clock::time_point deadline);

@@ -155,6 +155,9 @@ class Builder {
     PLANREG_ASSIGN(const std::optional<Registry> previous, OpenPrevious(options_));
     if (!previous) return {};
     PLANREG_TRY(StartWriter().status());
+    for (const DeviceInfo& known : previous->devices()) {
+      if (known.name == device_.name) device_.calibration = known.calibration;
+    }
     const internal::Snapshot& snapshot = RegistryAccess::Of(*previous);
     for (const internal::StoredBucket& bucket : snapshot.buckets()) {
       if (bucket.device() != device_.name) continue;
@@ -198,15 +201,34 @@ class Builder {
     return writer.Publish(options_.output);
   }
 
+  Result<Outcome> Measure(JobKind kind) {
+    Outcome outcome;
+    PLANREG_TRY(lab_.Run("", {Job{.kind = kind}}, {},
+                         {.done = [&](const Job&, const Outcome& result) { outcome = result; }}));
+    if (outcome.succeeded()) return outcome;
+    return Error(StatusCode::kDeviceError, "cannot time kernels on {}: {}", device_.name,
+                 outcome.message);
+  }
+
+  bool HasAnalyticModels() const {
+    for (const FamilyDefinition& family : options_.families) {
+      for (const Target& target : targets_) {
+        if (family.spec.cost_model == CostModel::kAnalytic && family.Serves(target.likes[0]))
+          return true;
+      }
+    }
+    return false;
+  }
+
   Status Calibrate() {
     activity_ = "starting on " + device_.name;
-    Outcome outcome;
-    PLANREG_TRY(lab_.Run("", {Job{.kind = JobKind::kCalibrate}}, {},
-                         {.done = [&](const Job&, const Outcome& result) { outcome = result; }}));
-    if (!outcome.succeeded())
-      return Error(StatusCode::kDeviceError, "cannot time kernels on {}: {}", device_.name,
-                   outcome.message);
-    device_.launch_ns = std::round(outcome.time_ns);
+    PLANREG_ASSIGN(const Outcome launch, Measure(JobKind::kCalibrate));
+    device_.launch_ns = std::round(launch.time_ns);
+    if (device_.calibration.empty() && HasAnalyticModels()) {
+      activity_ = "calibrating " + device_.name;
+      PLANREG_ASSIGN(const Outcome memory, Measure(JobKind::kCalibrateMemory));
+      device_.calibration = memory.calibration;
+    }
     return {};
   }
 

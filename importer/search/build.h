@@ -22,8 +22,9 @@ struct BuildOptions {
   std::vector<PartialDescriptor> kernels;
   // How many descriptors beyond the presets to try in each family, guided by the best so far.
   std::optional<int> explore;
-  bool specialize = false;  // Try exact-only twins of each workload problem's best kernel.
-  bool retune = false;      // Measure the workload's problems again.
+  bool specialize = false;        // Try exact-only twins of each workload problem's best kernel.
+  bool retune = false;            // Measure the workload's problems again.
+  bool calibration_only = false;  // Kernels with analytic models are checked, and not timed.
   bool start_afresh = false;
   // Tune only the programs whose number leaves this remainder.
   size_t shard = 0;

@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <optional>
 
+#include "importer/search/draw_batch_norm.h"
 #include "importer/search/draw_form.h"
 #include "lib/problem/normal.h"
 
@@ -291,6 +292,7 @@ class RealisticDraw {
 
 Problem DrawRealistic(const Problem& like, const DrawLimits& limits, Random* random) {
   if (internal::IsCustom(like)) return like;
+  if (like.operation() == "bnorm") return DrawRealisticBatchNorm(like, limits, random);
   constexpr int kMostAttempts = 32;
   RealisticDraw draw(like, limits, random);
   std::optional<Problem> lightest;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "importer/search/draw.h"
+#include "importer/search/draw_batch_norm.h"
 #include "importer/search/draw_form.h"
 #include "lib/problem/normal.h"
 
@@ -172,6 +173,7 @@ class RaggedDraw {
 
 Problem DrawRagged(const Problem& like, internal::Random* random) {
   if (internal::IsCustom(like)) return like;
+  if (like.operation() == "bnorm") return DrawRaggedBatchNorm(like, random);
   constexpr DrawLimits kSmall = {.max_operations = 1.2e7, .max_bytes = 1.5e6};
   constexpr int kMostKinds = 32;
   constexpr int kAttemptsForAKind = 12;

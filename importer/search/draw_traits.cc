@@ -2,6 +2,7 @@
 #include <string>
 
 #include "importer/search/draw.h"
+#include "importer/search/draw_batch_norm.h"
 #include "importer/search/draw_form.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
@@ -184,6 +185,7 @@ class TraitsDraw {
 
 Traits DrawTraits(const Problem& like, internal::Random* random) {
   if (internal::IsCustom(like)) return like.traits();
+  if (like.operation() == "bnorm") return DrawBatchNormTraits(like, random);
   constexpr int kMostAttempts = 32;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const Traits traits = TraitsDraw(like, random).Draw();

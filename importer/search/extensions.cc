@@ -53,7 +53,8 @@ std::vector<TraitChange> ChangesFor(const Traits& traits) {
 }  // namespace
 
 std::vector<Variation> VariationsOf(const Problem& like) {
-  if (internal::IsCustom(like) || like.operation() == "reorder") return {};
+  if (internal::IsCustom(like) || like.operation() == "reorder" || like.operation() == "bnorm")
+    return {};
   Traits all = like.traits();
   std::vector<Extension> extensions;
   std::vector<Variation> variations;

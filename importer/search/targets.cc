@@ -33,8 +33,7 @@ Target ReorderTarget(DataType type) {
 }
 
 // An inner product's random shapes would teach a model nothing about convolutions.
-void AddLike(const Problem& problem, Target* target) {
-  const Problem like = WithOpenLayouts(problem);
+void AddLike(const Problem& like, Target* target) {
   const std::string traits = internal::TraitsExpression(like);
   std::vector<Problem>& likes = target->likes;
   if (std::any_of(likes.begin(), likes.end(), [&](const Problem& known) {
@@ -45,6 +44,18 @@ void AddLike(const Problem& problem, Target* target) {
   likes.push_back(like);
   std::stable_partition(likes.begin(), likes.end(),
                         [](const Problem& known) { return known.operation() != "ip"; });
+}
+
+// A reorder costs as much as a batch normalisation, so each usual layout needs its own kernels.
+void AddLikes(const Problem& problem, Target* target) {
+  const Problem open = WithOpenLayouts(problem);
+  if (problem.operation() != "bnorm") return AddLike(open, target);
+  const bool is_first = problem.traits().src_layout == Layout::Plain();
+  for (const bool first : {is_first, !is_first}) {
+    Traits traits = open.traits();
+    traits.src_layout = first ? Layout::Plain() : Layout::ChannelsLast();
+    AddLike(*internal::WithTraits(open, traits), target);
+  }
 }
 
 }  // namespace
@@ -79,7 +90,7 @@ std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems) {
       return internal::RequirementsOf(known.likes[0]) == internal::RequirementsOf(entry.problem);
     });
     if (target == targets.end()) target = targets.insert(target, Target());
-    AddLike(entry.problem, &*target);
+    AddLikes(entry.problem, &*target);
     if (entry.is_exact) target->exact.push_back(entry.problem);
     target->share += entry.is_exact ? WorkOf(entry) : 0;
     total_work += entry.is_exact ? WorkOf(entry) : 0;

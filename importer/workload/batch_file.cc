@@ -155,7 +155,7 @@ class BatchReader {
   }
 
   Status UnknownOperation(std::string_view word) const {
-    std::string known = "conv, deconv, ip, matmul";
+    std::string known = "conv, deconv, ip, matmul, bnorm";
     for (const std::string& name : defaults_.custom_operations) known += ", " + name;
     return Invalid("unknown operation {}; the known ones are {}", Quoted(word), known);
   }

@@ -154,6 +154,7 @@ Status JoinDevice(const DeviceInfo& device, Contents* contents) {
   join(&kept.max_buffer_bytes, device.max_buffer_bytes);
   join(&kept.launch_ns, device.launch_ns);
   join(&kept.compute_capability, device.compute_capability);
+  kept.calibration = std::max(kept.calibration, device.calibration);
   return {};
 }
 
@@ -187,6 +188,13 @@ Result<Contents> MergeContents(const Contents& first, const Contents& second) {
     }
     kept->second.needs_fit |= second.devices.at(bucket.name.device).compute_units !=
                               merged.devices.at(bucket.name.device).compute_units;
+  }
+  // Weights belong with the calibration that they were fitted under.
+  for (auto& [id, bucket] : merged.buckets) {
+    const std::string& device = bucket.name.device;
+    const Contents& origin = first.buckets.contains(id) ? first : second;
+    const Calibration& earlier = origin.devices.at(device).calibration;
+    bucket.needs_fit |= !earlier.empty() && earlier != merged.devices.at(device).calibration;
   }
   return merged;
 }

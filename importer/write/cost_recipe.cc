@@ -143,6 +143,17 @@ CostRecipe GenericRecipe(std::string_view signature) {
   if (signature == "conv" || signature == "matmul")
     return GenericProductRecipe(signature == "conv");
   if (signature == "reorder") return GenericReorderRecipe();
+  if (signature == "bnorm") {
+    return {.terms = {{"launch", "1"},
+                      {"bytes", "bytes"},
+                      {"channels", "ic"},
+                      {"positions", "src_elements / ic"}},
+            .features = {{"bytes", "bytes"},
+                         {"ic", "ic"},
+                         {"plane", "id * ih * iw"},
+                         AlignmentFeature("ic")},
+            .range = {{"ic", "ic"}, {"src_elements", "src_elements"}}};
+  }
   return GenericCustomRecipe(DimensionsInSignature(signature));
 }
 

@@ -27,7 +27,7 @@ struct CostRecipe {
 // For kernels that cut a batched product into tiles. It reads b, m, n, k, flops, bytes and c_size.
 CostRecipe TiledRecipe();
 
-// For kernels of unknown structure. `signature` is "conv", "matmul", "reorder" or a custom
+// For kernels of unknown structure. `signature` is "conv", "matmul", "bnorm", "reorder" or a custom
 // operation with its dimensions, such as "norm(cols,rows)".
 CostRecipe GenericRecipe(std::string_view signature);
 

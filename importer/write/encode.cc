@@ -22,6 +22,11 @@ std::unique_ptr<schema::DeviceT> EncodeDevice(const DeviceInfo& info) {
   device->max_buffer_bytes = info.max_buffer_bytes;
   device->launch_ns = info.launch_ns;
   device->compute_capability = info.compute_capability;
+  for (const auto& [name, value] : info.calibration) {
+    auto& fact = device->calibration.emplace_back(std::make_unique<schema::CalibratedFactT>());
+    fact->name = name;
+    fact->value = value;
+  }
   return device;
 }
 

@@ -6,6 +6,7 @@
 #include "importer/write/label.h"
 #include "lib/base/error.h"
 #include "lib/expr/compiler.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/normal.h"
 
 namespace planreg::internal {
@@ -17,13 +18,14 @@ Result<std::string> SignatureOf(const FamilySpec& spec) {
     return Invalid("operation: {} is served by families for conv, whose `form` tells it",
                    operation);
   }
-  if (operation == "conv" || operation == "matmul" || operation == "reorder") {
+  if (operation == "conv" || operation == "matmul" || operation == "bnorm" ||
+      operation == "reorder") {
     if (spec.dimensions.empty() && spec.tensors.empty()) return operation;
     return Invalid("{} has its own dimensions and tensors", operation);
   }
   if (spec.dimensions.empty() || spec.tensors.empty()) {
     return Invalid(
-        "operation: '{}' is not conv, matmul or reorder, so it needs dimensions and tensors",
+        "operation: '{}' is not conv, matmul, bnorm or reorder, so it needs dimensions and tensors",
         operation);
   }
   std::vector<Dimension> dimensions;
@@ -35,7 +37,9 @@ Result<std::string> SignatureOf(const FamilySpec& spec) {
 
 Result<std::set<std::string>> BufferNames(const FamilySpec& spec) {
   std::set<std::string> names;
-  if (spec.tensors.empty()) {
+  if (spec.operation == "bnorm") {
+    for (const std::string_view name : kBatchNormTensorNames) names.emplace(name);
+  } else if (spec.tensors.empty()) {
     names = {"src", "wei", "dst", "bia", "wei_scale", "dst_scale", "dst_zero_point"};
     for (int i = 0; i < kMaxPostOps; ++i) names.insert(fmt::format("post{}", i));
   }

@@ -11,7 +11,9 @@
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 #include "lib/expr/compiler.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/variables.h"
+#include "lib/problem/words.h"
 #include "lib/select/bridge.h"
 #include "lib/select/residual.h"
 
@@ -52,10 +54,14 @@ class FamilyCompiler {
   }
 
   Result<Family> Run() {
+    const bool is_analytic = spec_.cost_model == CostModel::kAnalytic;
+    if (is_analytic && spec_.terms.empty())
+      return Invalid("cost.terms: an analytic model needs some");
     recipe_ = spec_.cost_model == CostModel::kTiled     ? TiledRecipe()
               : spec_.cost_model == CostModel::kGeneric ? GenericRecipe(record_.signature)
                                                         : CostRecipe{.terms = {{"launch", "1"}}};
     if (is_stated()) recipe_ = {};
+    if (is_analytic) recipe_ = {.range = GenericRecipe(record_.signature).range};
     PLANREG_TRY(DeclareNames());
     PLANREG_TRY(CompileBuffers());
     PLANREG_TRY(CompileSteps());
@@ -71,6 +77,7 @@ class FamilyCompiler {
                    kMaxNodes);
     }
     record_.description = spec_.description;
+    record_.is_analytic = is_analytic;
     record_.program = graph_.Finish();
     record_.id = fmt::format("{}@{}", record_.name, HashOfRecord(record_));
     return Family::Load(std::move(record_));
@@ -266,6 +273,11 @@ class FamilyCompiler {
                     [](const SettingSpec& argument) { return argument.name == "bia"; });
               });
     if (record_.signature == "reorder") return {};
+    if (record_.signature == "bnorm") {
+      for (const std::string_view name : SplitWords(kBatchNormTraitNames)) {
+        if (!graph_.Reads(name)) reqs->push_back(fmt::format("!{}", name));
+      }
+    }
     if (!takes_bias) reqs->emplace_back("bias_type == 'none'");
     if (!graph_.Reads("post")) reqs->emplace_back("post_ops == 0");
     for (const std::string name :

@@ -24,6 +24,12 @@ void SetState(const Family& family, DraftKernel* kernel) {
                              : kernel->samples.empty() ? schema::State::Untimed
                                                        : schema::State::Active;
   kernel->descriptor.model.reset();
+  // An analytic model needs no timings, so a kernel is ready once it has passed some check.
+  if (!has_failed && family.record.is_analytic &&
+      std::any_of(kernel->descriptor.extensions.begin(), kernel->descriptor.extensions.end(),
+                  [](const auto& extension) { return extension->works; })) {
+    kernel->descriptor.state = schema::State::Active;
+  }
   if (has_failed || !HasStatedCost(family)) return;
   kernel->descriptor.state = schema::State::Active;
   kernel->descriptor.model = std::make_unique<schema::ModelT>();
@@ -47,8 +53,10 @@ class GroupFitter {
         values_(family_.program.size()),
         coefficients_(family_.record.coefficient_count, 1) {
     for (auto& [name, kernel] : bucket->kernels) {
+      const schema::State state = kernel.descriptor.state;
       if (kernel.family_id == family_.record.id &&
-          kernel.descriptor.state == schema::State::Active &&
+          (family_.record.is_analytic ? state != schema::State::Rejected
+                                      : state == schema::State::Active) &&
           !IsExactOnly(family_, kernel, device)) {
         kernels_.push_back(&kernel);
       }
@@ -68,6 +76,7 @@ class GroupFitter {
     });
     input.samples = CollectSamples();
     input.with_residual = with_residual;
+    input.terms_are_times = family_.record.is_analytic;
     input.evaluate = [&](const FitSample& sample, int resident, std::span<double> term_values,
                          std::span<float> feature_values) {
       coefficients_[0] = static_cast<float>(resident);
@@ -126,6 +135,12 @@ class GroupFitter {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       std::unique_ptr<schema::ModelT>& model = kernels_[i]->descriptor.model;
       const KernelFit& kernel = fit.kernels[i];
+      if (kernel.weights.empty() && family_.record.is_analytic) {
+        model->coefficients.assign(family_.record.coefficient_count, 1);
+        model->held_out_error = -1;
+        model->range_low.swap(model->range_high);  // With no samples, every size is in range.
+        continue;
+      }
       if (kernel.weights.empty()) {
         model.reset();
         continue;
@@ -215,7 +230,9 @@ void Prune(const DeviceFacts& device, DraftBucket* bucket) {
   std::vector<DraftKernel*> modelled;
   bool has_fallback = false;
   for (auto& [name, kernel] : bucket->kernels) {
-    if (!kernel.descriptor.model || HasStatedCost(bucket->FamilyOf(kernel))) continue;
+    if (!kernel.descriptor.model || kernel.samples.empty() ||
+        HasStatedCost(bucket->FamilyOf(kernel)))
+      continue;
     modelled.push_back(&kernel);
     has_fallback |= bucket->FamilyOf(kernel).record.is_fallback;
   }

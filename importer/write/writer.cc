@@ -170,6 +170,13 @@ Status Writer::AddDevice(const DeviceInfo& device) {
   if (!(device.launch_ns >= 0 && std::isfinite(device.launch_ns))) {
     return Invalid("the launch time of '{}' is {}", device.name, device.launch_ns);
   }
+  for (const auto& [name, value] : device.calibration) {
+    if (FindDeviceFact(name) < kFirstCalibratedFact || !(value > 0 && std::isfinite(value))) {
+      return Invalid(
+          "the calibration of '{}' has {} = {}: expected a known name and a positive value",
+          device.name, name, value);
+    }
+  }
   return JoinDevice(device, contents_.get());
 }
 

@@ -48,6 +48,9 @@ Status ReadTraits(const planreg_traits* given, Traits* traits) {
       ReadGranularity(from.bias_granularity, "bias_granularity", &traits->bias_granularity));
   PLANREG_TRY(ReadEnum(from.math_mode, MathMode::kAny, "math_mode", &traits->math_mode));
   traits->deterministic = from.deterministic;
+  const planreg_batch_norm_flags& flags = from.batch_norm;
+  traits->batch_norm = {flags.given_statistics, flags.scale, flags.shift, flags.relu,
+                        flags.add_relu};
   traits->src_layout = Layout::FromCode(from.src_layout);
   traits->wei_layout = Layout::FromCode(from.wei_layout);
   traits->dst_layout = Layout::FromCode(from.dst_layout);
@@ -95,6 +98,13 @@ Result<MatmulShape> ReadShape(const planreg_matmul_shape* shape) {
                      .src_strides = std::to_array(from.src_strides),
                      .wei_strides = std::to_array(from.wei_strides),
                      .dst_strides = std::to_array(from.dst_strides)};
+}
+
+Result<BatchNormShape> ReadShape(const planreg_batch_norm_shape* shape) {
+  planreg_batch_norm_shape from = PLANREG_BATCH_NORM_SHAPE_INIT;
+  PLANREG_TRY(ReadStruct(shape, "shape", &from));
+  return BatchNormShape{from.batch,  from.channels, from.spatial_rank, from.depth,
+                        from.height, from.width,    from.epsilon};
 }
 
 // Empties the problem first, so that a caller who misses a failure cannot select for an old shape.
@@ -171,6 +181,12 @@ planreg_status planreg_problem_set_inner_product(planreg_problem* problem,
                                                  const planreg_traits* traits,
                                                  planreg_error** error) {
   return SetShape(problem, shape, traits, error, Problem::InnerProduct);
+}
+
+planreg_status planreg_problem_set_batch_norm(planreg_problem* problem,
+                                              const planreg_batch_norm_shape* shape,
+                                              const planreg_traits* traits, planreg_error** error) {
+  return SetShape(problem, shape, traits, error, Problem::BatchNorm);
 }
 
 planreg_status planreg_problem_set_matmul(planreg_problem* problem,

@@ -80,7 +80,9 @@ Result<Value> Compiler::Resolve(std::string_view name) {
     return graph_->Named(Opcode::Variable, name, variable->is_integer,
                          DependencyOf(name, variable->is_trait, variable->is_requirement));
   }
-  if (FindDeviceFact(name)) return graph_->Named(Opcode::DeviceFact, name, true, kOnDevice);
+  if (const auto fact = FindDeviceFact(name)) {
+    return graph_->Named(Opcode::DeviceFact, name, *fact < kFirstCalibratedFact, kOnDevice);
+  }
   if (const auto found = defaults_.find(name); found != defaults_.end()) {
     return Expand(name, &found->second);
   }

@@ -9,14 +9,19 @@ DeviceFacts FactsOf(const DeviceInfo& device) {
   const auto limit = [](uint64_t stated) {
     return stated == 0 ? 0x1p52 : std::min(static_cast<double>(stated), 0x1p52);
   };
-  return {limit(std::max<uint64_t>(device.compute_units, 1)),
-          limit(device.max_threads),
-          limit(device.max_local_bytes),
-          limit(device.max_buffer_bytes),
-          device.is_gpu ? 1.0 : 0.0,
-          device.vendor.starts_with("NVIDIA") ? 1.0 : 0.0,
-          std::ceil(device.launch_ns),
-          std::min(static_cast<double>(device.compute_capability), 0x1p52)};
+  DeviceFacts facts = {limit(std::max<uint64_t>(device.compute_units, 1)),
+                       limit(device.max_threads),
+                       limit(device.max_local_bytes),
+                       limit(device.max_buffer_bytes),
+                       device.is_gpu ? 1.0 : 0.0,
+                       device.vendor.starts_with("NVIDIA") ? 1.0 : 0.0,
+                       std::ceil(device.launch_ns),
+                       std::min(static_cast<double>(device.compute_capability), 0x1p52)};
+  for (size_t i = kFirstCalibratedFact; i < facts.size(); ++i) {
+    const auto found = device.calibration.find(std::string(kDeviceFactNames[i]));
+    facts[i] = found == device.calibration.end() ? 1 : found->second;
+  }
+  return facts;
 }
 
 std::optional<uint32_t> FindDeviceFact(std::string_view name) {

@@ -35,8 +35,7 @@ Status CheckCustomNames(std::string_view operation, std::span<const Dimension> d
     return Invalid("{} is not an operation's name: up to {} lower-case letters, digits and _",
                    Quoted(operation), kMaxOperationName);
   }
-  if (&OperationNamed(operation) != &kCustomOperation ||
-      !CheckOperationIsSupported(operation).ok()) {
+  if (&OperationNamed(operation) != &kCustomOperation) {
     return Invalid("a custom operation cannot take the built-in name {}", operation);
   }
   if (dimensions.empty() || dimensions.size() > kMaxCustomDimensions) {

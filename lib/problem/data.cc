@@ -4,6 +4,7 @@
 #include <string>
 
 #include "lib/base/error.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/layout.h"
 #include "lib/problem/trait_words.h"
 
@@ -104,6 +105,7 @@ Direction NormalDirection(OperationKind kind, Direction direction) {
   // Only the caller knows whether training differs from inference in an operation of their own.
   if (kind == OperationKind::kCustom) return direction;
   if (direction == kForwardTraining) direction = kForward;
+  if (kind == OperationKind::kBatchNorm) return direction == kForward ? kForward : kBackward;
   if (kind != OperationKind::kDeconv || direction == kBackwardWeights) return direction;
   return direction == kForward ? kBackwardData : kForward;
 }
@@ -121,7 +123,8 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
       !IsListed(kDirectionWords, traits.direction) || !IsListed(kMathModeWords, traits.math_mode)) {
     return BadBasicTraits(traits);
   }
-  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom) [[unlikely]] {
+  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom &&
+      kind != OperationKind::kBatchNorm) [[unlikely]] {
     return Error(StatusCode::kUnsupported, "BWD_DW is two problems here: use BWD_D and BWD_W");
   }
 
@@ -144,6 +147,7 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
     tidy.src_zero_point.value = tidy.dst_zero_point.value = 0;
   }
   for (PostOp& op : tidy.post_ops) op = {};
+  if (kind != OperationKind::kBatchNorm) tidy.batch_norm = {};
 
   const bool swaps = kind == OperationKind::kDeconv;
   NormalTraits& normal = data.canonical.traits;
@@ -216,6 +220,7 @@ double ByteCountOf(const ProblemData& data) {
     return lengths[static_cast<size_t>(granularity)] * ElementBits(type);
   };
   if (data.kind() == OperationKind::kCustom) return 0;
+  if (data.kind() == OperationKind::kBatchNorm) return BatchNormBytes(data);
 
   double bits = 0;
   for (int slot = 0; slot < kSlotCount; ++slot) {

@@ -23,6 +23,7 @@ enum class OperationKind : uint8_t {
   kMatmul = 3,
   kReorder = 4,
   kCustom = 5,
+  kBatchNorm = 6,
 };
 
 inline constexpr int64_t kMaxDimension = INT32_MAX;

@@ -1,13 +1,12 @@
 #include "lib/problem/operation.h"
 
-#include "lib/base/error.h"
-
 namespace planreg::internal {
 namespace {
 
 // In the order of OperationKind.
-constexpr std::array kOperations = {&kConvOperation,   &kDeconvOperation,  &kInnerProductOperation,
-                                    &kMatmulOperation, &kReorderOperation, &kCustomOperation};
+constexpr std::array kOperations = {
+    &kConvOperation,    &kDeconvOperation, &kInnerProductOperation, &kMatmulOperation,
+    &kReorderOperation, &kCustomOperation, &kBatchNormOperation};
 
 }  // namespace
 
@@ -18,11 +17,6 @@ const Operation& OperationNamed(std::string_view name) {
     if (operation->name == name) return *operation;
   }
   return kCustomOperation;
-}
-
-Status CheckOperationIsSupported(std::string_view name) {
-  if (name != "bnorm") return {};
-  return Error(StatusCode::kUnsupported, "the operation bnorm is not supported");
 }
 
 }  // namespace planreg::internal

@@ -58,12 +58,11 @@ extern const Operation kInnerProductOperation;
 extern const Operation kMatmulOperation;
 extern const Operation kReorderOperation;
 extern const Operation kCustomOperation;
+extern const Operation kBatchNormOperation;
 
 const Operation& OperationOf(OperationKind kind);
 // The built-in operation of that name, or else kCustomOperation.
 const Operation& OperationNamed(std::string_view name);
-// Refuses the names of operations that benchdnn has and planreg does not have yet.
-Status CheckOperationIsSupported(std::string_view name);
 
 // Whether every operation has a variable of that name. Allocates nothing.
 bool IsCommonVariable(std::string_view name);

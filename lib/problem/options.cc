@@ -41,12 +41,13 @@ Result<Option> ParseOption(std::string_view word) {
 bool ChangesProblem(const Option& option) { return !HasWord(kSteeringOptions, option.key); }
 
 bool TakesOption(std::string_view operation, const Option& option) {
+  if (operation == kBatchNormOperation.name && HasWord("stag dtag", option.key)) return false;
   return !HasWord(kOperationOptions, option.key) ||
          HasWord(OperationNamed(operation).options, option.key);
 }
 
 bool IsBuiltInOperation(std::string_view name) {
-  return &OperationNamed(name) != &kCustomOperation || !CheckOperationIsSupported(name).ok();
+  return &OperationNamed(name) != &kCustomOperation;
 }
 
 }  // namespace planreg::internal

@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/attributes.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
 #include "lib/problem/text.h"
@@ -196,6 +197,13 @@ class OptionReader {
   }
 
   Status ReadBasicTraits(Traits& traits) {
+    if (&operation_ == &kBatchNormOperation) {
+      traits.direction = Direction::kForwardTraining;
+      traits.src_layout = Layout::Plain();
+    }
+    if (const Option* option = Take("flags")) {
+      PLANREG_ASSIGN(traits.batch_norm, At(Spelling(*option), ParseBatchNormFlags(option->value)));
+    }
     if (const Option* option = Take("dt")) {
       PLANREG_TRY(SetAsideIfUnsupported(*option, ParseTypes(LowerCase(option->value), traits)));
     }
@@ -205,7 +213,7 @@ class OptionReader {
     if (const Option* option = Take("dir")) {
       Status status = ParseDirection(LowerCase(option->value), traits);
       if (status.ok() && traits.direction == Direction::kBackward &&
-          &operation_ != &kCustomOperation) {
+          &operation_ != &kCustomOperation && &operation_ != &kBatchNormOperation) {
         traits.direction = Direction::kBackwardWeights;
         status = Error(StatusCode::kUnsupported, "it is two problems, BWD_D and BWD_W");
       }
@@ -214,6 +222,7 @@ class OptionReader {
       PLANREG_TRY(ParseDirection("fwd_b", traits));
     }
     for (const auto& [key, layout] : {std::pair{"stag", &traits.src_layout},
+                                      {"tag", &traits.src_layout},
                                       {"wtag", &traits.wei_layout},
                                       {"dtag", &traits.dst_layout}}) {
       if (const Option* option = Take(key)) {
@@ -248,7 +257,6 @@ class OptionReader {
 
 Result<ParsedProblem> ParseProblem(std::string_view operation, std::span<const Option> options,
                                    std::string_view descriptor) {
-  PLANREG_TRY(CheckOperationIsSupported(operation));
   return OptionReader(operation).Read(options, descriptor);
 }
 

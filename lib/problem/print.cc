@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "lib/problem/attributes.h"
-#include "lib/problem/operation.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/text.h"
 
 namespace planreg {
@@ -42,13 +42,18 @@ std::string PrintProblem(const Problem& problem, std::span<const Option> unsuppo
                                   (is_training || traits.direction == Direction::kBackwardWeights);
   const std::string_view direction =
       direction_has_bias ? (is_training ? "FWD_B" : "BWD_WB") : ToString(traits.direction);
-  if (direction != (operation.defaults_to_bias ? "FWD_B" : "FWD_I")) add("dir", direction);
+  const bool is_norm = data.kind() == OperationKind::kBatchNorm;
+  if (direction != (operation.defaults_to_bias ? "FWD_B" : is_norm ? "FWD_D" : "FWD_I"))
+    add("dir", direction);
   add("dt", PrintTypes(data));
   if (traits.bias_type != DataType::kNone && !direction_has_bias) {
     add("bia-dt", ToString(traits.bias_type));
   }
   add("bia-mask", PrintBiasMask(data));
-  if (!traits.src_layout.is_any()) add("stag", traits.src_layout.ToString());
+  if (traits.src_layout != (is_norm ? Layout::Plain() : Layout())) {
+    add(is_norm ? "tag" : "stag", traits.src_layout.ToString());
+  }
+  add("flags", PrintBatchNormFlags(traits.batch_norm));
   if (!traits.wei_layout.is_any()) add("wtag", traits.wei_layout.ToString());
   if (!traits.dst_layout.is_any()) add("dtag", traits.dst_layout.ToString());
   add("attr-scales", PrintScales(data));

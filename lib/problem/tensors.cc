@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "lib/problem/operation.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 
@@ -81,6 +81,7 @@ Layout FamiliarTag(Layout resolved, int rank) {
 
 TensorList TensorsOf(const Problem& problem) {
   const ProblemData& data = ProblemAccess::Data(problem);
+  if (data.kind() == OperationKind::kBatchNorm) return BatchNormTensors(data);
   const Traits& traits = data.traits;
   TensorList list;
   const auto add = [&](const TensorInfo& tensor) {
@@ -117,7 +118,7 @@ Result<Layout> ParseKernelLayout(std::string_view signature, Slot slot, std::str
   if (operation == &kCustomOperation) return CustomKernelLayout(layout);
 
   unsigned merged_axes = 0;
-  if (operation == &kConvOperation) {
+  if (operation == &kConvOperation || operation == &kBatchNormOperation) {
     merged_axes = slot == Slot::kWei ? 0b111000 : 0b111100;
     if (const Result<Layout> five = ResolveLayout(layout, 5); slot != Slot::kWei && five.ok()) {
       layout = ToKernelAxes(*five, {0, 1, 2, 3, 4});

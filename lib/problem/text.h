@@ -26,7 +26,7 @@ bool ChangesProblem(const Option& option);
 // Whether the operation takes the option. Matmul has no --dir, for example.
 bool TakesOption(std::string_view operation, const Option& option);
 
-// conv, deconv, ip, matmul and reorder, and bnorm, which is refused by name.
+// conv, deconv, ip, matmul, bnorm and reorder.
 bool IsBuiltInOperation(std::string_view name);
 
 struct ParsedProblem {

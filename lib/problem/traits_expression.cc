@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "lib/problem/operation.h"
+#include "lib/problem/batch_norm.h"
 #include "lib/problem/trait_words.h"
 
 namespace planreg::internal {
@@ -57,6 +57,7 @@ std::string TraitsExpression(const Problem& problem) {
     require(kSlotNames[slot], "_type", WordFor(kTypeWords, normal.types[slot]));
   }
   for (int slot = 0; slot < kSlotCount; ++slot) text += " && " + LayoutCondition(problem, slot);
+  if (data.kind() == OperationKind::kBatchNorm) return text + BatchNormConditions(data);
   require("bias", "_type", WordFor(kTypeWords, normal.bias_type));
   if (data.kind() == OperationKind::kMatmul && normal.bias_type != DataType::kNone) {
     require("bias", "_granularity", WordFor(kGranularityWords, normal.bias_granularity));

@@ -82,6 +82,7 @@ Result<DeviceInfo> ChooseEntry(std::span<const Registry> layers, const SelectorO
 // A model that was fitted with no count of compute units has folded it into its weights, and would
 // be wrong with the true one.
 DeviceFacts FactsForLayer(DeviceInfo actual, const DeviceInfo& stored, const DeviceInfo& stated) {
+  actual.calibration = stored.calibration;  // The layer's weights were fitted under it.
   const bool keeps_stored = stored.compute_units == 0 || stated.compute_units == 0;
   actual.compute_units = keeps_stored ? stored.compute_units : stated.compute_units;
   return FactsOf(actual);

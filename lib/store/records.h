@@ -50,6 +50,8 @@ inline Requirements RequirementsOf(const schema::BucketNameT& name) {
 }
 
 inline DeviceInfo ToDeviceInfo(const schema::DeviceT& device) {
+  Calibration calibration;
+  for (const auto& fact : device.calibration) calibration[fact->name] = fact->value;
   return {device.name,
           device.vendor,
           device.driver,
@@ -59,7 +61,8 @@ inline DeviceInfo ToDeviceInfo(const schema::DeviceT& device) {
           device.max_local_bytes,
           device.max_buffer_bytes,
           device.launch_ns,
-          device.compute_capability};
+          device.compute_capability,
+          std::move(calibration)};
 }
 
 }  // namespace planreg::internal

@@ -56,6 +56,17 @@ static void TestOtherShapes(planreg_problem* problem) {
   CHECK_OK(planreg_problem_set_inner_product(problem, &layer, NULL, &last_error));
   CheckProblemIs(problem, "ip --dir=FWD_I mb2ic3oc4id5ih6iw7");
 
+  planreg_batch_norm_shape norm = PLANREG_BATCH_NORM_SHAPE_INIT;
+  norm.batch = 2;
+  norm.channels = 3;
+  norm.height = 4;
+  norm.width = 5;
+  planreg_traits fused = PLANREG_TRAITS_INIT;
+  fused.direction = PLANREG_DIRECTION_BACKWARD;
+  fused.batch_norm.scale = fused.batch_norm.add_relu = true;
+  CHECK_OK(planreg_problem_set_batch_norm(problem, &norm, &fused, &last_error));
+  CheckProblemIs(problem, "bnorm --dir=BWD_DW --tag=any --flags=CA mb2ic3ih4iw5eps1e-05");
+
   SetMatmul(problem, 2, 3, 4);
   CheckProblemIs(problem, "matmul 2x4:4x3");
   CHECK(planreg_problem_operation_count(problem) == 48);

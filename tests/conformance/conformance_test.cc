@@ -42,6 +42,11 @@ std::vector<Problem> Prototypes() {
       }
       problems.push_back(Value(Problem::Parse("ip" + options + " mb4ic8oc8")));
     }
+    for (const std::string direction : {"FWD_D", "BWD_DW"}) {
+      if (type == "s8") continue;
+      problems.push_back(Value(Problem::Parse(
+          fmt::format("bnorm --dir={} --dt={} --tag=any --flags=CH mb2ic8ih6", direction, type))));
+    }
     problems.push_back(Value(Problem::Parse("matmul --dt=" + type + " 4x8:8x4")));
     for (const std::string tags :
          {"abcdef --dtag=acdebf", "acdebf --dtag=abcdef", "abcdef --dtag=adefcb",

@@ -134,7 +134,6 @@ TEST_CASE("malformed problems are refused with their cause") {
     CAPTURE(text);
     CheckError(Problem::Parse(text).status(), StatusCode::kInvalidArgument, cause);
   }
-  CheckError(Problem::Parse("bnorm mb1ic8ih4").status(), StatusCode::kUnsupported, "bnorm");
   CheckError(Problem::Parse(std::string(70000, 'a')).status(), StatusCode::kLimitExceeded, "65536");
 }
 

@@ -98,7 +98,6 @@ TEST_CASE("bad workloads name the place and the cause") {
   CheckError(WorkloadStatus("ip ic1oc1 --dt=f16"), kInvalidArgument, "w:1: expected a descriptor");
   CheckError(WorkloadStatus("--dtt=f16"), kInvalidArgument, "w:1: unknown option");
   CheckError(WorkloadStatus("--match=( ic1oc1"), kInvalidArgument, "w:1: --match");
-  CheckError(WorkloadStatus("--bnorm ic16ih4"), kUnsupported, "bnorm");
   CheckError(WorkloadStatus("# nothing"), kInvalidArgument, "holds no problems");
   CheckError(WorkloadStatus("--batch=absent"), kNotFound, "w:1: cannot find 'absent'");
   CheckError(WorkloadStatus("--batch=./w"), kInvalidArgument, "cycle");

@@ -28,6 +28,7 @@ struct BuildArguments {
   bool models_only = false;
   std::string shard = "1/1";
   bool retunes = false;
+  bool calibration_only = false;
   bool starts_afresh = false;
   bool is_dry_run = false;
   bool as_json = false;
@@ -51,6 +52,7 @@ Result<std::string> StandInFor(std::string_view operation,
                                std::span<const importer::FamilyDefinition> families) {
   if (operation == "conv" || operation == "deconv") return std::string("mb2ic16ih8oc16kh3ph1");
   if (operation == "ip") return std::string("mb2ic16oc16");
+  if (operation == "bnorm") return std::string("mb2ic16ih8");
   if (operation == "matmul") return std::string("16x16:16x16");
   for (const importer::FamilyDefinition& family : families) {
     if (family.spec.operation != operation || family.spec.dimensions.empty()) continue;
@@ -155,6 +157,7 @@ Result<Exit> Build(BuildArguments* arguments) {
   importer::BuildOptions options{.output = arguments->output,
                                  .specialize = arguments->specializes,
                                  .retune = arguments->retunes,
+                                 .calibration_only = arguments->calibration_only,
                                  .start_afresh = arguments->starts_afresh,
                                  .seed = static_cast<uint64_t>(*arguments->seed)};
   if (arguments->explore)
@@ -208,6 +211,8 @@ Command BuildCommand() {
         "Try each workload problem's winner with its sizes compiled in"},
        {"--model-only", &arguments->models_only, "",
         "Take only traits from the workload, and time none of its shapes"},
+       {"--calibration-only", &arguments->calibration_only, "",
+        "Check kernels that have an analytic model, and time none of them"},
        {"--seed", &arguments->seed, "N", "For the random shapes"},
        {"--shard", &arguments->shard, "I/N", "Do one of N parts of the work; merge joins them"},
        {"--retune", &arguments->retunes, "", "Measure the workload's problems again"},

@@ -41,6 +41,12 @@ void SummariseDevices(const internal::Contents& contents) {
                   device.driver.empty() ? "-" : device.driver});
   }
   PrintSection("Devices", table);
+  for (const auto& [name, device] : contents.devices) {
+    Table facts({"fact", ">value"});
+    for (const auto& [fact, value] : device.calibration)
+      facts.AddRow({fact, fmt::format("{}", value)});
+    if (!device.calibration.empty()) PrintSection("Calibration of " + name, facts);
+  }
 }
 
 void SummariseBuckets(std::span<const ShownBucket> buckets) {

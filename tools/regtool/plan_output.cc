@@ -35,6 +35,29 @@ Json ParametersToJson(std::span<const Parameter> parameters) {
   return object;
 }
 
+// A term called "bnorm_apply.read" belongs to the launch bnorm_apply.
+void PrintLaunchShares(std::span<const Parameter> terms_ns) {
+  std::vector<Parameter> launches;
+  double total_ns = 0;
+  for (const auto& [name, time_ns] : terms_ns) {
+    const std::string_view launch = name.substr(0, name.find('.'));
+    if (launch == name) continue;
+    auto known = std::find_if(launches.begin(), launches.end(),
+                              [&](const Parameter& entry) { return entry.name == launch; });
+    if (known == launches.end()) known = launches.insert(known, {launch});
+    known->value += time_ns;
+    total_ns += time_ns;
+  }
+  if (launches.empty()) return;
+  Table table({"launch", ">time", ">share"});
+  for (const auto& [name, time_ns] : launches) {
+    table.AddRow(
+        {std::string(name), FormatTime(time_ns), fmt::format("{:.0f}%", 100 * time_ns / total_ns)});
+  }
+  PrintLine();
+  table.Print("    ");
+}
+
 void PrintCost(const KernelExplanation& kernel) {
   PrintLine(fmt::format("  {}", kernel.kernel));
   Table table({"term", ">time", "", "fact", ">value"});
@@ -54,6 +77,7 @@ void PrintCost(const KernelExplanation& kernel) {
     table.AddRow(std::move(row));
   }
   table.Print("    ");
+  PrintLaunchShares(kernel.terms_ns);
 }
 
 }  // namespace

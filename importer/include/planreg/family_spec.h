@@ -54,7 +54,7 @@ struct InterpolationTable {
   std::vector<std::pair<double, double>> points;
 };
 
-enum class CostModel : uint8_t { kGeneric = 0, kTiled = 1, kNone = 2 };
+enum class CostModel : uint8_t { kGeneric = 0, kTiled = 1, kNone = 2, kAnalytic = 3 };
 
 struct FamilySpec {
   std::string name;

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 namespace planreg {
+
+// Measured rates and sizes that analytic cost models read, by the names in docs/bnorm.md.
+using Calibration = std::map<std::string, double>;
 
 // A device as a registry knows it. `name` identifies it; anything else may be left empty or 0.
 struct DeviceInfo {
@@ -17,6 +21,7 @@ struct DeviceInfo {
   uint64_t max_buffer_bytes = 0;
   double launch_ns = 0;             // What enqueueing one kernel costs the host.
   uint64_t compute_capability = 0;  // NVIDIA's, times ten: 90 for Hopper.
+  Calibration calibration;
 
   friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
 };

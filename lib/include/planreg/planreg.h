@@ -146,6 +146,15 @@ typedef struct planreg_zero_point {
 
 enum { PLANREG_MAX_POST_OPS = 6, PLANREG_MAX_RANK = 6 };
 
+// benchdnn's --flags for batch normalisation: G, C, H, R and A. Other operations ignore them.
+typedef struct planreg_batch_norm_flags {
+  bool given_statistics;
+  bool scale;
+  bool shift;
+  bool relu;
+  bool add_relu;
+} planreg_batch_norm_flags;
+
 // The defaults are forward, f32, strict, any layouts and no epilogue.
 typedef struct planreg_traits {
   size_t struct_size;
@@ -166,6 +175,7 @@ typedef struct planreg_traits {
   planreg_zero_point src_zero_point;
   planreg_zero_point dst_zero_point;
   planreg_post_op post_ops[PLANREG_MAX_POST_OPS];  // The chain ends at the first NONE.
+  planreg_batch_norm_flags batch_norm;
 } planreg_traits;
 
 // Problems
@@ -217,6 +227,17 @@ typedef struct planreg_matmul_shape {
   int64_t dst_strides[PLANREG_MAX_RANK];
 } planreg_matmul_shape;
 
+typedef struct planreg_batch_norm_shape {
+  size_t struct_size;
+  int64_t batch;
+  int64_t channels;
+  int32_t spatial_rank;  // 0 to 3; the default is 2.
+  int64_t depth;
+  int64_t height;
+  int64_t width;
+  float epsilon;  // The default is 1e-5.
+} planreg_batch_norm_shape;
+
 typedef struct planreg_dimension {
   const char* name;
   int64_t size;
@@ -240,6 +261,10 @@ planreg_status planreg_problem_set_inner_product(planreg_problem* problem,
 planreg_status planreg_problem_set_matmul(planreg_problem* problem,
                                           const planreg_matmul_shape* shape,
                                           const planreg_traits* traits, planreg_error** error);
+// src and dst have one type, and all full-sized tensors have the layout of src.
+planreg_status planreg_problem_set_batch_norm(planreg_problem* problem,
+                                              const planreg_batch_norm_shape* shape,
+                                              const planreg_traits* traits, planreg_error** error);
 // An operation of the caller's own, with up to eight positive dimensions in any order.
 planreg_status planreg_problem_set_custom(planreg_problem* problem, const char* operation,
                                           const planreg_dimension* dimensions,
@@ -527,7 +552,8 @@ const char* planreg_explanation_reason(const planreg_explanation* explanation);
    PLANREG_TYPE_F32, PLANREG_TYPE_NONE, PLANREG_GRANULARITY_PER_CHANNEL, PLANREG_MATH_STRICT, \
    false, 0, 0, 0, {0, 0}, {0, 0}, {0, 0}, {0, 0}, {0, 0},                                   \
    {PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT,                        \
-    PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT}}
+    PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT, PLANREG_POST_OP_INIT},                       \
+   {false, false, false, false, false}}
 #define PLANREG_CONV_AXIS_INIT {1, 1, 1, 0, 0, 0}
 #define PLANREG_CONV_SHAPE_INIT                \
   {sizeof(planreg_conv_shape), 1, 1, 1, 0, 2, \
@@ -535,6 +561,7 @@ const char* planreg_explanation_reason(const planreg_explanation* explanation);
 #define PLANREG_INNER_PRODUCT_SHAPE_INIT {sizeof(planreg_inner_product_shape), 1, 1, 1, 0, 1, 1, 1}
 #define PLANREG_MATMUL_SHAPE_INIT \
   {sizeof(planreg_matmul_shape), 1, 1, 1, 0, {1, 1, 1, 1}, {1, 1, 1, 1}, {0}, {0}, {0}}
+#define PLANREG_BATCH_NORM_SHAPE_INIT {sizeof(planreg_batch_norm_shape), 1, 1, 2, 1, 1, 1, 1e-5F}
 #define PLANREG_DEVICE_INIT {sizeof(planreg_device), NULL, NULL, NULL, true, 0, 0, 0, 0, 0, 0}
 #define PLANREG_SELECTOR_OPTIONS_INIT \
   {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0}

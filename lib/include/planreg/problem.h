@@ -44,6 +44,16 @@ struct InnerProductShape {
   int64_t width = 1;
 };
 
+struct BatchNormShape {
+  int64_t batch = 1;
+  int64_t channels = 1;
+  int spatial_rank = 2;  // 0 to 3, as in ConvShape.
+  int64_t depth = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  float epsilon = 1e-5F;  // Added to the variance. A launch argument, and no part of the key.
+};
+
 inline constexpr int kMaxRank = 6;
 using Extents = std::array<int64_t, kMaxRank>;
 
@@ -78,6 +88,9 @@ class Problem {
   static Result<Problem> Deconv(const ConvShape& shape, const Traits& traits);
   static Result<Problem> InnerProduct(const InnerProductShape& shape, const Traits& traits);
   static Result<Problem> Matmul(const MatmulShape& shape, const Traits& traits);
+  // src and dst have one type, and all full-sized tensors have the layout of src. kBackward gives
+  // the gradients of the scale and shift too, and kBackwardData does not.
+  static Result<Problem> BatchNorm(const BatchNormShape& shape, const Traits& traits);
   // An operation of the caller's own, with up to eight positive dimensions in any order.
   static Result<Problem> Custom(std::string_view operation, std::span<const Dimension> dimensions,
                                 const Traits& traits);
@@ -88,13 +101,13 @@ class Problem {
   // Text that Parse turns into an equal problem.
   std::string ToString() const;
 
-  // "conv", "deconv", "ip", "matmul" or a custom name. Views live as long as this object.
+  // "conv", "deconv", "ip", "matmul", "bnorm" or a custom name. Views live as long as this object.
   std::string_view operation() const;
   const Traits& traits() const;
   // As given, in benchdnn's names, with defaults and deduced sizes filled in.
   std::vector<Dimension> Dimensions() const;
 
-  // Two for each multiply-add. For a custom operation, the product of its dimensions.
+  // Two for each multiply-add. For bnorm and custom operations, the product of its dimensions.
   double OperationCount() const;
   // The size of all its tensors. 0 for a custom operation.
   double ByteCount() const;

@@ -106,6 +106,15 @@ struct Quantization {
 
 inline constexpr int kMaxPostOps = 6;
 
+// benchdnn's --flags for batch normalisation. Other operations ignore them.
+struct BatchNormFlags {
+  bool given_statistics = false;  // G: the mean and variance are inputs.
+  bool scale = false;             // C
+  bool shift = false;             // H
+  bool relu = false;              // R
+  bool add_relu = false;          // A: a second input is added, and a ReLU follows.
+};
+
 // In a backward pass, the types and layouts of src, wei and dst are those of their gradients too.
 // A forward pass computes
 //   dst = post_ops(sum((src - src_zero_point) * wei) * src_scale * wei_scale + bias) / dst_scale
@@ -128,6 +137,7 @@ struct Traits {
   Quantization<int32_t> src_zero_point;
   Quantization<int32_t> dst_zero_point;
   std::array<PostOp, kMaxPostOps> post_ops;  // The chain ends at the first kNone.
+  BatchNormFlags batch_norm;
 };
 
 // benchdnn's spellings: "f16", "FWD_I", "tf32".

@@ -11,7 +11,7 @@ import torch
 
 from peer.programs import ProgramError
 from peer.report import Machine
-from peer.shapes import Case, Conv, Product, Timing
+from peer.shapes import Case, Conv, Norm, Product, Timing
 
 Call = Callable[[], object]
 
@@ -64,6 +64,33 @@ def product_calls(product: Product, data_type: str) -> Iterator[tuple[str, Call]
         yield order, partial(multiply, src[order[0]], wei[order[1]], out=dst)
 
 
+def norm_calls(norm: Norm, data_type: str) -> Iterator[tuple[str, Call]]:
+    """cuDNN's own entry points, since torch.batch_norm may choose a kernel of PyTorch's."""
+    scale, shift, mean, variance = (random_tensor(norm.src[1:2], "f32").abs() for _ in range(4))
+    is_given = norm.direction == "FWD_G"
+    statistics = (mean, variance) if is_given else (None, None)
+    epsilon = 1e-3
+
+    def forward(src: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return torch.cudnn_batch_norm(src, scale, shift, *statistics, not is_given, 0.1, epsilon)
+
+    def backward(src: torch.Tensor, gradient: torch.Tensor, saved: list[torch.Tensor]) -> object:
+        # The first call, which is not among those timed, also runs the forward pass.
+        if not saved:
+            saved += forward(src)[1:]
+        return torch.ops.aten.cudnn_batch_norm_backward.default(
+            src, gradient, scale, None, None, saved[0], saved[1], epsilon, saved[2]
+        )
+
+    for name in norm.layouts:
+        layout = torch.channels_last if name == "channels last" else torch.contiguous_format
+        src, gradient = (
+            random_tensor(norm.src, data_type).contiguous(memory_format=layout) for _ in range(2)
+        )
+        is_backward = norm.direction == "BWD"
+        yield name, partial(backward, src, gradient, []) if is_backward else partial(forward, src)
+
+
 def wall_clock_ns(call: Call) -> float:
     torch.cuda.synchronize()
     start = time.perf_counter_ns()
@@ -103,6 +130,11 @@ def time_case(case: Case, *, is_default_mode: bool) -> Iterator[Timing]:
     if isinstance(case.shape, Conv):
         library, mode = "cuDNN", "heuristic" if is_default_mode else "search"
         calls = conv_calls(case.shape, case.data_type)
+    elif isinstance(case.shape, Norm):
+        if not is_default_mode:
+            return  # It has no search.
+        library, mode = "cuDNN", "default"
+        calls = norm_calls(case.shape, case.data_type)
     else:
         library, mode = "cuBLAS", "classic" if is_default_mode else "Lt"
         calls = product_calls(case.shape, case.data_type)

@@ -1,4 +1,4 @@
-"""Restates planreg's problems as the convolutions and products that other libraries take."""
+"""Restates planreg's problems as the operations that other libraries take."""
 
 import math
 from dataclasses import dataclass
@@ -42,8 +42,17 @@ class Product:
 
 
 @dataclass(frozen=True)
+class Norm:
+    """A batch normalisation with a scale and a shift, of an image with two spatial axes."""
+
+    direction: str  # FWD computes statistics, FWD_G is given them, and BWD has all gradients.
+    src: tuple[int, ...]
+    layouts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Case:
-    shape: Conv | Product
+    shape: Conv | Product | Norm
     data_type: str
     allows_tf32: bool
     group: str  # Cases of one group share a geometric mean.
@@ -128,6 +137,21 @@ def make_matmul(dims: dict[str, int], descriptor: str, options: dict[str, str]) 
     return Product(dims["b"], dims["m"], dims["n"], dims["k"], orders)
 
 
+def make_norm(dims: dict[str, int], direction: str, options: dict[str, str]) -> Norm:
+    if "G" in options.get("flags", ""):
+        if direction != "FWD":
+            raise UnsupportedError("cuDNN has no backward pass for given statistics")
+        direction = "FWD_G"
+    tag = options.get("tag", "abx")
+    layouts: tuple[str, ...] = ("channels last", "channels first")
+    if tag in ("abx", "abc", "abcd", "abcde"):
+        layouts = ("channels first",)
+    elif tag in ("axb", "acb", "acdb", "acdeb"):
+        layouts = ("channels last",)
+    src = (dims["mb"], dims["ic"], dims["id"] * dims["ih"], dims["iw"])
+    return Norm(direction if direction.startswith("FWD") else "BWD", src, layouts)
+
+
 def make_case(problem: dict[str, Any]) -> Case:
     """Reads one line of `regtool problem --json`."""
     operation, *words, descriptor = problem["problem"].split()
@@ -143,7 +167,7 @@ def make_case(problem: dict[str, Any]) -> Case:
     direction = options.get("dir", "FWD")
     direction = "FWD" if direction.startswith("FWD") else direction.replace("WB", "W")
 
-    shape: Conv | Product
+    shape: Conv | Product | Norm
     if operation in ("conv", "deconv"):
         shape = make_conv(dims, direction, is_deconv=operation == "deconv")
         operation = "depthwise" if shape.is_depthwise else operation
@@ -151,6 +175,9 @@ def make_case(problem: dict[str, Any]) -> Case:
         shape = make_inner_product(dims, direction)
     elif operation == "matmul":
         shape = make_matmul(dims, descriptor, options)
+    elif operation == "bnorm":
+        shape = make_norm(dims, direction, options)
+        operation, direction = f"bnorm {options.get('tag', 'abx')}", shape.direction
     else:
         raise UnsupportedError(f"no peer runs {operation}")
 
