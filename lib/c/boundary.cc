@@ -59,9 +59,13 @@ Status BadStructSize(std::string_view name, size_t given, size_t known) {
       name, given, known);
 }
 
+Status BadEnum(std::string_view name, int32_t value) {
+  return internal::Invalid("{} is {}, which is not one of its values", name, value);
+}
+
 Status CheckFilled(const planreg_problem* problem) {
   PLANREG_REQUIRE(problem);
-  return problem->value ? Status() : internal::Invalid("the problem is empty");
+  return problem->value.ok() ? Status() : internal::Invalid("the problem is empty");
 }
 
 Result<DeviceInfo> ReadDevice(const planreg_device* given) {

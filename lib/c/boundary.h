@@ -3,9 +3,7 @@
 
 #include <cstring>
 #include <exception>
-#include <optional>
 #include <span>
-#include <type_traits>
 #include <vector>
 
 #include "lib/base/error.h"
@@ -15,7 +13,7 @@
 #include "planreg/query.h"
 
 struct planreg_problem {
-  std::optional<planreg::Problem> value;
+  planreg::Result<planreg::Problem> value = planreg::Status();  // Empty unless ok().
 };
 
 #define PLANREG_REQUIRE(pointer) \
@@ -88,11 +86,33 @@ Status ReadStruct(const T* given, std::string_view name, T* fields) {
   return {};
 }
 
+// The same for the hot path, where a struct of this version is read in place.
+template <typename T>
+class StructView {
+ public:
+  Status Read(const T* given, std::string_view name, const T& defaults) {
+    view_ = given;
+    if (given->struct_size == sizeof(T)) [[likely]] {
+      return {};
+    }
+    view_ = &(copy_ = defaults);
+    return ReadStruct(given, name, &copy_);
+  }
+
+  const T& operator*() const { return *view_; }
+
+ private:
+  const T* view_;
+  T copy_;
+};
+
+Status BadEnum(std::string_view name, int32_t value);
+
 // Narrowing alone would turn 257 into a valid value.
 template <typename Enum>
 Status ReadEnum(int32_t value, Enum last, std::string_view name, Enum* result) {
   if (value < 0 || value > static_cast<int32_t>(last)) [[unlikely]] {
-    return internal::Invalid("{} is {}, which is not one of its values", name, value);
+    return BadEnum(name, value);
   }
   *result = static_cast<Enum>(value);
   return {};

@@ -1,4 +1,5 @@
-#include <algorithm>
+#include <array>
+#include <memory>
 
 #include "lib/c/boundary.h"
 
@@ -13,6 +14,12 @@ static_assert(Mirrors(PLANREG_TYPE_F4_E3M0, DataType::kF4E3M0) &&
               Mirrors(PLANREG_MATH_ANY, MathMode::kAny) &&
               Mirrors(PLANREG_GRANULARITY_PER_TENSOR, Granularity::kPerTensor) &&
               Mirrors(PLANREG_POST_OP_MUL, PostOpKind::kMul));
+
+constexpr planreg_traits kDefaultTraits = PLANREG_TRAITS_INIT;
+constexpr planreg_conv_shape kDefaultConv = PLANREG_CONV_SHAPE_INIT;
+constexpr planreg_inner_product_shape kDefaultInnerProduct = PLANREG_INNER_PRODUCT_SHAPE_INIT;
+constexpr planreg_matmul_shape kDefaultMatmul = PLANREG_MATMUL_SHAPE_INIT;
+constexpr planreg_batch_norm_shape kDefaultBatchNorm = PLANREG_BATCH_NORM_SHAPE_INIT;
 
 Status ReadType(planreg_type given, std::string_view name, DataType* type) {
   return ReadEnum(given, DataType::kF4E3M0, name, type);
@@ -37,8 +44,9 @@ Status ReadPostOp(const planreg_post_op& given, PostOp* op) {
 
 Status ReadTraits(const planreg_traits* given, Traits* traits) {
   if (!given) return {};
-  planreg_traits from = PLANREG_TRAITS_INIT;
-  PLANREG_TRY(ReadStruct(given, "traits", &from));
+  StructView<planreg_traits> view;
+  PLANREG_TRY(view.Read(given, "traits", kDefaultTraits));
+  const planreg_traits& from = *view;
   PLANREG_TRY(ReadEnum(from.direction, Direction::kBackward, "direction", &traits->direction));
   PLANREG_TRY(ReadType(from.src_type, "src_type", &traits->src_type));
   PLANREG_TRY(ReadType(from.wei_type, "wei_type", &traits->wei_type));
@@ -71,66 +79,68 @@ ConvAxis ReadAxis(const planreg_conv_axis& axis) {
   return {axis.input, axis.filter, axis.stride, axis.padding, axis.dilation, axis.output};
 }
 
-Result<ConvShape> ReadShape(const planreg_conv_shape* shape) {
-  planreg_conv_shape from = PLANREG_CONV_SHAPE_INIT;
-  PLANREG_TRY(ReadStruct(shape, "shape", &from));
-  return ConvShape{
-      from.batch,        from.in_channels,     from.out_channels,     from.groups,
-      from.spatial_rank, ReadAxis(from.depth), ReadAxis(from.height), ReadAxis(from.width)};
+ConvShape ReadShape(const planreg_conv_shape& from) {
+  return {from.batch,        from.in_channels,     from.out_channels,     from.groups,
+          from.spatial_rank, ReadAxis(from.depth), ReadAxis(from.height), ReadAxis(from.width)};
 }
 
-Result<InnerProductShape> ReadShape(const planreg_inner_product_shape* shape) {
-  planreg_inner_product_shape from = PLANREG_INNER_PRODUCT_SHAPE_INIT;
-  PLANREG_TRY(ReadStruct(shape, "shape", &from));
-  return InnerProductShape{from.batch, from.in_channels, from.out_channels, from.spatial_rank,
-                           from.depth, from.height,      from.width};
+InnerProductShape ReadShape(const planreg_inner_product_shape& from) {
+  return {from.batch, from.in_channels, from.out_channels, from.spatial_rank,
+          from.depth, from.height,      from.width};
 }
 
-Result<MatmulShape> ReadShape(const planreg_matmul_shape* shape) {
-  planreg_matmul_shape from = PLANREG_MATMUL_SHAPE_INIT;
-  PLANREG_TRY(ReadStruct(shape, "shape", &from));
-  return MatmulShape{.m = from.m,
-                     .n = from.n,
-                     .k = from.k,
-                     .batch_rank = from.batch_rank,
-                     .src_batch = std::to_array(from.src_batch),
-                     .wei_batch = std::to_array(from.wei_batch),
-                     .src_strides = std::to_array(from.src_strides),
-                     .wei_strides = std::to_array(from.wei_strides),
-                     .dst_strides = std::to_array(from.dst_strides)};
+MatmulShape ReadShape(const planreg_matmul_shape& from) {
+  return {.m = from.m,
+          .n = from.n,
+          .k = from.k,
+          .batch_rank = from.batch_rank,
+          .src_batch = std::to_array(from.src_batch),
+          .wei_batch = std::to_array(from.wei_batch),
+          .src_strides = std::to_array(from.src_strides),
+          .wei_strides = std::to_array(from.wei_strides),
+          .dst_strides = std::to_array(from.dst_strides)};
 }
 
-Result<BatchNormShape> ReadShape(const planreg_batch_norm_shape* shape) {
-  planreg_batch_norm_shape from = PLANREG_BATCH_NORM_SHAPE_INIT;
-  PLANREG_TRY(ReadStruct(shape, "shape", &from));
-  return BatchNormShape{from.batch,  from.channels, from.spatial_rank, from.depth,
-                        from.height, from.width,    from.epsilon};
+BatchNormShape ReadShape(const planreg_batch_norm_shape& from) {
+  return {from.batch,  from.channels, from.spatial_rank, from.depth,
+          from.height, from.width,    from.epsilon};
 }
 
-// Empties the problem first, so that a caller who misses a failure cannot select for an old shape.
+// A failure takes the old problem's place too, so that a caller who misses it cannot select for an
+// old shape. The result is made in place, because a Problem is too large to copy for each lookup.
 template <typename Make>
 planreg_status ReplaceProblem(planreg_problem* problem, const planreg_traits* given,
                               planreg_error** error, const Make& make) {
-  return Guard(error, [&]() -> Status {
-    PLANREG_REQUIRE(problem);
-    problem->value.reset();
+  const auto read = [&]() -> Result<Problem> {
     Traits traits;
     PLANREG_TRY(ReadTraits(given, &traits));
-    PLANREG_ASSIGN(problem->value, make(traits));
-    return {};
+    return make(traits);
+  };
+  return Guard(error, [&]() -> Status {
+    PLANREG_REQUIRE(problem);
+    std::destroy_at(problem);
+    try {
+      new (problem) planreg_problem{read()};
+    } catch (...) {
+      new (problem) planreg_problem;
+      throw;
+    }
+    return problem->value.ok() ? Status() : problem->value.status();
   });
 }
 
 template <typename Shape, typename Factory>
-planreg_status SetShape(planreg_problem* problem, const Shape* shape, const planreg_traits* given,
-                        planreg_error** error, Factory factory) {
+planreg_status SetShape(planreg_problem* problem, const Shape* shape, const Shape& defaults,
+                        const planreg_traits* given, planreg_error** error, Factory factory) {
   return ReplaceProblem(problem, given, error, [&](const Traits& traits) -> Result<Problem> {
     PLANREG_REQUIRE(shape);
-    const auto sizes = ReadShape(shape);
-    if (!sizes.ok()) return sizes.status();
-    return factory(*sizes, traits);
+    StructView<Shape> view;
+    PLANREG_TRY(view.Read(shape, "shape", defaults));
+    return factory(ReadShape(*view), traits);
   });
 }
+
+bool HoldsProblem(const planreg_problem* problem) { return problem && problem->value.ok(); }
 
 }  // namespace
 }  // namespace planreg::c
@@ -168,31 +178,31 @@ void planreg_problem_destroy(planreg_problem* problem) { delete problem; }
 
 planreg_status planreg_problem_set_conv(planreg_problem* problem, const planreg_conv_shape* shape,
                                         const planreg_traits* traits, planreg_error** error) {
-  return SetShape(problem, shape, traits, error, Problem::Conv);
+  return SetShape(problem, shape, kDefaultConv, traits, error, Problem::Conv);
 }
 
 planreg_status planreg_problem_set_deconv(planreg_problem* problem, const planreg_conv_shape* shape,
                                           const planreg_traits* traits, planreg_error** error) {
-  return SetShape(problem, shape, traits, error, Problem::Deconv);
+  return SetShape(problem, shape, kDefaultConv, traits, error, Problem::Deconv);
 }
 
 planreg_status planreg_problem_set_inner_product(planreg_problem* problem,
                                                  const planreg_inner_product_shape* shape,
                                                  const planreg_traits* traits,
                                                  planreg_error** error) {
-  return SetShape(problem, shape, traits, error, Problem::InnerProduct);
+  return SetShape(problem, shape, kDefaultInnerProduct, traits, error, Problem::InnerProduct);
 }
 
 planreg_status planreg_problem_set_batch_norm(planreg_problem* problem,
                                               const planreg_batch_norm_shape* shape,
                                               const planreg_traits* traits, planreg_error** error) {
-  return SetShape(problem, shape, traits, error, Problem::BatchNorm);
+  return SetShape(problem, shape, kDefaultBatchNorm, traits, error, Problem::BatchNorm);
 }
 
 planreg_status planreg_problem_set_matmul(planreg_problem* problem,
                                           const planreg_matmul_shape* shape,
                                           const planreg_traits* traits, planreg_error** error) {
-  return SetShape(problem, shape, traits, error, Problem::Matmul);
+  return SetShape(problem, shape, kDefaultMatmul, traits, error, Problem::Matmul);
 }
 
 planreg_status planreg_problem_set_custom(planreg_problem* problem, const char* operation,
@@ -249,14 +259,13 @@ planreg_status planreg_problem_dimension(const planreg_problem* problem, const c
 }
 
 double planreg_problem_operation_count(const planreg_problem* problem) {
-  return problem && problem->value ? problem->value->OperationCount() : 0;
+  return HoldsProblem(problem) ? problem->value->OperationCount() : 0;
 }
 
 double planreg_problem_byte_count(const planreg_problem* problem) {
-  return problem && problem->value ? problem->value->ByteCount() : 0;
+  return HoldsProblem(problem) ? problem->value->ByteCount() : 0;
 }
 
 bool planreg_problem_same_key(const planreg_problem* problem, const planreg_problem* other) {
-  return problem && problem->value && other && other->value &&
-         problem->value->SameKey(*other->value);
+  return HoldsProblem(problem) && HoldsProblem(other) && problem->value->SameKey(*other->value);
 }

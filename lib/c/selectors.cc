@@ -80,8 +80,10 @@ Status QueryReader::ReadBans(std::span<const planreg_ban> given) {
 
 Status QueryReader::Read(const planreg_query* given, Query* query) {
   if (!given) return {};
-  planreg_query from = PLANREG_QUERY_INIT;
-  PLANREG_TRY(ReadStruct(given, "query", &from));
+  static constexpr planreg_query kDefaults = PLANREG_QUERY_INIT;
+  StructView<planreg_query> view;
+  PLANREG_TRY(view.Read(given, "query", kDefaults));
+  const planreg_query& from = *view;
   PLANREG_ASSIGN(const auto bans, ReadArray(from.bans, from.ban_count, "bans"));
   PLANREG_TRY(ReadBans(bans));
   PLANREG_ASSIGN(const auto forced, ReadArray(from.parameters, from.parameter_count, "parameters"));

@@ -11,7 +11,7 @@ constexpr size_t kMaxBinaryBytes = size_t{1} << 28;
 constexpr size_t kChecksumDigits = 32;
 
 Status BuildProgram(cl_program program, cl_device_id device, const std::string& options) {
-  const Status status =
+  Status status =
       Check(clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr), "compiling");
   if (status.ok()) return status;
   return internal::Error(status.code(), "{}\n{}", status.message(),

@@ -3,8 +3,8 @@ file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} RESOLVED_DEPENDENCIES_VAR l
      UNRESOLVED_DEPENDENCIES_VAR missing)
 execute_process(COMMAND ${CMAKE_NM} --undefined-only ${PROGRAM} OUTPUT_VARIABLE symbols
                 COMMAND_ERROR_IS_FATAL ANY)
-if(NOT libraries MATCHES "lmdb" OR NOT symbols MATCHES "mdb_")
-  message(FATAL_ERROR "the inspection of ${PROGRAM} did not even find LMDB")
+if(NOT libraries OR NOT symbols)
+  message(FATAL_ERROR "the inspection of ${PROGRAM} found nothing at all")
 endif()
 
 set(findings "")

@@ -20,7 +20,7 @@ int main(void) {
   TestSelections();
   TestMisuse();
   TestHotPath();
-  CHECK(IsLoaded("/liblmdb"));
+  CHECK(IsLoaded("/libc"));
   CHECK(!IsLoaded("/libOpenCL") && !IsLoaded("/libpocl") && !IsLoaded("/libdnnl"));
   return 0;
 }

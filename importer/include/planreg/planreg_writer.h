@@ -93,7 +93,7 @@ planreg_status planreg_writer_open(const char* path, planreg_writer** writer,
 void planreg_writer_destroy(planreg_writer* writer);
 
 // The other calls refer to a device by name. Adding it again fills in facts that were unknown, and
-// fails if the driver differs.
+// fails if the driver or the number of compute units differs.
 planreg_status planreg_writer_add_device(planreg_writer* writer, const planreg_device* device,
                                          planreg_error** error);
 // Declares a kernel. Its expressions are checked against `like`, or else with its first timing.
