@@ -100,6 +100,34 @@ TEST_CASE("verbose: a line that is cut short is never read as a smaller problem"
   }
 }
 
+std::map<std::string, int64_t> CountsByOperation(const importer::Workload& workload) {
+  std::map<std::string, int64_t> counts;
+  for (const auto& entry : workload.entries) {
+    counts[std::string(entry.problem.operation())] += entry.count;
+  }
+  for (const importer::Skipped& skipped : workload.skipped) counts[skipped.name] += skipped.count;
+  return counts;
+}
+
+TEST_CASE("recorded logs and public files are read in full") {
+  const auto folder = SharedData("");
+  if (!folder) return;
+  const auto counts_of = [&](const char* name) {
+    return CountsByOperation(Value(importer::ReadWorkloadFile(*folder / name, {})));
+  };
+  using Counts = std::map<std::string, int64_t>;
+  CHECK(
+      counts_of("verbose/v2.6.3_level1.log") ==
+      Counts{{"conv", 15}, {"deconv", 3}, {"bnorm", 6}, {"ip", 4}, {"matmul", 4}, {"reorder", 1}});
+  const Counts newer = {{"conv", 15}, {"deconv", 3}, {"bnorm", 5},
+                        {"ip", 4},    {"matmul", 4}, {"reorder", 1}};
+  CHECK(counts_of("verbose/v3.13.4_level2.log") == newer);
+  CHECK(counts_of("verbose/v3.13.4_all.log") == newer);
+  CHECK(counts_of("miopendriver/Mobilenet_v1_FP32_BS4.txt") == Counts{{"conv", 20}});
+  CHECK(counts_of("miopendriver/Resnet50_v1.5_FP16_BS128.txt") == Counts{{"conv", 59}});
+  CHECK(counts_of("tunableop/image_embed.csv") == Counts{{"matmul", 2076}});
+}
+
 TEST_CASE("MIOpenDriver: short and long flags, passes and defaults") {
   const std::string plain = " --stag=abx --wtag=abx --dtag=abx ";
   const std::string shape = "mb4ic8ih14iw12oc6kh3kw1sh2sw1ph2pw0dh1dw0";
@@ -148,6 +176,22 @@ TEST_CASE("MIOpenDriver: what cannot be read is named") {
   CheckOnlySkips("MIOpenDriver conv -u 0", "--conv_stride_h is '0'");
   CheckOnlySkips("MIOpenDriver conv -I NCHWc4", "--in_layout 'nchwc4' is not supported");
   CheckOnlySkips("MIOpenDriver conv -F 1 -g 2", "g2 does not divide");
+}
+
+TEST_CASE("batch norms of oneDNN and MIOpen") {
+  CheckReads(
+      "onednn_verbose,exec,cpu,batch_normalization,jit,forward_training,data_f32::blocked:acdb:f0 "
+      "diff_undef::undef::f0,,flags:SR,mb2ic16ih7iw7,1\n"
+      "onednn_verbose,v1,primitive,exec,cpu,batch_normalization,jit,backward,"
+      "data:bf16::blocked:ab::f0 diff:bf16::blocked:ab::f0,,flags:,mb8ic32,1\n"
+      "MIOpenDriver bnormfp16 -n 4 -c 8 -H 5 -W 6 -m 1 --forw 2 -b 0 --layout NHWC\n"
+      "MIOpenDriver bnorm -n 4 -c 8 -D 2 -H 5 -W 6 -m 1 --forw 0 -b 1 -s 1\n"
+      "MIOpenDriver bnorm -n 4 -c 8 -H 5 -W 6 -m 0 --forw 1 -b 0 -r 1\n",
+      {{1, "bnorm --dir=FWD_D --tag=acdb --flags=CHR mb2ic16ih7"},
+       {1, "bnorm --dir=BWD_DW --dt=bf16 --tag=ab mb8ic32"},
+       {1, "bnorm --dir=FWD_I --dt=f16 --tag=axb --flags=GCH mb4ic8ih5iw6"},
+       {1, "bnorm --dir=BWD_DW --flags=CH mb4ic8id2ih5iw6"},
+       {1, "bnorm --dir=FWD_D --flags=CH mb4ic240"}});
 }
 
 TEST_CASE("TunableOp: column-major calls become the row-major products that PyTorch meant") {

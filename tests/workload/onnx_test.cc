@@ -143,6 +143,17 @@ TEST_CASE("onnx: Gemm's operands and MatMul's vectors") {
        {1, "matmul 1x4:4x1"}});
 }
 
+TEST_CASE("onnx: batch norms") {
+  const std::string model = R"(
+    g (float[2, 4, 5, 6] x, float[4] w_c) => (float y) {
+      y = BatchNormalization<epsilon = 0.001>(x, w_c, w_c, w_c, w_c)
+    })";
+  CheckProblems(ReadModel(model), {{1, "bnorm --dir=FWD_I --flags=GCH mb2ic4ih5iw6eps0.001"}});
+  CheckProblems(ReadModel(model, {{.directions = "FWD_B,BWD_D,BWD_WB"}}),
+                {{1, "bnorm --dir=FWD_D --flags=CH mb2ic4ih5iw6eps0.001"},
+                 {1, "bnorm --dir=BWD_DW --flags=CH mb2ic4ih5iw6eps0.001"}});
+}
+
 TEST_CASE("onnx: sizes that the model computes are followed") {
   // Padding and a mask's expansion as PyTorch exports them, then a scaled size.
   CheckProblems(ReadModel(R"(
