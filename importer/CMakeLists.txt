@@ -4,6 +4,12 @@ planreg_add_folders(planreg_writer fit write c)
 target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
+# Header-only. Its user links a oneDNN of their own.
+add_library(planreg_onednn INTERFACE)
+add_library(planreg::onednn ALIAS planreg_onednn)
+target_include_directories(planreg_onednn INTERFACE onednn/include)
+target_link_libraries(planreg_onednn INTERFACE planreg)
+
 if(PLANREG_BUILD_IMPORTER)
   file(GLOB_RECURSE family_files CONFIGURE_DEPENDS families/*.toml families/*.cl)
   set(embedded ${PROJECT_BINARY_DIR}/generated/embedded_families.cc)
@@ -17,10 +23,10 @@ if(PLANREG_BUILD_IMPORTER)
 
   add_library(planreg_importer STATIC ${embedded})
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer workload family check bench search evaluate)
+  planreg_add_folders(planreg_importer workload family check bench search evaluate onednn)
   target_link_libraries(
     planreg_importer
-    PUBLIC planreg_writer planreg_opencl planreg_private nlohmann_json::nlohmann_json
+    PUBLIC planreg_writer planreg_opencl planreg_onednn planreg_private nlohmann_json::nlohmann_json
     PRIVATE DNNL::dnnl tomlplusplus::tomlplusplus ${CSV_LIBRARY})
   planreg_use_onnx(planreg_importer workload/onnx_inference.cc workload/onnx_model.cc)
 endif()

@@ -8,6 +8,8 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "importer/onednn/backend.h"
+#include "importer/onednn/backend_engine.h"
 #include "tools/regtool/device_arguments.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"
@@ -18,6 +20,7 @@ namespace {
 
 struct BuildArguments {
   std::string output;
+  std::string backend = "opencl";
   ProblemArguments problems;
   DeviceArguments device;
   std::vector<std::string> family_folders;
@@ -153,7 +156,34 @@ Status ReadShard(const std::string& text, importer::BuildOptions* options) {
   return {};
 }
 
+Status CheckBackend(const BuildArguments& arguments) {
+  if (arguments.backend == "opencl") return {};
+  if (arguments.backend != "onednn") return internal::Invalid("--backend takes opencl or onednn");
+  if (arguments.family_folders.empty() && arguments.kernels.empty() && !arguments.explore &&
+      !arguments.specializes && !arguments.retunes && !arguments.is_dry_run &&
+      arguments.shard == "1/1") {
+    return {};
+  }
+  return internal::Invalid(
+      "--family, --kernel, --explore, --specialize, --retune, --shard and --dry-run need "
+      "--backend opencl");
+}
+
+Result<importer::LabOptions> SetUpLab(const BuildArguments& arguments) {
+  if (arguments.backend == "opencl") {
+    PLANREG_ASSIGN(const importer::Device device, arguments.device.Choose());
+    return arguments.device.MakeLabOptions(device);
+  }
+  PLANREG_ASSIGN(const importer::Device device,
+                 importer::ChooseOneDnnDevice(arguments.device.choice()));
+  PrintMessage("device: " + device.info.name);
+  PLANREG_ASSIGN(importer::LabOptions lab, arguments.device.MakeLabOptions(device));
+  lab.worker_command.back() = "onednn-worker";
+  return lab;
+}
+
 Result<Exit> Build(BuildArguments* arguments) {
+  PLANREG_TRY(CheckBackend(*arguments));
   importer::BuildOptions options{.output = arguments->output,
                                  .specialize = arguments->specializes,
                                  .retune = arguments->retunes,
@@ -170,8 +200,7 @@ Result<Exit> Build(BuildArguments* arguments) {
     PLANREG_ASSIGN(options.kernels.emplace_back(),
                    internal::At("--kernel", importer::PartialDescriptor::Parse(text)));
   }
-  PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose());
-  PLANREG_ASSIGN(options.lab, arguments->device.MakeLabOptions(device));
+  PLANREG_ASSIGN(options.lab, SetUpLab(*arguments));
   if (arguments->is_dry_run) {
     PLANREG_ASSIGN(const importer::BuildEstimate estimate, importer::EstimateBuild(options));
     PrintEstimate(estimate, arguments->as_json);
@@ -184,7 +213,9 @@ Result<Exit> Build(BuildArguments* arguments) {
     line.Clear();
     PrintWarning(text);
   };
-  PLANREG_ASSIGN(const importer::BuildReport report, importer::BuildRegistry(options));
+  PLANREG_ASSIGN(const importer::BuildReport report, arguments->backend == "onednn"
+                                                         ? importer::BuildOneDnnRegistry(options)
+                                                         : importer::BuildRegistry(options));
   line.Clear();
   PrintReport(*arguments, options, report);
   return Exit::kDone;
@@ -203,7 +234,8 @@ Command BuildCommand() {
   arguments->device.AddWorkersTo(&command.options);
   command.options.insert(
       command.options.end(),
-      {{"--family", &arguments->family_folders, "DIR", "A family of your own"},
+      {{"--backend", &arguments->backend, "NAME", "opencl, or onednn for its own implementations"},
+       {"--family", &arguments->family_folders, "DIR", "A family of your own"},
        {"--kernel", &arguments->kernels, "FAMILY[:KEY=N,...]",
         "Try only this and the fallbacks; keys left open are explored"},
        {"--explore", &arguments->explore, "N", "Descriptors to try beyond each family's presets"},

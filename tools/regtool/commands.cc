@@ -17,13 +17,16 @@ Command MergeCommand();
 Command PinCommand();
 Command RefitCommand();
 Command RestoreCommand();
+Command ImportOneDnnCommand();
 Command WorkerCommand();
+Command OneDnnWorkerCommand();
 
 std::vector<Command> AllCommands() {
-  return {DevicesCommand(), ProblemCommand(), BuildCommand(), QueryCommand(),
-          RunCommand(),     EvalCommand(),    DumpCommand(),  ImportTimingsCommand(),
-          VerifyCommand(),  DiffCommand(),    MergeCommand(), PinCommand(),
-          RefitCommand(),   RestoreCommand(), WorkerCommand()};
+  return {DevicesCommand(),      ProblemCommand(), BuildCommand(),   QueryCommand(),
+          RunCommand(),          EvalCommand(),    DumpCommand(),    ImportTimingsCommand(),
+          ImportOneDnnCommand(), VerifyCommand(),  DiffCommand(),    MergeCommand(),
+          PinCommand(),          RefitCommand(),   RestoreCommand(), WorkerCommand(),
+          OneDnnWorkerCommand()};
 }
 
 }  // namespace planreg::regtool

@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include "importer/onednn/plan_registry.h"
 #include "importer/write/document.h"
 #include "lib/base/error.h"
 #include "lib/problem/trait_words.h"
@@ -34,6 +35,7 @@ struct DumpOptions {
   std::string kernel;
   std::string state;
   bool as_json = false;
+  bool as_onednn = false;
 
   bool filters_kernels() const { return !(family + kernel + state).empty(); }
   bool filters_anything() const {
@@ -194,7 +196,23 @@ void PrintViews(const std::set<std::string_view>& views, const Contents& content
   }
 }
 
+Result<Exit> DumpOneDnnText(DumpOptions options) {
+  PLANREG_ASSIGN(const Registry registry, Registry::Open(options.path));
+  DeviceInfo device;
+  if (const std::string name = std::exchange(options.device, {}); !name.empty()) {
+    PLANREG_ASSIGN(device, FindStoredDevice(registry.devices(), name));
+  }
+  if (options.as_json || options.filters_anything() || !options.views.empty()) {
+    return internal::Invalid("--onednn takes no other option but --device");
+  }
+  PLANREG_ASSIGN(const std::string text,
+                 internal::At(options.path, importer::ExportPlanRegistry(registry, device.name)));
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  return Exit::kDone;
+}
+
 Result<Exit> Dump(const DumpOptions& options) {
+  if (options.as_onednn) return DumpOneDnnText(options);
   PLANREG_ASSIGN(const std::set<std::string_view> views, ChosenViews(options));
   PLANREG_ASSIGN(LoadedRegistry loaded, LoadedRegistry::Load(options.path));
   auto& [registry, contents] = loaded;
@@ -241,6 +259,7 @@ Command DumpCommand() {
            {"--family", &options->family, "PATTERN", "Only these families; * and ? are wildcards"},
            {"--kernel", &options->kernel, "PATTERN", "Only these kernels, in detail"},
            {"--state", &options->state, "NAME", "Only active, inactive, untimed or rejected ones"},
+           {"--onednn", &options->as_onednn, "", "Print the text that import-onednn read"},
            {"--json", &options->as_json, "", "Print every record, as one document for restore"}},
           [options] { return Dump(*options); }};
 }

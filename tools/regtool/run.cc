@@ -7,6 +7,7 @@
 #include "importer/bench/checker.h"
 #include "importer/bench/timer.h"
 #include "importer/check/npy.h"
+#include "lib/store/snapshot.h"
 #include "tools/regtool/device_arguments.h"
 #include "tools/regtool/plan_output.h"
 #include "tools/regtool/problem_arguments.h"
@@ -141,8 +142,23 @@ class Runner {
   Plan plan_;
 };
 
+// Said before a device is looked for, since no device would help.
+Status CheckHasSources(std::span<const Registry> layers) {
+  bool has_kernels = false;
+  for (const Registry& layer : layers) {
+    for (const internal::Family& family : RegistryAccess::Of(layer).families()) {
+      if (!family.record.is_external) return {};
+      has_kernels = true;
+    }
+  }
+  if (!has_kernels) return {};
+  return {StatusCode::kUnsupported,
+          "cannot launch this registry's kernels: they are external, with no OpenCL source"};
+}
+
 Result<Exit> RunProblems(RunOptions* options) {
   PLANREG_TRY(options->selection.Open());
+  PLANREG_TRY(CheckHasSources(options->selection.layers()));
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);
   PLANREG_ASSIGN(const auto entries, options->problems.Read());
