@@ -40,6 +40,7 @@ add_executable(mock_worker search/mock/mock_worker.cc)
 target_link_libraries(mock_worker PRIVATE planreg_importer)
 planreg_add_tests(search planreg_importer)
 add_dependencies(search_test mock_worker)
+planreg_add_tests(onednn planreg_importer DNNL::dnnl)
 planreg_add_tests(regtool planreg_importer)
 
 add_subdirectory(c)
