@@ -148,7 +148,7 @@ Result<std::string> PinCondition(const Problem& problem, std::span<const Range> 
                                 std::clamp(range.high, -kLargest, kLargest)));
   }
   std::sort(parts.begin(), parts.end());
-  return fmt::format("{} && {}", fmt::join(parts, " && "), TraitsExpression(problem));
+  return fmt::format("{} && ({})", fmt::join(parts, " && "), TraitsExpression(problem));
 }
 
 }  // namespace
