@@ -28,65 +28,134 @@ std::vector<uint16_t> Frontier(const Program& program, std::span<const uint16_t>
 }
 
 template <Opcode kOp>
-[[gnu::always_inline]] inline void ApplyToBlock(double* __restrict out, const double* __restrict a,
-                                                const double* __restrict b,
-                                                const double* __restrict c) {
-#pragma omp simd
-  for (size_t i = 0; i < kBlockLanes; ++i) out[i] = Apply<kOp>(a[i], b[i], c[i]);
+[[gnu::always_inline]] inline double ApplyInLane(double a, double b, double c) {
+  return Apply<kOp>(a, b, c);
 }
 
-[[gnu::always_inline]] inline void ExecuteColumns(
-    std::span<const ColumnProgram::Instruction> instructions, const Column* operands,
-    size_t blocks) {
-  for (const ColumnProgram::Instruction& instruction : instructions) {
-    auto* out = const_cast<double*>(operands[instruction.result].values);
-    const Column a = operands[instruction.operands[0]];
-    const Column b = operands[instruction.operands[1]];
-    const Column c = operands[instruction.operands[2]];
+// Arithmetic stays in single precision, without the checks for overflow.
+template <Opcode kOp>
+[[gnu::always_inline]] inline float ApplyInLane(float a, float b, float c) {
+  using enum Opcode;
+  if constexpr (kOp == Add || kOp == AddIntegers) return a + b;
+  if constexpr (kOp == Subtract || kOp == SubtractIntegers) return a - b;
+  if constexpr (kOp == Multiply || kOp == MultiplyIntegers) return a * b;
+  if constexpr (kOp == MultiplyAdd) return a * b + c;
+  if constexpr (kOp == Divide) return a / b;
+  if constexpr (kOp == FloorDivide) return std::floor(a / b);
+  if constexpr (kOp == CeilDivide) return std::ceil(a / b);
+  if constexpr (kOp == Remainder) return a - std::floor(a / b) * b;
+  if constexpr (kOp == Min) return a < b ? a : b;
+  if constexpr (kOp == Max) return a > b ? a : b;
+  if constexpr (kOp == Select) return a != 0 ? b : c;
+  return static_cast<float>(Apply<kOp>(a, b, c));
+}
+
+template <Opcode kOp, typename Number>
+[[gnu::always_inline]] inline void ApplyToBlock(Number* __restrict out, const Number* __restrict a,
+                                                const Number* __restrict b,
+                                                const Number* __restrict c) {
+#pragma omp simd simdlen(kBlockLanes)
+  for (size_t i = 0; i < kBlockLanes; ++i) out[i] = ApplyInLane<kOp>(a[i], b[i], c[i]);
+}
+
+template <Opcode kOp, typename Number>
+[[gnu::always_inline]] inline void ApplyToColumn(Number* out, Column<Number> a, Column<Number> b,
+                                                 Column<Number> c, size_t blocks) {
+  const auto apply_to_next = [&]() __attribute__((always_inline)) {
+    ApplyToBlock<kOp>(out, a.values, b.values, c.values);
+    out += kBlockLanes;
+    a.values += a.step;
+    b.values += b.step;
+    c.values += c.step;
+  };
+  // Most of an estimate is these, and they are so cheap that the loop itself would show.
+  if constexpr (std::is_same_v<Number, float> &&
+                (kOp == Opcode::MultiplyAdd || kOp == Opcode::MultiplyIntegers)) {
+    for (; blocks >= 4; blocks -= 4) {
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) apply_to_next();
+    }
+  }
+  for (; blocks > 0; --blocks) apply_to_next();
+}
+
+template <typename Number>
+[[gnu::always_inline]] inline void ExecuteColumns(std::span<const ColumnInstruction> instructions,
+                                                  const Column<Number>* operands, size_t blocks) {
+  for (const ColumnInstruction& instruction : instructions) {
+    auto* out = const_cast<Number*>(operands[instruction.result].values);
+    const Column<Number> a = operands[instruction.operands[0]];
+    const Column<Number> b = operands[instruction.operands[1]];
+    const Column<Number> c = operands[instruction.operands[2]];
     switch (instruction.op) {
-#define PLANREG_COLUMN_CASE(name)                                                            \
-  case Opcode::name:                                                                         \
-    for (size_t i = 0; i < blocks; ++i) {                                                    \
-      ApplyToBlock<Opcode::name>(out + i * kBlockLanes, a.block(i), b.block(i), c.block(i)); \
-    }                                                                                        \
+#define PLANREG_COLUMN_CASE(name)                      \
+  case Opcode::name:                                   \
+    ApplyToColumn<Opcode::name>(out, a, b, c, blocks); \
     break;
       PLANREG_EACH_OPERATION(PLANREG_COLUMN_CASE)
 #undef PLANREG_COLUMN_CASE
       default:
         for (size_t i = 0; i < blocks * kBlockLanes; ++i) {
-          out[i] = Interpolate(*instruction.curve, a[i]);
+          out[i] = static_cast<Number>(Interpolate(*instruction.curve, a[i]));
         }
     }
   }
 }
 
-PLANREG_AVX2 void ExecuteColumnsWithAvx2(std::span<const ColumnProgram::Instruction> instructions,
-                                         const Column* operands, size_t blocks) {
+template <typename Number>
+PLANREG_AVX2 void ExecuteColumnsWithAvx2(std::span<const ColumnInstruction> instructions,
+                                         const Column<Number>* operands, size_t blocks) {
   ExecuteColumns(instructions, operands, blocks);
+}
+
+// Stores of whole vectors, because a wide load must wait for narrower stores to finish.
+template <typename Number>
+[[gnu::always_inline]] inline void Broadcast(const double* scalars, std::span<const uint16_t> slots,
+                                             Number* to, Column<Number>* operands) {
+  for (const uint16_t slot : slots) {
+    const auto value = static_cast<Number>(scalars[slot]);
+#pragma omp simd
+    for (size_t i = 0; i < kBlockLanes; ++i) to[i] = value;
+    *operands++ = {to, 0};
+    to += kBlockLanes;
+  }
+}
+
+template <typename Number>
+PLANREG_AVX2 void BroadcastWithAvx2(const double* scalars, std::span<const uint16_t> slots,
+                                    Number* to, Column<Number>* operands) {
+  Broadcast(scalars, slots, to, operands);
 }
 
 }  // namespace
 
-LaneTable::LaneTable(const Program& program, std::span<const uint16_t> roots,
-                     std::span<const Inputs> lanes)
+template <typename Number>
+LaneTable<Number>::LaneTable(const Program& program, std::span<const uint16_t> roots,
+                             std::span<const Inputs> lanes)
     : offsets_(program.size()) {
   std::vector<uint16_t> nodes = Frontier(program, roots);
   std::erase_if(nodes, [&](uint16_t index) { return !VariesByLane(program[index]); });
   const size_t height = RoundUpToBlock(lanes.size());
   for (size_t i = 0; i < nodes.size(); ++i) offsets_[nodes[i]] = i * height;
-  values_.assign(nodes.size() * height, kInvalid);
+  if (nodes.empty()) return;
+  values_.reset(
+      static_cast<Number*>(operator new(nodes.size() * height * sizeof(Number), kAlignment)));
+  std::fill_n(values_.get(), nodes.size() * height, static_cast<Number>(kInvalid));
 
   const std::vector<uint16_t> slice = program.Slice(nodes);
   std::vector<double> values(program.size());
   for (size_t lane = 0; lane < lanes.size(); ++lane) {
     program.Evaluate(slice, lanes[lane], values.data());
-    for (const uint16_t node : nodes) values_[offsets_[node] + lane] = values[node];
+    for (const uint16_t node : nodes)
+      values_[offsets_[node] + lane] = static_cast<Number>(values[node]);
   }
 }
 
-Result<ColumnProgram> ColumnProgram::Create(const Program& program, std::span<const uint16_t> roots,
-                                            const LaneTable& table,
-                                            ScalarProgram::Importer* scalars) {
+template <typename Number>
+Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& program,
+                                                            std::span<const uint16_t> roots,
+                                                            const LaneTable<Number>& table,
+                                                            ScalarProgram::Importer* scalars) {
   ColumnProgram columns;
   std::vector<uint16_t> operand_of(program.size());
   const std::vector<uint16_t> frontier = Frontier(program, roots);
@@ -120,7 +189,7 @@ Result<ColumnProgram> ColumnProgram::Create(const Program& program, std::span<co
     free_registers.pop_back();
     const Program::Node& node = program[index];
     const uint16_t operands[] = {node.a, node.b, node.c};
-    Instruction instruction{node.op, operand_of[index], {}, nullptr};
+    ColumnInstruction instruction{node.op, operand_of[index], {}, nullptr};
     if (node.op == Opcode::Interpolate) instruction.curve = &program.curve(node);
     for (int i = 0; i < Arity(node.op); ++i) {
       instruction.operands[i] = operand_of[operands[i]];
@@ -140,44 +209,50 @@ Result<ColumnProgram> ColumnProgram::Create(const Program& program, std::span<co
   return columns;
 }
 
-double* ColumnProgram::LoadScalars(const double* scalars, Memory* memory) const {
-  double* next = memory->values;
-  for (size_t i = 0; i < scalar_slots_.size(); ++i, next += kBlockLanes) {
-    std::fill_n(next, kBlockLanes, scalars[scalar_slots_[i]]);
-    memory->operands[i] = {next, 0};
-  }
-  return next;
+template <typename Number>
+Number* ColumnProgram<Number>::LoadScalars(const double* scalars, Memory* memory) const {
+  HasAvx2() ? BroadcastWithAvx2(scalars, scalar_slots(), memory->values, memory->operands)
+            : Broadcast(scalars, scalar_slots(), memory->values, memory->operands);
+  return memory->values + scalar_slots_.size() * kBlockLanes;
 }
 
-void ColumnProgram::Execute(double* registers, size_t blocks, Memory* memory) const {
-  Column* operands = memory->operands + scalar_slots_.size() + table_columns_.size();
-  for (size_t i = 0; i < register_count_; ++i) {
+template <typename Number>
+void ColumnProgram<Number>::Execute(Number* registers, size_t blocks, Memory* memory) const {
+  Column<Number>* operands = memory->operands + scalar_slots_.size() + table_columns_.size();
+  for (size_t i = 0, count = register_count_; i < count; ++i) {
     operands[i] = {registers + i * blocks * kBlockLanes, kBlockLanes};
   }
-  if (HasAvx2()) {
-    ExecuteColumnsWithAvx2(instructions_, memory->operands, blocks);
-  } else {
-    ExecuteColumns(instructions_, memory->operands, blocks);
-  }
+  if (instructions_.empty()) return;
+  HasAvx2() ? ExecuteColumnsWithAvx2(instructions_, memory->operands, blocks)
+            : ExecuteColumns(instructions_, memory->operands, blocks);
 }
 
-void ColumnProgram::Run(const double* scalars, size_t first, size_t count, Memory* memory) const {
-  double* registers = LoadScalars(scalars, memory);
-  Column* operand = memory->operands + scalar_slots_.size();
-  for (const double* column : table_columns_) *operand++ = {column + first, kBlockLanes};
+template <typename Number>
+void ColumnProgram<Number>::Run(const double* scalars, size_t first, size_t count,
+                                Memory* memory) const {
+  Number* registers = LoadScalars(scalars, memory);
+  Column<Number>* operand = memory->operands + scalar_slots_.size();
+  for (const Number* column : table_columns_) *operand++ = {column + first, kBlockLanes};
   Execute(registers, RoundUpToBlock(count) / kBlockLanes, memory);
 }
 
-void ColumnProgram::RunGathered(const double* scalars, const uint32_t lanes[kBlockLanes],
-                                Memory* memory) const {
-  double* next = LoadScalars(scalars, memory);
-  Column* operand = memory->operands + scalar_slots_.size();
-  for (const double* column : table_columns_) {
+template <typename Number>
+void ColumnProgram<Number>::RunGathered(const double* scalars, const uint32_t lanes[kBlockLanes],
+                                        Memory* memory) const {
+  Number* next = LoadScalars(scalars, memory);
+  Column<Number>* operand = memory->operands + scalar_slots_.size();
+  for (const Number* column : table_columns_) {
+#pragma GCC unroll 8
     for (size_t i = 0; i < kBlockLanes; ++i) next[i] = column[lanes[i]];
     *operand++ = {next, 0};
     next += kBlockLanes;
   }
   Execute(next, 1, memory);
 }
+
+template class LaneTable<float>;
+template class LaneTable<double>;
+template class ColumnProgram<float>;
+template class ColumnProgram<double>;
 
 }  // namespace planreg::internal

@@ -1,7 +1,11 @@
 // Evaluates expressions for many descriptors at once. Each descriptor is a lane.
+//
+// With doubles the results are those of any other evaluator. Floats are twice as fast and only good
+// for estimates: integers above 2^24 are rounded, and none overflows.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -16,29 +20,45 @@ constexpr size_t RoundUpToBlock(size_t lanes) {
 }
 
 // One value for each lane. A value that all lanes share is one block with a step of 0.
+template <typename Number>
 struct Column {
-  const double* values;
+  const Number* values;
   size_t step;
 
-  const double* block(size_t index) const { return values + index * step; }
-  double operator[](size_t lane) const { return block(lane / kBlockLanes)[lane % kBlockLanes]; }
+  const Number* block(size_t index) const { return values + index * step; }
+  Number operator[](size_t lane) const { return block(lane / kBlockLanes)[lane % kBlockLanes]; }
 };
 
 // The nodes that depend on the descriptor and the device but not on the problem, worked out ahead.
+template <typename Number>
 class LaneTable {
  public:
   // Holds what `roots` need. `lanes` have no problem.
   LaneTable(const Program& program, std::span<const uint16_t> roots, std::span<const Inputs> lanes);
 
   // Padded to whole blocks.
-  const double* column(uint16_t node) const { return values_.data() + offsets_[node]; }
+  const Number* column(uint16_t node) const { return values_.get() + offsets_[node]; }
 
  private:
-  std::vector<double> values_;
+  // Aligned, so that no block straddles two cache lines.
+  static constexpr std::align_val_t kAlignment{64};
+  struct Deleter {
+    void operator()(Number* values) const { operator delete(values, kAlignment); }
+  };
+
+  std::unique_ptr<Number[], Deleter> values_;
   std::vector<uint32_t> offsets_;
 };
 
+struct ColumnInstruction {
+  Opcode op;
+  uint16_t result;
+  uint16_t operands[3];
+  const schema::CurveT* curve;
+};
+
 // Computes some roots from a lane table and a lookup's scalars.
+template <typename Number>
 class ColumnProgram {
  public:
   static constexpr size_t kMaxOperands = 256;
@@ -46,13 +66,14 @@ class ColumnProgram {
 
   // Scratch space for a run. Results point into it.
   struct Memory {
-    alignas(64) double values[kMemoryValues];
-    Column operands[kMaxOperands];
+    alignas(64) Number values[kMemoryValues];
+    Column<Number> operands[kMaxOperands];
   };
 
   // The program and the table must outlive the result.
   static Result<ColumnProgram> Create(const Program& program, std::span<const uint16_t> roots,
-                                      const LaneTable& table, ScalarProgram::Importer* scalars);
+                                      const LaneTable<Number>& table,
+                                      ScalarProgram::Importer* scalars);
 
   // The slots that must be filled before a run.
   std::span<const uint16_t> scalar_slots() const { return scalar_slots_; }
@@ -64,24 +85,19 @@ class ColumnProgram {
   // One block of lanes from anywhere.
   void RunGathered(const double* scalars, const uint32_t lanes[kBlockLanes], Memory* memory) const;
 
-  Column result(const Memory& memory, size_t root) const { return memory.operands[results_[root]]; }
-
-  struct Instruction {
-    Opcode op;
-    uint16_t result;
-    uint16_t operands[3];
-    const schema::CurveT* curve;
-  };
+  Column<Number> result(const Memory& memory, size_t root) const {
+    return memory.operands[results_[root]];
+  }
 
  private:
-  double* LoadScalars(const double* scalars, Memory* memory) const;
-  void Execute(double* registers, size_t blocks, Memory* memory) const;
+  Number* LoadScalars(const double* scalars, Memory* memory) const;
+  void Execute(Number* registers, size_t blocks, Memory* memory) const;
 
   // Operands are numbered in this order: scalars, table columns, registers.
   std::vector<uint16_t> scalar_slots_;
-  std::vector<const double*> table_columns_;
+  std::vector<const Number*> table_columns_;
   size_t register_count_ = 0;
-  std::vector<Instruction> instructions_;
+  std::vector<ColumnInstruction> instructions_;
   std::vector<uint16_t> results_;
   size_t max_lanes_ = 0;
 };

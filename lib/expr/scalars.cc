@@ -3,10 +3,49 @@
 #include <algorithm>
 #include <bit>
 
+#include "lib/base/cpu.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/variables.h"
 
 namespace planreg::internal {
+namespace {
+
+[[gnu::always_inline]] inline void RunScalars(std::span<const ScalarProgram::Instruction> section,
+                                              const schema::CurveT* const* curves,
+                                              const Problem& problem, double* slots) {
+  for (const ScalarProgram::Instruction& step : section) {
+    double& result = slots[step.slot];
+    switch (step.op) {
+#define PLANREG_SLOT_CASE(name)                                                \
+  case Opcode::name:                                                           \
+    result = Apply<Opcode::name>(slots[step.a], slots[step.b], slots[step.c]); \
+    break;
+      PLANREG_EACH_OPERATION(PLANREG_SLOT_CASE)
+#undef PLANREG_SLOT_CASE
+      case Opcode::Variable:
+        result = ReadVariable(problem, step.id);
+        break;
+      case Opcode::IsLayout:
+        result = ServesAs(problem, static_cast<Slot>(step.id),
+                          Layout::FromCode(static_cast<uint64_t>(slots[step.a])));
+        break;
+      case Opcode::Interpolate:
+        result = Interpolate(*curves[step.id], slots[step.a]);
+        break;
+      default:
+        break;
+    }
+  }
+}
+
+// Here rounding is one instruction.
+PLANREG_AVX2 void RunScalarsWithAvx2(std::span<const ScalarProgram::Instruction> section,
+                                     const schema::CurveT* const* curves, const Problem& problem,
+                                     double* slots) {
+  RunScalars(section, curves, problem, slots);
+}
+
+}  // namespace
 
 ScalarProgram::Importer::Importer(const Program& program, const DeviceFacts& device,
                                   ScalarProgram* scalars)
@@ -41,6 +80,8 @@ uint16_t ScalarProgram::Importer::Slot(uint16_t root) {
     } else if (is_constant && node.op != Opcode::Interpolate) {
       slots_[index] =
           scalars_->Constant(Apply(node.op, known[slots[0]], known[slots[1]], known[slots[2]]));
+    } else if (node.op == Opcode::And) {
+      slots_[index] = scalars_->InternAnd(slots[0], slots[1]);
     } else {
       if (node.op == Opcode::Variable) instruction.id = node.id;
       if (node.op == Opcode::IsLayout) {
@@ -51,7 +92,8 @@ uint16_t ScalarProgram::Importer::Slot(uint16_t root) {
         instruction.id = scalars_->curves_.size();
         scalars_->curves_.push_back(&program_.curve(node));
       }
-      slots_[index] = scalars_->Intern(instruction);
+      slots_[index] =
+          scalars_->Intern(instruction, node.dependencies & (kOnShape | kOnLaunchConstant));
     }
   }
   return slots_[root];
@@ -64,6 +106,7 @@ uint16_t ScalarProgram::NewSlot(double initial) {
   }
   initial_.push_back(initial);
   is_constant_.push_back(0);
+  varies_by_shape_.push_back(0);
   return initial_.size() - 1;
 }
 
@@ -76,7 +119,7 @@ uint16_t ScalarProgram::Constant(double value) {
   return entry->second;
 }
 
-uint16_t ScalarProgram::Intern(Instruction instruction) {
+uint16_t ScalarProgram::Intern(Instruction instruction, bool varies_by_shape) {
   // An instruction has either an id or operands b and c.
   const uint64_t key = uint64_t{static_cast<uint16_t>(instruction.op)} << 48 |
                        uint64_t{instruction.a} << 32 | uint64_t{instruction.b} << 16 |
@@ -84,9 +127,23 @@ uint16_t ScalarProgram::Intern(Instruction instruction) {
   const auto [entry, is_new] = instruction_slots_.try_emplace(key);
   if (is_new) {
     instruction.slot = entry->second = NewSlot(0);
+    varies_by_shape_[instruction.slot] = varies_by_shape;
     instructions_.push_back(instruction);
   }
   return entry->second;
+}
+
+// Turns (shape && trait) && trait into shape && (trait && trait), which leaves less for each shape.
+uint16_t ScalarProgram::InternAnd(uint16_t a, uint16_t b) {
+  if (!overflowed_ && VariesByShape(a) && !VariesByShape(b)) {
+    const Instruction left = *std::partition_point(instructions_.begin(), instructions_.end(),
+                                                   [a](const auto& step) { return step.slot < a; });
+    if (left.op == Opcode::And && !VariesByShape(left.b)) {
+      a = left.a;
+      b = Intern({Opcode::And, 0, left.b, b, 0, 0}, false);
+    }
+  }
+  return Intern({Opcode::And, 0, a, b, 0, 0}, VariesByShape(a) || VariesByShape(b));
 }
 
 ScalarProgram::Section ScalarProgram::MakeSection(std::span<const uint16_t> slots,
@@ -111,29 +168,8 @@ void ScalarProgram::Initialize(double* slots) const {
 }
 
 void ScalarProgram::Run(const Section& section, const Problem& problem, double* slots) const {
-  for (const Instruction& step : section) {
-    double& result = slots[step.slot];
-    switch (step.op) {
-#define PLANREG_SLOT_CASE(name)                                                \
-  case Opcode::name:                                                           \
-    result = Apply<Opcode::name>(slots[step.a], slots[step.b], slots[step.c]); \
-    break;
-      PLANREG_EACH_OPERATION(PLANREG_SLOT_CASE)
-#undef PLANREG_SLOT_CASE
-      case Opcode::Variable:
-        result = ReadVariable(problem, step.id);
-        break;
-      case Opcode::IsLayout:
-        result = ServesAs(problem, static_cast<Slot>(step.id),
-                          Layout::FromCode(static_cast<uint64_t>(slots[step.a])));
-        break;
-      case Opcode::Interpolate:
-        result = Interpolate(*curves_[step.id], slots[step.a]);
-        break;
-      default:
-        break;
-    }
-  }
+  HasAvx2() ? RunScalarsWithAvx2(section, curves_.data(), problem, slots)
+            : RunScalars(section, curves_.data(), problem, slots);
 }
 
 }  // namespace planreg::internal

@@ -41,6 +41,9 @@ class ScalarProgram {
 
   uint16_t Constant(double value);
   bool overflowed() const { return overflowed_; }
+  size_t size() const { return initial_.size(); }
+  // Otherwise the problem's traits settle its value.
+  bool VariesByShape(uint16_t slot) const { return varies_by_shape_[slot] != 0; }
 
   // The instructions that `slots` need, less those of a section that always runs first.
   Section MakeSection(std::span<const uint16_t> slots, const Section& earlier = {}) const;
@@ -51,10 +54,12 @@ class ScalarProgram {
 
  private:
   uint16_t NewSlot(double initial);
-  uint16_t Intern(Instruction instruction);
+  uint16_t Intern(Instruction instruction, bool varies_by_shape);
+  uint16_t InternAnd(uint16_t a, uint16_t b);
 
   std::vector<double> initial_;
   std::vector<uint8_t> is_constant_;
+  std::vector<uint8_t> varies_by_shape_;
   Section instructions_;
   std::vector<const schema::CurveT*> curves_;
   std::unordered_map<uint64_t, uint16_t> constant_slots_;

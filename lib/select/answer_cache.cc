@@ -36,6 +36,7 @@ struct PackedCandidate {
   uint32_t handle_and_source;
 };
 constexpr int kSourceShift = 30;
+constexpr size_t kWays = 4;
 
 // Acquiring every word orders it before the header's second read, with no fence.
 uint64_t LoadWord(uint64_t& word) { return std::atomic_ref(word).load(std::memory_order_acquire); }
@@ -46,49 +47,68 @@ void StoreWord(uint64_t& word, uint64_t value) {
 }  // namespace
 
 AnswerCache::AnswerCache(size_t bytes) : memory_(nullptr, &std::free) {
-  const size_t count = std::bit_floor(bytes / sizeof(Slot));
+  constexpr size_t kSetBytes = kWays * sizeof(Slot) + sizeof(uint64_t);
+  const size_t count =
+      std::min<size_t>((bytes - std::min(bytes, alignof(Slot))) / kSetBytes, UINT32_MAX);
   if (count == 0) return;
   // Untouched pages of calloc's cost nothing, which keeps creation quick.
-  memory_.reset(std::calloc(count, sizeof(Slot)));
-  slots_ = static_cast<Slot*>(memory_.get());
-  mask_ = count - 1;
+  size_t space = count * kSetBytes + alignof(Slot);
+  memory_.reset(std::calloc(space, 1));
+  void* start = memory_.get();
+  if (!start) return;
+  slots_ = static_cast<Slot*>(std::align(alignof(Slot), count * kSetBytes, start, space));
+  tags_ = reinterpret_cast<uint64_t*>(slots_ + count * kWays);
+  set_count_ = count;
+}
+
+inline AnswerCache::Place AnswerCache::PlaceOf(Hash128 key) const {
+  constexpr uint64_t kEachTag = 0x0001'0001'0001'0001;
+  // The lowest bit that this sets is in the first tag that is 0.
+  const auto zero_tags = [](uint64_t word) { return (word - kEachTag) & ~word & kEachTag << 15; };
+  const size_t set = ((key.high ^ key.low) >> 32) * set_count_ >> 32;
+  const uint64_t tag = ((key.high ^ key.low) & 0xFFFF) | 1;
+  const uint64_t tags = LoadWord(tags_[set]);
+  const uint64_t matches = zero_tags(tags ^ tag * kEachTag);
+  const uint64_t choices = matches != 0 ? matches : zero_tags(tags);
+  // In a full set the victim depends on its tags, so that two keys do not keep evicting each other.
+  const size_t way =
+      choices != 0 ? std::countr_zero(choices) / 16 : (tags + tag) * 0x9E3779B97F4A7C15 >> 62;
+  return {&slots_[way * set_count_ + set], matches != 0, &tags_[set],
+          (tags & ~(uint64_t{0xFFFF} << 16 * way)) | tag << 16 * way};
 }
 
 bool AnswerCache::Find(Hash128 key, std::span<Candidate> candidates, Answer* answer) const {
   if (!slots_) return false;
-  for (const uint64_t hash : {key.high, key.low}) {
-    Slot& slot = SlotFor(hash);
-    const uint64_t before = LoadWord(slot.header);
-    if (LoadWord(slot.key_low) != key.low || LoadWord(slot.key_high) != key.high) continue;
-    const auto header = std::bit_cast<SlotHeader>(before);
-    if (header.sequence % 2 != 0 || header.count == 0) return false;
-    if (header.count < candidates.size() && !(header.flags & kWholeAnswer)) return false;
-    const size_t count = std::min<size_t>(header.count, candidates.size());
-    for (size_t i = 0; i < count; ++i) {
-      const auto packed = std::bit_cast<PackedCandidate>(LoadWord(slot.candidates[i][0]));
-      candidates[i].time_ns = packed.time_ns;
-      candidates[i].handle = packed.handle_and_source & ((1u << kSourceShift) - 1);
-      candidates[i].source = static_cast<Source>(packed.handle_and_source >> kSourceShift);
-      candidates[i].workspace_bytes = LoadWord(slot.candidates[i][1]);
-    }
-    *answer = {count, header.bucket, UnpackIgnored(header.flags)};
-    return LoadWord(slot.header) == before;
+  const Place place = PlaceOf(key);
+  Slot& slot = *place.slot;
+  if (!place.has_tag) {
+    __builtin_prefetch(&slot, 1);  // For the Store that follows.
+    return false;
   }
-  return false;
+  const uint64_t before = LoadWord(slot.header);
+  if (LoadWord(slot.key_low) != key.low || LoadWord(slot.key_high) != key.high) return false;
+  const auto header = std::bit_cast<SlotHeader>(before);
+  if (header.sequence % 2 != 0 || header.count == 0) return false;
+  if (header.count < candidates.size() && !(header.flags & kWholeAnswer)) return false;
+  const size_t count = std::min<size_t>(header.count, candidates.size());
+  for (size_t i = 0; i < count; ++i) {
+    const auto packed = std::bit_cast<PackedCandidate>(LoadWord(slot.candidates[i][0]));
+    candidates[i].time_ns = packed.time_ns;
+    candidates[i].handle = packed.handle_and_source & ((1u << kSourceShift) - 1);
+    candidates[i].source = static_cast<Source>(packed.handle_and_source >> kSourceShift);
+    candidates[i].workspace_bytes = LoadWord(slot.candidates[i][1]);
+  }
+  *answer = {count, header.bucket, UnpackIgnored(header.flags)};
+  return LoadWord(slot.header) == before;
 }
 
 void AnswerCache::Store(Hash128 key, std::span<const Candidate> candidates, bool is_whole,
                         Answer answer) {
   if (!slots_) return;
-  Slot* choices[] = {&SlotFor(key.high), &SlotFor(key.low)};
-  // Its own slot is best, then an empty one. Otherwise the choice changes with each write.
-  const auto preference = [&](Slot* slot) {
-    return LoadWord(slot->key_low) == key.low ? 2 : LoadWord(slot->header) == 0 ? 1 : 0;
-  };
-  const int lead = preference(choices[1]) - preference(choices[0]);
-  const uint64_t writes = (LoadWord(choices[0]->header) + LoadWord(choices[1]->header)) / 2;
-  Slot& slot = *choices[lead != 0 ? lead > 0 : writes % 2];
-
+  const Place place = PlaceOf(key);
+  // A list too long to keep misses every time, and must not make threads fight over its slot.
+  if (place.has_tag && candidates.size() > kMaxCandidates) return;
+  Slot& slot = *place.slot;
   uint64_t before = LoadWord(slot.header);
   if (before % 2 != 0 ||
       !std::atomic_ref(slot.header)
@@ -111,6 +131,7 @@ void AnswerCache::Store(Hash128 key, std::span<const Candidate> candidates, bool
   const SlotHeader header{static_cast<uint32_t>(before) + 2, answer.bucket,
                           static_cast<uint8_t>(count), static_cast<uint8_t>(flags)};
   StoreWord(slot.header, std::bit_cast<uint64_t>(header));
+  StoreWord(*place.tags, place.tags_with_key);
 }
 
 }  // namespace planreg::internal

@@ -22,7 +22,7 @@ class AnswerCache {
     Ignored ignored;
   };
 
-  // Takes at most `bytes`. With too few for a slot, it remembers nothing.
+  // Takes at most `bytes`. With too few for a set, it remembers nothing.
   explicit AnswerCache(size_t bytes);
 
   // Fills in all but the kernel names, if enough of the answer is known to fill `candidates`.
@@ -32,20 +32,28 @@ class AnswerCache {
 
  private:
   // A sequence lock: `header` is odd during a write, and changes with each.
-  struct Slot {
+  struct alignas(64) Slot {
     uint64_t header;
     uint64_t key_high;
     uint64_t key_low;
     uint64_t candidates[kMaxCandidates][2];
-    uint64_t unused;
   };
 
-  // A key may be in either of two slots, which makes a working set rarely evict itself.
-  Slot& SlotFor(uint64_t hash) const { return slots_[hash & mask_]; }
+  // The slot that has the key's tag, or else the one that the key would replace.
+  struct Place {
+    Slot* slot;
+    bool has_tag;
+    uint64_t* tags;
+    uint64_t tags_with_key;
+  };
+  Place PlaceOf(Hash128 key) const;
 
+  // A key may be in any of a set's four slots. One word for each set holds a 16-bit tag for each,
+  // so that a miss reads no slot. Tags are only hints.
   std::unique_ptr<void, decltype(&std::free)> memory_;
   Slot* slots_ = nullptr;
-  uint64_t mask_ = 0;
+  uint64_t* tags_ = nullptr;
+  size_t set_count_ = 0;
 };
 
 }  // namespace planreg::internal

@@ -4,46 +4,29 @@
 #include <bit>
 #include <limits>
 
-#include "lib/base/cpu.h"
 #include "lib/problem/variables.h"
 #include "lib/select/residual.h"
 
 namespace planreg::internal {
 namespace {
 
-static_assert(kShortlist == kBlockLanes);
-
 // Above every prediction, so that a kernel with no model ranks last.
 constexpr float kUnknownCost = std::numeric_limits<float>::infinity();
-
-[[gnu::always_inline]] inline RankKey MakeKey(float cost, uint32_t lane, uint32_t lane_mask) {
-  const RankKey key = (std::bit_cast<uint32_t>(cost) << 1 & ~lane_mask) | lane;
-  return cost >= 0 ? key : kNoKey;
-}
-
-[[gnu::always_inline]] inline void MakeKeys(Column costs, uint32_t first_lane, size_t count,
-                                            uint32_t lane_mask, RankKey* __restrict keys) {
-  for (size_t block = 0; block * kBlockLanes < count; ++block) {
-    const double* values = costs.block(block);
-    const uint32_t start = block * kBlockLanes;
-#pragma omp simd
-    for (uint32_t i = 0; i < kBlockLanes; ++i) {
-      keys[size_t{start} + i] =
-          MakeKey(static_cast<float>(values[i]), first_lane + start + i, lane_mask);
-    }
-  }
-}
-
-PLANREG_AVX2 void MakeKeysWithAvx2(Column costs, uint32_t first_lane, size_t count,
-                                   uint32_t lane_mask, RankKey* keys) {
-  MakeKeys(costs, first_lane, count, lane_mask, keys);
-}
 
 bool HasParameters(const Family& family, const Lane& lane, std::span<const Parameter> wanted) {
   const std::vector<std::string>& names = family.record.parameters;
   return std::all_of(wanted.begin(), wanted.end(), [&](const Parameter& parameter) {
     const size_t index = std::find(names.begin(), names.end(), parameter.name) - names.begin();
     return index < names.size() && Span(lane.descriptor->parameters())[index] == parameter.value;
+  });
+}
+
+// A ban whose ranges cannot be read still bans: the caller may be avoiding a crash.
+bool IsBanned(const Family& family, const Lane& lane, const Problem& problem,
+              std::span<const Ban> bans) {
+  return std::any_of(bans.begin(), bans.end(), [&](const Ban& ban) {
+    return (ban.kernel == lane.name || ban.kernel == family.record.name) &&
+           IsInRanges(problem, ban.where).value_or(true);
   });
 }
 
@@ -74,15 +57,11 @@ Assessor::Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Pr
       query_(query),
       parameters_(query.parameters),
       needs_determinism_(query.deterministic || problem.traits().deterministic),
-      has_given_layouts_(GivesLayouts(problem)),
+      has_limits_(needs_determinism_ || !query.bans.empty() || !parameters_.empty() ||
+                  query.max_workspace_bytes != Query().max_workspace_bytes),
       lane_mask_(std::bit_ceil(bucket.lanes.size() + kBlockLanes) - 1) {
-  bucket.scalars.Initialize(scalars_);
+  bucket.trait_memo->Initialize(bucket.scalars, problem, scalars_);
   bucket.scalars.Run(bucket.common_scalars, problem, scalars_);
-}
-
-double Assessor::Cost(double time_ns, int launches) const {
-  const double host_ns = launches * index_.launch_ns;
-  return std::max(time_ns, host_ns + kDeviceShareWhenHostBound * time_ns);
 }
 
 // Checks the group's gate, and computes its scalars the first time it is passed.
@@ -98,12 +77,16 @@ bool Assessor::Enter(size_t group_index) {
   return true;
 }
 
+bool Assessor::MayNeedBridges(const LaneGroup& group) {
+  if (!group.has_layouts) return false;
+  if (!has_given_layouts_) has_given_layouts_ = GivesLayouts(problem_);
+  return *has_given_layouts_;
+}
+
 // Whether the family's own cost expression says all there is to say about each lane.
-bool Assessor::IsStraightforward(const LaneGroup& group, Scope scope) const {
-  return scope == Scope::kActive && group.active_all_have_models && !needs_determinism_ &&
-         query_.bans.empty() && parameters_.empty() &&
-         query_.max_workspace_bytes == Query().max_workspace_bytes &&
-         !(group.has_layouts && has_given_layouts_) &&
+bool Assessor::IsStraightforward(const LaneGroup& group, Scope scope) {
+  return scope == Scope::kActive && group.active_all_have_models && !has_limits_ &&
+         !MayNeedBridges(group) &&
          std::all_of(group.lane_fits_slots.begin(), group.lane_fits_slots.end(),
                      [this](uint16_t slot) { return Holds(scalars_[slot]); });
 }
@@ -118,52 +101,100 @@ const BridgeCost& Assessor::Bridge(int slot, double layout_code) {
   return fresh.cost;
 }
 
-Obstacle Assessor::QueryObstacle(const LaneGroup& group, const Assessment& result,
-                                 bool is_deterministic) const {
+// Neighbouring lanes mostly want the same layouts.
+inline const BridgeCost& Assessor::Bridges(const Details& details, size_t row) {
+  const double codes[] = {details[kLayouts][row], details[kLayouts + 1][row],
+                          details[kLayouts + 2][row]};
+  if (!std::equal(codes, codes + kSlotCount, last_layout_codes_)) {
+    std::copy_n(codes, kSlotCount, last_layout_codes_);
+    last_bridges_ = {};
+    for (int slot = 0; slot < kSlotCount; ++slot) last_bridges_ += Bridge(slot, codes[slot]);
+  }
+  return last_bridges_;
+}
+
+[[gnu::always_inline]] inline Obstacle Assessor::QueryObstacle(const LaneGroup& group,
+                                                               const Assessment& result,
+                                                               bool is_deterministic) const {
   const Lane& lane = bucket_.lanes[result.lane];
-  if (!lane.is_checked && query_.scope != Scope::kEnumerated) return Obstacle::kUnchecked;
-  for (const Ban& ban : query_.bans) {
-    // A ban whose ranges cannot be read still bans: the caller may be avoiding a crash.
-    if ((ban.kernel == lane.name || ban.kernel == group.family->record.name) &&
-        IsInRanges(problem_, ban.where).value_or(true)) {
-      return Obstacle::kBanned;
-    }
+  if (!query_.bans.empty() && IsBanned(*group.family, lane, problem_, query_.bans)) {
+    return Obstacle::kBanned;
   }
   if (needs_determinism_ && !(is_deterministic && lane.is_deterministic)) {
     return Obstacle::kNotDeterministic;
   }
   if (result.workspace_bytes > query_.max_workspace_bytes) return Obstacle::kWorkspace;
-  return HasParameters(*group.family, lane, parameters_) ? Obstacle::kNone : Obstacle::kParameters;
+  return parameters_.empty() || HasParameters(*group.family, lane, parameters_)
+             ? Obstacle::kNone
+             : Obstacle::kParameters;
 }
 
-// Reads one row of the last run of `program`, which computes the details.
-void Assessor::Judge(const LaneGroup& group, const ColumnProgram& program, size_t row,
-                     Assessment* result) {
-  const auto read = [&](int detail) { return program.result(memory_, detail)[row]; };
+inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& program,
+                                             size_t block) const {
+  Details details;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < details.size(); ++i) details[i] = program.result(memory_, i).block(block);
+  return details;
+}
+
+// Fills in all but the lane and its time.
+[[gnu::always_inline]] inline void Assessor::Judge(const LaneGroup& group, const Details& details,
+                                                   size_t row, Assessment* result) {
   const Lane& lane = bucket_.lanes[result->lane];
+  const double workspace = details[kWorkspace][row] + scalars_[lane.workspace_slot];
+  const double launches = details[kLaunches][row];
   result->obstacle = Obstacle::kReqs;
-  if (!Holds(read(kFits)) || !Holds(scalars_[lane.fits_slot])) return;
-  const double workspace = read(kWorkspace) + scalars_[lane.workspace_slot];
-  const double launches = read(kLaunches);
-  if (!(read(kTime) >= 0 && workspace >= 0 && workspace < kIntegerLimit && launches >= 0 &&
-        launches < kMaxNodes)) {
+  if (!(Holds(details[kFits][row]) && Holds(scalars_[lane.fits_slot]) && workspace >= 0 &&
+        workspace < kIntegerLimit && launches >= 0 && launches < kMaxNodes)) {
     return;
   }
-  result->bridges = {};
-  if (group.has_layouts && has_given_layouts_) {
-    for (int slot = 0; slot < kSlotCount; ++slot) {
-      result->bridges += Bridge(slot, read(kLayouts + slot));
+  result->launches = static_cast<int>(launches);
+  result->workspace_bytes = static_cast<int64_t>(workspace);
+  if (MayNeedBridges(group)) {
+    result->bridges = Bridges(details, row);
+    result->launches += result->bridges.launches;
+    result->workspace_bytes += result->bridges.workspace_bytes;
+  }
+  if (!result->bridges.is_possible) {
+    result->obstacle = Obstacle::kNoReorder;
+  } else if (result->workspace_bytes > index_.max_buffer_bytes) {
+    result->obstacle = Obstacle::kBufferLimit;
+  } else if (!lane.is_checked && query_.scope != Scope::kEnumerated) {
+    result->obstacle = Obstacle::kUnchecked;
+  } else if (has_limits_) {
+    result->obstacle = QueryObstacle(group, *result, Holds(details[kDeterministic][row]));
+    query_ruled_out_ |= result->obstacle != Obstacle::kNone;
+  } else {
+    result->obstacle = Obstacle::kNone;
+  }
+}
+
+void Assessor::DropMisfits(const LaneGroup& group, size_t first, size_t count, RankKey* keys) {
+  group.fits->Run(scalars_, first, count, &memory_);
+  const double* fits = group.fits->result(memory_, kFits).values;
+  for (size_t row = 0; row < count; ++row) keys[row] |= Holds(fits[row]) ? 0 : kNoKey;
+}
+
+// Drops the lanes that have an obstacle, and prices the others' reorders.
+void Assessor::JudgeKeys(const LaneGroup& group, size_t first, size_t count, RankKey* keys) {
+  group.details.Run(scalars_, first, count, &memory_);
+  for (size_t start = 0; start < count; start += kBlockLanes) {
+    const Details details = DetailsOf(group.details, start / kBlockLanes);
+    for (size_t row = start, end = std::min(count, start + kBlockLanes); row < end; ++row) {
+      Assessment result;
+      result.lane = group.first_lane + first + row;
+      Judge(group, details, row - start, &result);
+      if (result.obstacle != Obstacle::kNone) {
+        keys[row] = kNoKey;
+      } else if (!bucket_.lanes[result.lane].has_model) {
+        keys[row] = MakeKey(kUnknownCost, result.lane, lane_mask_);
+      } else if (result.bridges.launches > 0) {
+        result.kernel_ns = group.estimates.result(estimate_memory_, kTime)[row];
+        keys[row] = MakeKey(static_cast<float>(Cost(result.time_ns(), result.launches)),
+                            result.lane, lane_mask_);
+      }
     }
   }
-  result->kernel_ns = lane.has_model ? static_cast<float>(read(kTime)) : kUnknownCost;
-  result->launches = static_cast<int>(launches) + result->bridges.launches;
-  result->workspace_bytes = static_cast<uint64_t>(workspace) + result->bridges.workspace_bytes;
-  if (!result->bridges.is_possible || result->workspace_bytes > index_.max_buffer_bytes) {
-    result->obstacle = result->bridges.is_possible ? Obstacle::kBufferLimit : Obstacle::kNoReorder;
-    return;
-  }
-  result->obstacle = QueryObstacle(group, *result, Holds(read(kDeterministic)));
-  query_ruled_out_ |= result->obstacle > Obstacle::kUnchecked;
 }
 
 size_t Assessor::Survey(Scope scope, RankKey* keys) {
@@ -173,30 +204,24 @@ size_t Assessor::Survey(Scope scope, RankKey* keys) {
     const size_t lane_count = group.lanes_in_scope[static_cast<int>(scope)];
     if (lane_count == 0 || !Enter(group_index)) continue;
     const bool is_straightforward = IsStraightforward(group, scope);
-    const ColumnProgram& program = is_straightforward ? group.costs : group.details;
-    for (size_t first = 0; first < lane_count; first += program.max_lanes()) {
-      const size_t count = std::min(program.max_lanes(), lane_count - first);
-      const uint32_t first_lane = group.first_lane + first;
-      program.Run(scalars_, first, count, &memory_);
+    const size_t stride = std::min({group.estimates.max_lanes(), group.details.max_lanes(),
+                                    group.fits ? group.fits->max_lanes() : SIZE_MAX});
+    for (size_t first = 0; first < lane_count; first += stride) {
+      const size_t count = std::min(stride, lane_count - first);
       RankKey* out = keys + key_count;
       key_count += count;
-      if (is_straightforward) {
-        const Column costs = program.result(memory_, kCost);
-        if (HasAvx2()) {
-          MakeKeysWithAvx2(costs, first_lane, count, lane_mask_, out);
-        } else {
-          MakeKeys(costs, first_lane, count, lane_mask_, out);
-        }
-        continue;
+      if (first < group.estimated_lanes) {
+        const size_t estimated = std::min(count, group.estimated_lanes - first);
+        group.estimates.Run(scalars_, first, estimated, &estimate_memory_);
+        estimated_group_ = &group;
+        estimated_count_ = first == 0 ? estimated : 0;
+        MakeKeys(group.estimates.result(estimate_memory_, kCost), group.first_lane + first,
+                 estimated, lane_mask_, out);
       }
-      Assessment result;
-      for (size_t row = 0; row < count; ++row) {
-        result.lane = first_lane + row;
-        Judge(group, program, row, &result);
-        out[row] = result.obstacle != Obstacle::kNone
-                       ? kNoKey
-                       : MakeKey(static_cast<float>(Cost(result.time_ns(), result.launches)),
-                                 result.lane, lane_mask_);
+      if (!is_straightforward) {
+        JudgeKeys(group, first, count, out);
+      } else if (group.fits) {
+        DropMisfits(group, first, count, out);
       }
     }
   }
@@ -204,45 +229,67 @@ size_t Assessor::Survey(Scope scope, RankKey* keys) {
   return RoundUpToBlock(key_count);
 }
 
+// Gives NaN where the linear time is invalid. Each row must have an estimate.
+void Assessor::Predict(const LaneGroup& group, const uint32_t rows[kBlockLanes],
+                       float times_ns[kBlockLanes]) {
+  static constexpr uint32_t kInOrder[kBlockLanes] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const uint32_t* places = rows;
+  if (estimated_group_ != &group ||
+      *std::max_element(rows, rows + kBlockLanes) >= estimated_count_) {
+    group.estimates.RunGathered(scalars_, rows, &estimate_memory_);
+    estimated_group_ = nullptr;
+    places = kInOrder;
+  }
+  const Column<float> linear_ns = group.estimates.result(estimate_memory_, kTime);
+  uint32_t correction_rows[kBlockLanes];
+  bool are_valid = true;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kBlockLanes; ++i) {
+    times_ns[i] = linear_ns[places[i]];
+    are_valid &= times_ns[i] >= 0;
+    correction_rows[i] = bucket_.lanes[group.first_lane + rows[i]].correction_row;
+  }
+  if (group.correction) {
+    const float* features[kMaxFeatures];
+    for (size_t i = 0, count = group.family->record.features.size(); i < count; ++i) {
+      features[i] = group.estimates.result(estimate_memory_, kFeatures + i).values;
+    }
+    group.correction->Apply(features, places, correction_rows, times_ns);
+  }
+  for (size_t i = 0; i < kBlockLanes && !are_valid; ++i) {
+    if (!(linear_ns[places[i]] >= 0)) times_ns[i] = std::numeric_limits<float>::quiet_NaN();
+  }
+}
+
 void Assessor::AssessInGroup(size_t group_index, std::span<Assessment* const> results) {
   if (!Enter(group_index)) return;
   const LaneGroup& group = bucket_.groups[group_index];
   uint32_t rows[kBlockLanes] = {};
-  for (size_t i = 0; i < results.size(); ++i) rows[i] = results[i]->lane - group.first_lane;
-  group.finalists.RunGathered(scalars_, rows, &memory_);
-
-  uint32_t kernels[kShortlist] = {};
-  float times_ns[kShortlist] = {};
+  uint32_t estimated_rows[kBlockLanes] = {};
   for (size_t i = 0; i < results.size(); ++i) {
-    Judge(group, group.finalists, i, results[i]);
-    const Lane& lane = bucket_.lanes[results[i]->lane];
-    if (!lane.has_model) continue;
-    kernels[i] = lane.residual_index;
-    times_ns[i] = results[i]->kernel_ns;
+    rows[i] = results[i]->lane - group.first_lane;
+    estimated_rows[i] = rows[i] < group.estimated_lanes ? rows[i] : 0;
   }
-  if (!group.residual) return;
-  float features[kMaxFeatures][kShortlist];
-  for (size_t feature = 0; feature < group.family->record.features.size(); ++feature) {
-    std::copy_n(group.finalists.result(memory_, kFeatures + feature).values, kShortlist,
-                features[feature]);
-  }
-  ApplyResidual(*group.residual, features, kernels, static_cast<int>(results.size()), times_ns);
+  float times_ns[kBlockLanes] = {};
+  if (group.estimated_lanes > 0) Predict(group, estimated_rows, times_ns);
+  group.details.RunGathered(scalars_, rows, &memory_);
+  const Details details = DetailsOf(group.details, 0);
   for (size_t i = 0; i < results.size(); ++i) {
-    if (bucket_.lanes[results[i]->lane].has_model) results[i]->kernel_ns = times_ns[i];
+    results[i]->kernel_ns = bucket_.lanes[results[i]->lane].has_model ? times_ns[i] : kUnknownCost;
+    if (!std::isnan(results[i]->kernel_ns)) Judge(group, details, i, results[i]);
   }
 }
 
 void Assessor::Assess(std::span<const uint32_t> lanes, Assessment* results) {
-  bool is_done[kBlockLanes] = {};
-  for (size_t first = 0; first < lanes.size(); ++first) {
-    if (is_done[first]) continue;
+  for (uint32_t pending = (1u << lanes.size()) - 1; pending != 0;) {
+    const size_t first = std::countr_zero(pending);
     const uint16_t group = bucket_.lanes[lanes[first]].group;
     Assessment* members[kBlockLanes];
     size_t count = 0;
     for (size_t i = first; i < lanes.size(); ++i) {
       if (bucket_.lanes[lanes[i]].group != group) continue;
-      is_done[i] = true;
-      results[i] = {.lane = lanes[i]};
+      pending &= ~(1u << i);
+      results[i].lane = lanes[i];
       members[count++] = &results[i];
     }
     AssessInGroup(group, {members, count});

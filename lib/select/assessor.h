@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <cstdint>
 #include <span>
 
 #include "lib/select/bridge.h"
 #include "lib/select/device_index.h"
+#include "lib/select/shortlist.h"
 
 namespace planreg::internal {
 
@@ -32,10 +34,6 @@ struct Assessment {
   double time_ns() const { return kernel_ns + bridges.time_ns; }
 };
 
-// A rough cost in the high bits and a lane in the low ones, so that integer order is rank order.
-using RankKey = uint32_t;
-inline constexpr RankKey kNoKey = ~RankKey{0};
-
 // Judges a bucket's lanes for one problem and query. It lives on the stack for one lookup.
 class Assessor {
  public:
@@ -47,14 +45,24 @@ class Assessor {
   size_t Survey(Scope scope, RankKey* keys);
   uint32_t LaneOf(RankKey key) const { return key & lane_mask_; }
 
-  // Assesses up to a block of lanes in full, with the residual.
+  // Starts loading what Assess and IsExtrapolated will read.
+  void Prefetch(uint32_t lane_index) const {
+    const Lane& lane = bucket_.lanes[lane_index];
+    __builtin_prefetch(lane.range_low);
+    const std::optional<Correction>& correction = bucket_.groups[lane.group].correction;
+    if (correction) correction->Prefetch(lane.correction_row);
+  }
+
+  // Assesses up to a block of lanes in full, with the residual. `results` must be fresh.
   void Assess(std::span<const uint32_t> lanes, Assessment* results);
 
   // For a lane that was assessed and fits.
   bool IsExtrapolated(uint32_t lane) const;
 
   // A plan that launches faster than the host can enqueue it costs the host's time.
-  double Cost(double time_ns, int launches) const;
+  double Cost(double time_ns, int launches) const {
+    return std::max(time_ns, launches * index_.launch_ns + kDeviceShareWhenHostBound * time_ns);
+  }
 
   bool PinApplies(const IndexedPin& pin) const { return Holds(scalars_[pin.condition_slot]); }
   void IgnoreParameters() {
@@ -68,11 +76,20 @@ class Assessor {
 
  private:
   bool Enter(size_t group_index);
-  bool IsStraightforward(const LaneGroup& group, Scope scope) const;
-  void Judge(const LaneGroup& group, const ColumnProgram& program, size_t row, Assessment* result);
+  bool MayNeedBridges(const LaneGroup& group);
+  bool IsStraightforward(const LaneGroup& group, Scope scope);
+  void DropMisfits(const LaneGroup& group, size_t first, size_t count, RankKey* keys);
+  void JudgeKeys(const LaneGroup& group, size_t first, size_t count, RankKey* keys);
+  void Predict(const LaneGroup& group, const uint32_t rows[kBlockLanes],
+               float times_ns[kBlockLanes]);
+  // One block of each detail.
+  using Details = std::array<const double*, kDetailCount>;
+  Details DetailsOf(const ColumnProgram<double>& program, size_t block) const;
+  void Judge(const LaneGroup& group, const Details& details, size_t row, Assessment* result);
   Obstacle QueryObstacle(const LaneGroup& group, const Assessment& result,
                          bool is_deterministic) const;
   const BridgeCost& Bridge(int slot, double layout_code);
+  const BridgeCost& Bridges(const Details& details, size_t row);
   void AssessInGroup(size_t group_index, std::span<Assessment* const> results);
 
   struct KnownBridge {
@@ -87,15 +104,21 @@ class Assessor {
   const Query& query_;
   std::span<const Parameter> parameters_;
   bool needs_determinism_;
-  bool has_given_layouts_;
+  bool has_limits_;  // Whether the query can rule out a kernel.
+  std::optional<bool> has_given_layouts_;
   bool needs_steps_ = false;
   bool query_ruled_out_ = false;
   uint32_t lane_mask_;
+  const LaneGroup* estimated_group_ = nullptr;  // Whose first lanes are in estimate_memory_.
+  size_t estimated_count_ = 0;
   std::bitset<kMaxGroupsInBucket> entered_;
   KnownBridge bridges_[kSlotCount][kKnownBridges];
   int next_bridge_[kSlotCount] = {};
+  double last_layout_codes_[kSlotCount] = {};
+  BridgeCost last_bridges_;
   double scalars_[ScalarProgram::kMaxSlots];
-  ColumnProgram::Memory memory_;
+  ColumnProgram<double>::Memory memory_;
+  ColumnProgram<float>::Memory estimate_memory_;
 };
 
 // Nothing if a range names no variable of the problem's key.

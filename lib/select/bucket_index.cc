@@ -93,7 +93,6 @@ class IndexBuilder {
           lane.has_model = true;
           lane.range_low = Span(model->range_low()).data();
           lane.range_high = Span(model->range_high()).data();
-          lane.residual_index = model->residual_index();
         }
         if (section == 0) group->active_all_have_models &= lane.has_model;
         group->lane_fits_slots.push_back(lane.fits_slot);
@@ -113,7 +112,6 @@ class IndexBuilder {
     LaneGroup group{.bucket = &bucket,
                     .facts = source.facts,
                     .family = bucket.families[position],
-                    .residual = stored.residual(),
                     .first_lane = static_cast<uint32_t>(index_.lanes.size())};
     const std::vector<Inputs> inputs = AddLanes(stored, &group, own);
     if (inputs.empty()) return {};
@@ -125,28 +123,79 @@ class IndexBuilder {
       if (!(program[req].dependencies & kOnDescriptor))
         group.gate_slots.push_back(scalars.Slot(req));
     }
+    if (!(program[record.fits].dependencies & kOnDescriptor)) {
+      group.gate_slots = {scalars.Slot(record.fits)};
+    }
     common_slots_.insert(common_slots_.end(), group.gate_slots.begin(), group.gate_slots.end());
     for (const uint16_t size : NodesOf(record.range))
       group.range_slots.push_back(scalars.Slot(size));
 
-    std::vector<uint16_t> roots = {record.cost_ns,         record.fits,
-                                   record.time_ns,         record.launches,
-                                   record.workspace_bytes, record.deterministic};
-    for (const uint16_t layout : NodesOf(record.layouts)) {
-      roots.push_back(layout);
-      group.has_layouts |= program[layout].op != Opcode::Constant || program[layout].constant != 0;
+    if (stored.residual()) AddCorrection(*stored.residual(), inputs, &group);
+    PLANREG_TRY(AddEstimates(inputs, &scalars, &group));
+    PLANREG_TRY(AddExactPrograms(inputs, &scalars, &group));
+    index_.groups.push_back(std::move(group));
+    return {};
+  }
+
+  void AddCorrection(const schema::Residual& residual, std::span<const Inputs> inputs,
+                     LaneGroup* group) {
+    const Program& program = group->family->program;
+    const std::vector<uint16_t> nodes = NodesOf(group->family->record.features);
+    std::vector<uint16_t> roots = nodes;
+    std::erase_if(roots, [&](uint16_t node) { return program[node].dependencies & kOnProblem; });
+    const std::vector<uint16_t> slice = program.Slice(roots);
+    std::vector<double> values(program.size());
+    std::vector<double> features(nodes.size());
+    group->correction.emplace(residual, *group->family);
+    for (size_t row = 0; row < inputs.size(); ++row) {
+      Lane& lane = index_.lanes[group->first_lane + row];
+      if (!lane.has_model) continue;
+      program.Evaluate(slice, inputs[row], values.data());
+      for (size_t i = 0; i < nodes.size(); ++i) features[i] = values[nodes[i]];
+      lane.correction_row =
+          group->correction->AddKernel(lane.descriptor->model()->residual_index(), features);
     }
-    if (group.residual) {
+  }
+
+  // Reqs must be exact, so the estimated cost leaves them out.
+  static Status AddEstimates(std::span<const Inputs> inputs, ScalarProgram::Importer* scalars,
+                             LaneGroup* group) {
+    const Program& program = group->family->program;
+    const schema::FamilyT& record = group->family->record;
+    const Program::Node& cost = program[record.cost_ns];
+    std::vector<uint16_t> roots = {cost.op == Opcode::Require ? cost.b : record.cost_ns,
+                                   record.time_ns};
+    if (group->correction) {
       for (const uint16_t feature : NodesOf(record.features)) roots.push_back(feature);
     }
-    const std::span<const uint16_t> all(roots);
-    group.table = std::make_unique<LaneTable>(program, all, inputs);
-    PLANREG_ASSIGN(group.costs,
-                   ColumnProgram::Create(program, all.first(1), *group.table, &scalars));
-    PLANREG_ASSIGN(group.details,
-                   ColumnProgram::Create(program, all.first(kFeatures), *group.table, &scalars));
-    PLANREG_ASSIGN(group.finalists, ColumnProgram::Create(program, all, *group.table, &scalars));
-    index_.groups.push_back(std::move(group));
+    size_t modelled_count = inputs.size();
+    while (modelled_count > 0 && inputs[modelled_count - 1].coefficients.empty()) --modelled_count;
+    group->estimated_lanes = modelled_count;
+    group->estimate_table =
+        std::make_unique<LaneTable<float>>(program, roots, inputs.first(modelled_count));
+    PLANREG_ASSIGN(group->estimates,
+                   ColumnProgram<float>::Create(program, roots, *group->estimate_table, scalars));
+    return {};
+  }
+
+  static Status AddExactPrograms(std::span<const Inputs> inputs, ScalarProgram::Importer* scalars,
+                                 LaneGroup* group) {
+    const Program& program = group->family->program;
+    const schema::FamilyT& record = group->family->record;
+    std::vector<uint16_t> roots = {record.fits, record.launches, record.workspace_bytes,
+                                   record.deterministic};
+    for (const uint16_t layout : NodesOf(record.layouts)) {
+      roots.push_back(layout);
+      group->has_layouts |= program[layout].op != Opcode::Constant || program[layout].constant != 0;
+    }
+    group->table = std::make_unique<LaneTable<double>>(program, roots, inputs);
+    const auto program_of_first = [&](size_t count) {
+      return ColumnProgram<double>::Create(program, {roots.data(), count}, *group->table, scalars);
+    };
+    if (program[record.fits].dependencies & kOnDescriptor) {
+      PLANREG_ASSIGN(group->fits, program_of_first(kFits + 1));
+    }
+    PLANREG_ASSIGN(group->details, program_of_first(kDetailCount));
     return {};
   }
 
@@ -164,14 +213,27 @@ class IndexBuilder {
                      [](const IndexedPin& a, const IndexedPin& b) { return a.key < b.key; });
   }
 
-  void MakeSections() {
-    index_.common_scalars = index_.scalars.MakeSection(common_slots_);
-    for (LaneGroup& group : index_.groups) {
-      std::vector<uint16_t> slots = group.range_slots;
-      const auto inputs = group.finalists.scalar_slots();
+  static std::vector<uint16_t> SlotsOf(const LaneGroup& group) {
+    std::vector<uint16_t> slots = group.range_slots;
+    for (const auto inputs : {group.estimates.scalar_slots(), group.details.scalar_slots()}) {
       slots.insert(slots.end(), inputs.begin(), inputs.end());
-      group.scalars = index_.scalars.MakeSection(slots, index_.common_scalars);
     }
+    return slots;
+  }
+
+  void MakeSections() {
+    const ScalarProgram& scalars = index_.scalars;
+    std::vector<uint16_t> all_slots = common_slots_;
+    for (const LaneGroup& group : index_.groups) {
+      const std::vector<uint16_t> slots = SlotsOf(group);
+      all_slots.insert(all_slots.end(), slots.begin(), slots.end());
+    }
+    index_.trait_memo = std::make_unique<TraitMemo>(scalars, all_slots);
+    ScalarProgram::Section earlier = index_.trait_memo->section();
+    index_.common_scalars = scalars.MakeSection(common_slots_, earlier);
+    earlier.insert(earlier.end(), index_.common_scalars.begin(), index_.common_scalars.end());
+    for (LaneGroup& group : index_.groups)
+      group.scalars = scalars.MakeSection(SlotsOf(group), earlier);
   }
 
   // Pins and measured results reach a lane by name, so they follow a kernel that is hidden.

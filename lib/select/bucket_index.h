@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "lib/expr/columns.h"
+#include "lib/select/correction.h"
+#include "lib/select/trait_memo.h"
 #include "lib/store/snapshot.h"
 #include "planreg/query.h"
 
@@ -20,7 +22,7 @@ struct Lane {
   const schema::Descriptor* descriptor = nullptr;
   const float* range_low = nullptr;  // Null, like the next, if it has no model.
   const float* range_high = nullptr;
-  uint32_t residual_index = 0;
+  uint32_t correction_row = 0;
   uint16_t group = 0;
   uint16_t fits_slot = 0;  // The scalars of its own reqs and workspace.
   uint16_t workspace_slot = 0;
@@ -29,17 +31,19 @@ struct Lane {
   bool is_checked = false;
 };
 
-// The roots of LaneGroup::details. The features follow them in LaneGroup::finalists.
-enum Detail { kCost, kFits, kTime, kLaunches, kWorkspace, kDeterministic, kLayouts, kFeatures = 9 };
+// The roots of LaneGroup::details and LaneGroup::estimates.
+enum Detail { kFits, kLaunches, kWorkspace, kDeterministic, kLayouts, kDetailCount = 7 };
+enum Estimate { kCost, kTime, kFeatures };
 
 // The lanes of one family from one registry: active, then inactive, then untimed, then exact-only.
 struct LaneGroup {
   const StoredBucket* bucket = nullptr;
   DeviceFacts facts = {};
   const Family* family = nullptr;
-  const schema::Residual* residual = nullptr;
+  std::optional<Correction> correction;
   uint32_t first_lane = 0;
   uint32_t lanes_in_scope[3] = {};  // By Scope.
+  uint32_t estimated_lanes = 0;     // No later lane has a model.
   bool has_layouts = false;
   bool active_all_have_models = true;
 
@@ -48,10 +52,11 @@ struct LaneGroup {
   std::vector<uint16_t> range_slots;
   ScalarProgram::Section scalars;  // Runs only once the gate has been passed.
 
-  std::unique_ptr<LaneTable> table;
-  ColumnProgram costs;
-  ColumnProgram details;
-  ColumnProgram finalists;
+  std::unique_ptr<LaneTable<float>> estimate_table;
+  std::unique_ptr<LaneTable<double>> table;
+  ColumnProgram<float> estimates;
+  std::optional<ColumnProgram<double>> fits;  // Only if it differs between lanes.
+  ColumnProgram<double> details;
 };
 
 struct IndexedPin {
@@ -88,6 +93,7 @@ struct BucketIndex {
   std::vector<LaneGroup> groups;
   std::vector<Layer> layers;
   ScalarProgram scalars;
+  std::unique_ptr<TraitMemo> trait_memo;
   ScalarProgram::Section common_scalars;
 
   // `layers` are the same bucket in several registries, uppermost first.

@@ -28,7 +28,7 @@ std::string ReqsObstacle(const LaneGroup& group, const Lane& lane, const Inputs&
     return View(req->name()) == "traits" ? "was not timed with these traits" + why
                                          : fmt::format("needs {}{}", View(req->text()), why);
   }
-  return "has a cost or workspace that overflows";
+  return "has no valid cost or workspace size";
 }
 
 std::string QueryObstacleText(const Assessment& result, const Query& query) {
@@ -63,9 +63,9 @@ KernelExplanation Introduce(const Family& family, const schema::Descriptor& desc
   return kernel;
 }
 
-void AddCosts(const Family& family, const Inputs& inputs, const std::vector<double>& values,
+void AddCosts(const LaneGroup& group, const Inputs& inputs, const std::vector<double>& values,
               const Assessment& result, KernelExplanation* kernel) {
-  const schema::FamilyT& record = family.record;
+  const schema::FamilyT& record = group.family->record;
   kernel->modelled_ns = result.time_ns();
   if (!inputs.coefficients.empty()) {
     for (size_t i = 0; i < record.terms.size(); ++i) {
@@ -73,7 +73,7 @@ void AddCosts(const Family& family, const Inputs& inputs, const std::vector<doub
       if (share_ns != 0) kernel->terms_ns.push_back({record.terms[i]->name, share_ns});
     }
     const double correction_ns = result.kernel_ns - static_cast<float>(values[record.time_ns]);
-    if (correction_ns != 0) kernel->terms_ns.push_back({"correction", correction_ns});
+    if (group.correction) kernel->terms_ns.push_back({"correction", correction_ns});
   }
   if (result.bridges.time_ns > 0) kernel->terms_ns.push_back({"reorders", result.bridges.time_ns});
   for (const auto& fact : record.explain) kernel->facts.push_back({fact->name, values[fact->node]});
@@ -97,7 +97,7 @@ std::vector<KernelExplanation> ExplainKernels(const BucketIndex& bucket, const P
     KernelExplanation& kernel = kernels.emplace_back(Introduce(*group.family, *lane.descriptor));
     kernel.obstacle = result.obstacle == Obstacle::kReqs ? ReqsObstacle(group, lane, inputs, values)
                                                          : QueryObstacleText(result, query);
-    if (kernel.obstacle.empty()) AddCosts(*group.family, inputs, values, result, &kernel);
+    if (kernel.obstacle.empty()) AddCosts(group, inputs, values, result, &kernel);
     if (group.family->record.is_fallback ||
         (result.obstacle != Obstacle::kReqs && result.obstacle != Obstacle::kUnchecked)) {
       telling->push_back(number);
@@ -199,9 +199,10 @@ Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, cons
   if (!index.staleness.empty()) notes.push_back("stale: " + index.staleness);
 
   Candidate first;
-  const Selection selection = Rank(index, problem, query, {&first, 1});
+  const BucketIndex* bucket = index.FindBucket(problem);
+  const Selection selection = Rank(index, bucket, problem, query, {&first, 1});
   std::vector<uint32_t> telling;
-  if (const BucketIndex* bucket = index.FindBucket(problem)) {
+  if (bucket) {
     Assessor assessor(index, *bucket, problem, query);
     if (selection.ignored.parameters) assessor.IgnoreParameters();
     explanation.kernels = ExplainKernels(*bucket, problem, query, &assessor, &telling);

@@ -3,31 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lib/base/cpu.h"
 #include "lib/select/assessor.h"
 
 namespace planreg::internal {
 namespace {
-
-// Finds the lowest keys in rising order, and returns how many there are. Keys are distinct, so
-// each pass takes the minimum of those above the last; unsigned wrap-around hides the others.
-[[gnu::always_inline]] inline size_t FindLowest(const RankKey* keys, size_t count, RankKey floor,
-                                                RankKey* lowest) {
-  for (size_t found = 0; found < kBlockLanes; ++found) {
-    RankKey gap = kNoKey - floor;
-#pragma omp simd reduction(min : gap)
-    for (size_t i = 0; i < count; ++i) gap = keys[i] - floor < gap ? keys[i] - floor : gap;
-    if (floor + gap == kNoKey) return found;
-    lowest[found] = floor + gap;
-    floor += gap + 1;
-  }
-  return kBlockLanes;
-}
-
-PLANREG_AVX2 size_t FindLowestWithAvx2(const RankKey* keys, size_t count, RankKey floor,
-                                       RankKey* lowest) {
-  return FindLowest(keys, count, floor, lowest);
-}
 
 // Fills the caller's list in order of priority: forced, pinned, measured, modelled. No stage looks
 // at the list's length except to stop, which makes a short list a prefix of a long one.
@@ -134,21 +113,23 @@ class Ranking {
     }
   }
 
-  // Adds those of a block that fit, cheapest first, and by lane among equals.
+  // Adds those of a block that fit, cheapest first, and in their order among equals.
   void AddBlock(std::span<const Assessment> results, const double* times_ns, bool is_measured) {
-    double costs[kBlockLanes];
+    // Costs are not negative, so their bits order them, and the lowest three can hold the position.
+    constexpr uint64_t kNotOffered = UINT64_MAX;
+    uint64_t order[kBlockLanes];
     for (size_t i = 0; i < results.size(); ++i) {
-      costs[i] = results[i].obstacle == Obstacle::kNone
-                     ? assessor_.Cost(times_ns[i], results[i].launches)
-                     : kInvalid;
+      const double cost = std::abs(assessor_.Cost(times_ns[i], results[i].launches));
+      order[i] = results[i].obstacle == Obstacle::kNone
+                     ? (std::bit_cast<uint64_t>(cost) & ~(kBlockLanes - 1)) | i
+                     : kNotOffered;
     }
     while (!IsFull()) {
-      size_t best = results.size();
-      for (size_t i = 0; i < results.size(); ++i) {
-        if (best == results.size() ? !std::isnan(costs[i]) : costs[i] < costs[best]) best = i;
-      }
-      if (best == results.size()) return;
-      costs[best] = kInvalid;
+      uint64_t lowest = kNotOffered;
+      for (size_t i = 0; i < results.size(); ++i) lowest = std::min(lowest, order[i]);
+      if (lowest == kNotOffered) return;
+      const size_t best = lowest % kBlockLanes;
+      order[best] = kNotOffered;
       Add(results[best], times_ns[best],
           is_measured                                    ? Source::kMeasured
           : assessor_.IsExtrapolated(results[best].lane) ? Source::kExtrapolated
@@ -184,12 +165,12 @@ class Ranking {
     double floor_ns = 0;
     for (RankKey floor = 0; !IsFull();) {
       RankKey lowest[kBlockLanes];
-      const size_t count = HasAvx2() ? FindLowestWithAvx2(keys_, key_count, floor, lowest)
-                                     : FindLowest(keys_, key_count, floor, lowest);
+      const size_t count = FindLowest(keys_, key_count, floor, lowest);
       if (count == 0) return;
       floor = lowest[count - 1] + 1;
       uint32_t lanes[kBlockLanes];
       for (size_t i = 0; i < count; ++i) lanes[i] = assessor_.LaneOf(lowest[i]);
+      for (size_t i = 0; i < count; ++i) assessor_.Prefetch(lanes[i]);
       Assessment results[kBlockLanes];
       assessor_.Assess({lanes, count}, results);
       double times_ns[kBlockLanes];
@@ -227,15 +208,14 @@ bool HasUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const P
 
 }  // namespace
 
-Selection Rank(const DeviceIndex& index, const Problem& problem, const Query& query,
-               std::span<Candidate> candidates) {
-  const BucketIndex* bucket = index.FindBucket(problem);
+Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
+               const Query& query, std::span<Candidate> candidates) {
   Selection selection =
       bucket ? Ranking(index, *bucket, problem, query, candidates).Run()
              : Selection{.code = StatusCode::kNothingFits,
                          .ignored = {!query.kernel.empty(), !query.parameters.empty()},
                          .reason = index.WhyNoBucket(problem)};
-  selection.ignored.ban = HasUnusableBan(index, bucket, problem, query.bans);
+  selection.ignored.ban = !query.bans.empty() && HasUnusableBan(index, bucket, problem, query.bans);
   return selection;
 }
 

@@ -10,8 +10,9 @@ namespace planreg::internal {
 inline constexpr uint32_t kConstantWeightsFlag = 1u << 24;
 
 // Selector::Select without its cache and miss log. There must be room for a candidate.
-Selection Rank(const DeviceIndex& index, const Problem& problem, const Query& query,
-               std::span<Candidate> candidates);
+// `bucket` is what the index finds for the problem.
+Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
+               const Query& query, std::span<Candidate> candidates);
 
 // The best kernel for a reorder inside another kernel's plan: one with steps and no workspace.
 std::optional<Candidate> RankReorder(const DeviceIndex& index, const Problem& reorder);

@@ -2,28 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <limits>
 
+#include "lib/base/cpu.h"
 #include "lib/base/error.h"
+#include "lib/select/residual_steps.h"
 
 namespace planreg::internal {
 namespace {
 
 static_assert(FLATBUFFERS_LITTLEENDIAN, "weights are read in place");
 
-// The network may change a time by a factor of about 4, either way.
-constexpr float kLargestCorrection = 1.4f;
 constexpr size_t kMaxResidualUnits = 1024;
 
-struct FourLanes {
-  using Floats = float __attribute__((vector_size(16)));
-  using Integers = int32_t __attribute__((vector_size(16)));
-};
-
-// Runs the network with one candidate in each lane of a vector. Lanes never meet, so the width
-// cannot change a result. Everything is inlined, to be compiled for the caller's instruction set.
-template <typename Lanes>
+// Runs the network with one candidate in each lane of a vector. Everything is inlined, to be
+// compiled for the caller's instruction set.
 class ResidualNetwork {
  public:
   using Row = float[kShortlist];
@@ -32,30 +24,22 @@ class ResidualNetwork {
                                                    const Row* features, const Row times_ns,
                                                    Row* values) {
     for (const schema::ResidualInput& input : inputs) {
-      const float* source =
-          input.source() == kLinearTimeSource ? times_ns : features[input.source()];
-      for (int lane = 0; lane < kShortlist; lane += kWidth) {
-        Floats x;
-        Load(x, source + lane);
-        if (input.divisor() != kNoDivisor) {
-          Floats divisor, quotient;
-          Load(divisor, features[input.divisor()] + lane);
-          Load(quotient, features[input.quotient()] + lane);
-          x /= divisor * quotient;
-        }
-        Clamp(x, input.low(), input.high());
-        x += input.offset();
-        x = __builtin_convertvector(reinterpret_cast<typename Lanes::Integers>(x), Floats);
-        x = (x - input.centre()) * input.scale();
-        std::memcpy(*values + lane, &x, sizeof x);
+      EightFloats x;
+      LoadVector(x, input.source() == kLinearTimeSource ? times_ns : features[input.source()]);
+      if (input.divisor() != kNoDivisor) {
+        EightFloats divisor, quotient;
+        LoadVector(divisor, features[input.divisor()]);
+        LoadVector(quotient, features[input.quotient()]);
+        x /= divisor * quotient;
       }
-      ++values;
+      ScaleResidualInput(x, input);
+      StoreVector(*values++, x);
     }
   }
 
   [[gnu::always_inline]] static void Apply(const schema::Residual& residual, const Row* features,
                                            const uint32_t* kernels, int count, Row times_ns) {
-    alignas(Floats) Row values[kMaxResidualInputs];
+    alignas(EightFloats) Row values[kMaxResidualInputs];
     const size_t input_count = residual.inputs()->size();
     const auto* inputs = reinterpret_cast<const schema::ResidualInput*>(residual.inputs()->Data());
     ComputeInputs({inputs, input_count}, features, times_ns, values);
@@ -67,51 +51,31 @@ class ResidualNetwork {
       for (size_t i = 0; i < code_size; ++i) values[input_count + i][lane] = code[i];
     }
 
-    for (int lane = 0; lane < count; lane += kWidth) {
-      Floats output, time_ns;
-      ComputeOutput(residual, values, input_count + code_size, lane, output);
-      Clamp(output, -kLargestCorrection, kLargestCorrection);
-      Floats factor = 1.0f + output * (1.0f / 16);
-      for (int squaring = 0; squaring < 4; ++squaring) factor *= factor;
-      Load(time_ns, times_ns + lane);
-      time_ns *= factor;
-      Clamp(time_ns, std::numeric_limits<float>::min(), std::numeric_limits<float>::max());
-      for (int i = 0; i < kWidth && lane + i < count; ++i) times_ns[lane + i] = time_ns[i];
-    }
+    EightFloats output, times;
+    ComputeOutput(residual, values, input_count + code_size, output);
+    LoadVector(times, times_ns);
+    CorrectTimes(times, output);
+    for (int lane = 0; lane < count; ++lane) times_ns[lane] = times[lane];
   }
 
  private:
-  using Floats = typename Lanes::Floats;
-  static constexpr int kWidth = sizeof(Floats) / sizeof(float);
-
-  // Vectors go by reference, because passing a wide one by value depends on the instruction set.
-  [[gnu::always_inline]] static void Load(Floats& x, const float* from) {
-    std::memcpy(&x, from, sizeof x);
-  }
-
-  // NaN becomes `high`.
-  [[gnu::always_inline]] static void Clamp(Floats& x, float low, float high) {
-    x = x < high ? x : high;
-    x = x > low ? x : low;
-  }
-
   [[gnu::always_inline]] static void ComputeOutput(const schema::Residual& residual,
-                                                   const Row* values, size_t value_count, int lane,
-                                                   Floats& output) {
+                                                   const Row* values, size_t value_count,
+                                                   EightFloats& output) {
     const size_t unit_count = residual.hidden_biases()->size();
     const float* biases = residual.hidden_biases()->data();
     const float* hidden_weights = residual.hidden_weights()->data();
     const float* output_weights = residual.output_weights()->data();
-    output = Floats{} + residual.output_bias();
+    output = EightFloats{} + residual.output_bias();
     for (size_t first = 0; first < unit_count; first += kResidualUnitBlock) {
-      Floats sums[kResidualUnitBlock];
+      EightFloats sums[kResidualUnitBlock];
 #pragma GCC unroll 8
       for (size_t unit = 0; unit < kResidualUnitBlock; ++unit)
-        sums[unit] = biases[first + unit] - Floats{};
+        sums[unit] = biases[first + unit] - EightFloats{};
       for (size_t i = 0; i < value_count; ++i) {
         const float* weights = hidden_weights + i * unit_count + first;
-        Floats x;
-        Load(x, values[i] + lane);
+        EightFloats x;
+        LoadVector(x, values[i]);
 #pragma GCC unroll 8
         for (size_t unit = 0; unit < kResidualUnitBlock; ++unit) sums[unit] += x * weights[unit];
       }
@@ -122,19 +86,11 @@ class ResidualNetwork {
   }
 };
 
-#if defined(__x86_64__)
-struct EightLanes {
-  using Floats = float __attribute__((vector_size(32)));
-  using Integers = int32_t __attribute__((vector_size(32)));
-};
-
-[[gnu::target("avx2")]] void ApplyResidualWithAvx2(const schema::Residual& residual,
-                                                   const float features[][kShortlist],
-                                                   const uint32_t* kernels, int count,
-                                                   float* times_ns) {
-  ResidualNetwork<EightLanes>::Apply(residual, features, kernels, count, times_ns);
+PLANREG_AVX2 void ApplyResidualWithAvx2(const schema::Residual& residual,
+                                        const float features[][kShortlist], const uint32_t* kernels,
+                                        int count, float* times_ns) {
+  ResidualNetwork::Apply(residual, features, kernels, count, times_ns);
 }
-#endif
 
 bool AreFiniteWeights(const flatbuffers::Vector<float>& weights) {
   return std::all_of(weights.begin(), weights.end(), [](float x) { return std::isfinite(x); });
@@ -176,25 +132,20 @@ Status ValidateResidual(const schema::Residual& residual, size_t feature_count,
 
 void ApplyResidual(const schema::Residual& residual, const float features[][kShortlist],
                    const uint32_t kernels[kShortlist], int count, float times_ns[kShortlist]) {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2")) {
-    ApplyResidualWithAvx2(residual, features, kernels, count, times_ns);
-    return;
-  }
-#endif
-  ApplyResidualPortably(residual, features, kernels, count, times_ns);
+  HasAvx2() ? ApplyResidualWithAvx2(residual, features, kernels, count, times_ns)
+            : ApplyResidualPortably(residual, features, kernels, count, times_ns);
 }
 
 void ApplyResidualPortably(const schema::Residual& residual, const float features[][kShortlist],
                            const uint32_t kernels[kShortlist], int count,
                            float times_ns[kShortlist]) {
-  ResidualNetwork<FourLanes>::Apply(residual, features, kernels, count, times_ns);
+  ResidualNetwork::Apply(residual, features, kernels, count, times_ns);
 }
 
 void ComputeResidualInputs(std::span<const schema::ResidualInput> inputs,
                            const float features[][kShortlist], const float times_ns[kShortlist],
                            float values[][kShortlist]) {
-  ResidualNetwork<FourLanes>::ComputeInputs(inputs, features, times_ns, values);
+  ResidualNetwork::ComputeInputs(inputs, features, times_ns, values);
 }
 
 }  // namespace planreg::internal

@@ -40,7 +40,7 @@ internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
   if (!query.bans.empty() || !query.kernel.empty() || !query.parameters.empty()) {
     key = KeyWithOverrides(key, query);
   }
-  return {key.high ^ query.max_workspace_bytes * kOddMixer, key.low ^ options * kOddMixer};
+  return {key.high ^ query.max_workspace_bytes * kOddMixer, key.low + options * kOddMixer};
 }
 
 }  // namespace
@@ -71,11 +71,12 @@ struct Selector::State {
       }
       return {.count = answer.count, .ignored = answer.ignored};
     }
-    const Selection selection = internal::Rank(index, problem, query, candidates);
+    const internal::BucketIndex* bucket = index.FindBucket(problem);
+    const Selection selection = internal::Rank(index, bucket, problem, query, candidates);
     if (selection.ok()) {
-      const auto bucket = static_cast<uint16_t>(index.FindBucket(problem) - index.buckets.data());
+      const auto position = static_cast<uint16_t>(bucket - index.buckets.data());
       cache.Store(key, candidates.first(selection.count), selection.count < candidates.size(),
-                  {selection.count, bucket, selection.ignored});
+                  {selection.count, position, selection.ignored});
     }
     return selection;
   }

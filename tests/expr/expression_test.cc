@@ -206,9 +206,9 @@ TEST_CASE("Every evaluator agrees with a plain one on random expressions") {
     ScalarProgram scalars;
     scalars.Constant(0);
     ScalarProgram::Importer importer(program, context.device, &scalars);
-    const LaneTable table(program, {&root.node, 1}, lanes);
+    const LaneTable<double> table(program, {&root.node, 1}, lanes);
     const auto columns =
-        testing::Value(ColumnProgram::Create(program, {&root.node, 1}, table, &importer));
+        testing::Value(ColumnProgram<double>::Create(program, {&root.node, 1}, table, &importer));
     double slots[ScalarProgram::kMaxSlots];
     scalars.Initialize(slots);
     scalars.Run(scalars.MakeSection(columns.scalar_slots()), context.problem, slots);
@@ -219,7 +219,7 @@ TEST_CASE("Every evaluator agrees with a plain one on random expressions") {
       FAIL("with p = " << parameters[lane] << " it gives " << value << ", not "
                        << (plain.is_valid ? plain.number() : NAN));
     };
-    ColumnProgram::Memory memory;
+    ColumnProgram<double>::Memory memory;
     columns.Run(slots, 0, kLanes, &memory);
     for (size_t lane = 0; lane < kLanes; ++lane) {
       expect(lane, columns.result(memory, 0)[lane]);

@@ -199,6 +199,26 @@ TEST_CASE("When nothing fits, the reason names the type or attribute") {
              Contains("query's limits") && Contains("split needs 512 bytes of workspace"));
 }
 
+TEST_CASE("Each set of traits gets its own answer, however many there are") {
+  std::vector<std::string> texts;
+  for (const char* flags : {"", "C", "H", "CH", "G", "GC", "R", "CHR"}) {
+    texts.push_back(fmt::format("bnorm --dir=FWD_I --flags={} mb2ic8ih4", flags));
+  }
+  for (const char* first : {"relu", "gelu_erf", "sum", "add:f32", "add:f16"}) {
+    for (const char* second : {"", "+relu", "+gelu_tanh", "+mul:f32"}) {
+      texts.push_back(fmt::format("matmul --attr-post-ops={}{} 8x8:8x8", first, second));
+    }
+  }
+  Writer writer;
+  RequireOk(writer.AddDevice(TestDevice()));
+  for (const std::string& text : texts) {
+    RequireOk(writer.AddKernel("gpu", {.name = text}));
+    RequireOk(writer.AddTiming("gpu", text, Parsed(text), {1000}));
+  }
+  const Selector selector = SelectorOf(std::move(writer), {.cache_bytes = 0});
+  for (const std::string& text : texts) CHECK(Ranked(selector, Parsed(text)) == text + ":measured");
+}
+
 TEST_CASE("An explanation gives each kernel's failed req or its cost by term") {
   const Selector selector = SelectorOf(ConvWriter());
   const Problem problem = Parsed("conv --dir=FWD_I --stag=abx mb2ic6ih10oc40kh1");
