@@ -59,6 +59,20 @@ TEST_CASE("2,000 truncations and bit flips give 2,000 clean errors") {
   CHECK(refused == 2000);
 }
 
+TEST_CASE("A registry of format 1 opens whole") {
+  const std::string path = PLANREG_SOURCE_DIR "/tests/store/format_1.reg";
+  const Selector selector = Value(Selector::Create(Value(Registry::Open(path))));
+  CHECK(selector.device() == TestDevice());
+  CHECK(Ranked(selector, Product(100, 200, 300)) == "split:measured atomic aligned plain");
+  CHECK(Ranked(selector, Product(9, 9, 9), {}, 1) == "split:pinned");
+  CHECK(Ranked(selector, Product(64, 40, 64), {}, 2) == "plain:pinned atomic");
+  const Problem conv = Parsed("conv --dir=FWD_I --stag=abx mb2ic8ih10oc40kh3");
+  Plan plan;
+  RequireOk(selector.Resolve(conv, Best(selector, conv, {.kernel = "tiled_64x64_k4_v4"}), &plan));
+  CHECK(plan.steps().size() == 4);
+  RequireOk(Writer::Open(path).status());
+}
+
 TEST_CASE("A newer format and sealed pages that are not LMDB's get typed errors") {
   const TempFolder folder;
   CheckError(Registry::Open(folder.Write("newer.reg", Resealed(IntactBytes(), 2))).status(),
