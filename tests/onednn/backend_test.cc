@@ -1,5 +1,6 @@
 #include "importer/onednn/backend.h"
 
+#include "importer/check/reference.h"
 #include "importer/onednn/backend_engine.h"
 #include "importer/onednn/backend_run.h"
 #include "tests/support/process.h"
@@ -22,8 +23,18 @@ dnnl::primitive_desc OwnChoice(const OneDnnCase& given) {
   return first;
 }
 
+// Without VNNI, oneDNN adds pairs of 8-bit products in 16 bits, so u8 inputs are kept small.
 OneDnnCase CaseOf(std::string_view text) {
-  return Value(OneDnnCase::Create(importer::OpenOneDnnEngine(0), Value(Problem::Parse(text))));
+  OneDnnCase given{Value(Problem::Parse(text))};
+  given.inputs = importer::RandomInputs(given.problem, 1);
+  for (importer::HostTensor& input : given.inputs) {
+    if (input.type != DataType::kU8) continue;
+    for (float& value : input.values) value = std::min(value, 100.0F);
+  }
+  given.expected = Value(importer::ReferenceOutputs(given.problem, given.inputs));
+  given.operation = Value(
+      importer::ToOneDnnOperation(importer::OpenOneDnnEngine(0), given.problem, &given.inputs));
+  return given;
 }
 
 TEST_CASE("A primitive descriptor gives its problem, and each kernel gives the right results") {
