@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "lib/base/file.h"
+#include "lib/opencl/sm_90a.h"
 
 namespace planreg::opencl {
 namespace {
@@ -18,6 +19,27 @@ Status BuildProgram(cl_program program, cl_device_id device, const std::string& 
                          QueryText(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
 }
 
+Result<Owned<cl_program>> BuildBinary(cl_context context, cl_device_id device,
+                                      std::string_view binary, const std::string& options) {
+  const size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  PLANREG_ASSIGN(Owned<cl_program> program, Create("loading", clCreateProgramWithBinary, context, 1,
+                                                   &device, &size, &bytes, nullptr));
+  PLANREG_TRY(BuildProgram(program.get(), device, options));
+  return program;
+}
+
+// Empty if the driver gives none.
+std::string BinaryOf(cl_program program) {
+  std::string binary(QueryValue<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
+  char* target = binary.data();
+  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target,
+                                         nullptr) != CL_SUCCESS) {
+    return {};
+  }
+  return binary;
+}
+
 // Null unless the file is whole: drivers may crash on a damaged binary.
 Owned<cl_program> LoadBinary(const std::string& path, cl_context context, cl_device_id device,
                              const std::string& options) {
@@ -25,22 +47,14 @@ Owned<cl_program> LoadBinary(const std::string& path, cl_context context, cl_dev
   if (!file.ok() || file->size() <= kChecksumDigits) return nullptr;
   const std::string_view binary = std::string_view(*file).substr(kChecksumDigits);
   if (!file->starts_with(internal::ToHex(internal::HashBytes(binary)))) return nullptr;
-  const size_t size = binary.size();
-  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
-  auto program =
-      Create("loading", clCreateProgramWithBinary, context, 1, &device, &size, &bytes, nullptr);
-  if (!program.ok() || !BuildProgram(program->get(), device, options).ok()) return nullptr;
-  return *std::move(program);
+  auto program = BuildBinary(context, device, binary, options);
+  return program.ok() ? *std::move(program) : nullptr;
 }
 
 // A cache that cannot be written costs only time, so failures are not reported.
 void SaveBinary(const std::filesystem::path& path, cl_program program) {
-  std::string binary(QueryValue<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  char* target = binary.data();
-  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target,
-                                         nullptr) != CL_SUCCESS) {
-    return;
-  }
+  const std::string binary = BinaryOf(program);
+  if (binary.empty()) return;
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   static_cast<void>(
@@ -65,9 +79,10 @@ ProgramCache& ProgramCache::operator=(ProgramCache&&) noexcept = default;
 Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
   std::string source;
   for (const std::string_view part : step.sources) source.append(part).push_back('\n');
-  const std::string options = step.BuildOptions();
+  std::string options = step.BuildOptions();
   const internal::Hash128 key =
       internal::HashBytes(device_identity + "\n" + options + "\n" + source);
+  const bool is_sm_90a = TakeSm90aOption(&options);
 
   std::unique_lock finding(entries_mutex);
   Entry& entry = entries[key];
@@ -83,6 +98,10 @@ Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
   PLANREG_ASSIGN(Owned<cl_program> fresh, Create("creating a program", clCreateProgramWithSource,
                                                  context.get(), 1, &text, nullptr));
   PLANREG_TRY(BuildProgram(fresh.get(), device, options));
+  if (is_sm_90a) {
+    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(fresh.get())));
+    PLANREG_ASSIGN(fresh, BuildBinary(context.get(), device, ptx, options));
+  }
   program = std::move(fresh);
   if (!folder.empty()) SaveBinary(path, program.get());
   return program.get();

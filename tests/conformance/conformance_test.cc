@@ -58,6 +58,17 @@ std::vector<Problem> Prototypes() {
   return problems;
 }
 
+// Only a kernel that refuses strict f32 is held to the wider tolerance of tf32.
+bool CanRelax(const Problem& problem) {
+  return problem.operation() != "reorder" && problem.traits().src_type == DataType::kF32;
+}
+
+Problem WithTf32(const Problem& problem) {
+  Traits traits = problem.traits();
+  traits.math_mode = MathMode::kTf32;
+  return Value(internal::WithTraits(problem, traits));
+}
+
 class Suite {
  public:
   Suite()
@@ -102,7 +113,9 @@ class Suite {
         Problem like = is_plain ? prototypes[0] : pick(prototypes);
         if (!is_plain && like.operation() != "reorder")
           like = Value(internal::WithTraits(like, DrawTraits(like, &random)));
-        has_run = RunCase(family, values, like, random.Between(0, INT32_MAX));
+        const uint64_t seed = random.Between(0, INT32_MAX);
+        has_run = RunCase(family, values, like, seed) ||
+                  (CanRelax(like) && RunCase(family, values, WithTf32(like), seed));
       }
       INFO("no ragged problem fits the values " << fmt::format("{}", fmt::join(values, " ")));
       CHECK(has_run);
