@@ -16,6 +16,8 @@ namespace planreg::internal {
 namespace {
 
 constexpr size_t kFoldCount = 4;
+// A fit without a residual should be quick. From this size on, it holds out only one fold.
+constexpr size_t kFewestSamplesForOneFold = 2000;
 constexpr size_t kFewestSamplesForError = 4;
 constexpr size_t kFewestProblemsForResidual = 16;
 // One suits kernels that their parameters describe well, the other kernels that are unalike.
@@ -59,9 +61,9 @@ HeldOutProblem PredictHeldOut(const SampleTable& table, const RankedProblem& pro
 
 std::vector<HeldOutProblem> CrossValidate(const SampleTable& table,
                                           std::span<const std::span<const uint32_t>> problems,
-                                          Shrinkage shrinkage, bool with_residual) {
+                                          size_t folds, Shrinkage shrinkage, bool with_residual) {
   std::vector<HeldOutProblem> held_out;
-  for (size_t fold = 0; fold < kFoldCount; ++fold) {
+  for (size_t fold = 0; fold < folds; ++fold) {
     SampleRows seen, unseen;
     for (size_t i = 0; i < problems.size(); ++i) {
       SampleRows& rows = i % kFoldCount == fold ? unseen : seen;
@@ -102,9 +104,9 @@ double HeldOutLoss(std::span<const HeldOutProblem> problems, size_t depth, doubl
 
 // Also returns the linear model's held-out predictions under the choice.
 std::pair<Shrinkage, std::vector<HeldOutProblem>> ChooseShrinkage(
-    const SampleTable& table, std::span<const std::span<const uint32_t>> problems) {
-  auto firm = CrossValidate(table, problems, kFirmShrinkage, /*with_residual=*/false);
-  auto loose = CrossValidate(table, problems, kLooseShrinkage, /*with_residual=*/false);
+    const SampleTable& table, std::span<const std::span<const uint32_t>> problems, size_t folds) {
+  auto firm = CrossValidate(table, problems, folds, kFirmShrinkage, /*with_residual=*/false);
+  auto loose = CrossValidate(table, problems, folds, kLooseShrinkage, /*with_residual=*/false);
   if (HeldOutLoss(loose, table.size(), 0) < HeldOutLoss(firm, table.size(), 0))
     return {kLooseShrinkage, std::move(loose)};
   return {kFirmShrinkage, std::move(firm)};
@@ -164,7 +166,9 @@ GroupFit FitGroup(const FitInput& input) {
   std::iota(rows.begin(), rows.end(), 0);
 
   const std::vector<std::span<const uint32_t>> problems = table.ByProblem(rows);
-  auto [shrinkage, held_out] = ChooseShrinkage(table, problems);
+  const size_t folds =
+      !input.with_residual && table.size() >= kFewestSamplesForOneFold ? 1 : kFoldCount;
+  auto [shrinkage, held_out] = ChooseShrinkage(table, problems, folds);
   const std::vector<LinearKernel> linear = FitLinear(table, rows, shrinkage);
   for (size_t i = 0; i < linear.size(); ++i) {
     fit.kernels[i].weights = linear[i].weights;
@@ -173,7 +177,7 @@ GroupFit FitGroup(const FitInput& input) {
 
   double strength = 0;
   if (input.with_residual && problems.size() >= kFewestProblemsForResidual) {
-    held_out = CrossValidate(table, problems, shrinkage, /*with_residual=*/true);
+    held_out = CrossValidate(table, problems, folds, shrinkage, /*with_residual=*/true);
     strength = ChooseResidualStrength(held_out);
   }
   RecordHeldOutErrors(held_out, strength, fit);

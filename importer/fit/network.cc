@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "lib/base/cpu.h"
+
 namespace planreg::internal {
 namespace {
 
@@ -28,6 +30,59 @@ constexpr size_t kUnitVectors = TrainableNetwork::kUnits / 4;
     const FourFloats sum = LoadFour(to + 4 * i) + factor * LoadFour(from + 4 * i);
     std::memcpy(to + 4 * i, &sum, sizeof sum);
   }
+}
+
+// The next two loops take most of a fit's time. Units are independent, so the width of the vectors
+// changes no bit.
+template <typename Vector>
+constexpr size_t kVectorsInRow = TrainableNetwork::kUnits * sizeof(float) / sizeof(Vector);
+
+// sums += factors[i] * rows[i], for each i in turn.
+template <typename Vector>
+[[gnu::always_inline]] inline void SumRows(std::span<const float> factors, const float* rows,
+                                           float* sums) {
+  Vector totals[kVectorsInRow<Vector>];
+  std::memcpy(totals, sums, sizeof totals);
+  for (const float factor : factors) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kVectorsInRow<Vector>; ++i) {
+      Vector row;
+      std::memcpy(&row, rows, sizeof row);
+      totals[i] += factor * row;
+      rows += sizeof row / sizeof(float);
+    }
+  }
+  std::memcpy(sums, totals, sizeof totals);
+}
+
+// rows[i] += scale * factors[i] * units, for each i.
+template <typename Vector>
+[[gnu::always_inline]] inline void AddToRows(std::span<const float> factors, float scale,
+                                             const float* units, float* rows) {
+  Vector parts[kVectorsInRow<Vector>];
+  std::memcpy(parts, units, sizeof parts);
+  for (const float factor : factors) {
+    const float scaled = scale * factor;
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kVectorsInRow<Vector>; ++i) {
+      Vector row;
+      std::memcpy(&row, rows, sizeof row);
+      row += scaled * parts[i];
+      std::memcpy(rows, &row, sizeof row);
+      rows += sizeof row / sizeof(float);
+    }
+  }
+}
+
+using EightFloats = float __attribute__((vector_size(32)));
+
+PLANREG_AVX2 void SumRowsWithAvx2(std::span<const float> factors, const float* rows, float* sums) {
+  SumRows<EightFloats>(factors, rows, sums);
+}
+
+PLANREG_AVX2 void AddToRowsWithAvx2(std::span<const float> factors, float scale, const float* units,
+                                    float* rows) {
+  AddToRows<EightFloats>(factors, scale, units, rows);
 }
 
 float DotOverUnits(const float* a, const float* b) {
@@ -67,10 +122,9 @@ TrainableNetwork::Pass TrainableNetwork::Forward(std::span<const float> inputs,
   float sums[kUnits];
   std::memcpy(sums, hidden_biases_.values.data(), sizeof sums);
   const float* code = codes_.values.data() + kernel * kCodeSize;
-  for (size_t i = 0; i < input_count_ + kCodeSize; ++i) {
-    AddScaledUnits(sums, i < input_count_ ? inputs[i] : code[i - input_count_],
-                   &hidden_weights_.values[i * kUnits]);
-  }
+  const float* weights = hidden_weights_.values.data();
+  HasAvx2() ? SumRowsWithAvx2(inputs, weights, sums) : SumRows<FourFloats>(inputs, weights, sums);
+  SumRows<FourFloats>({code, kCodeSize}, weights + input_count_ * kUnits, sums);
   Pass pass = {.inputs = inputs, .kernel = kernel};
   GateUnits(pass.activations, sums, sums);
   pass.output =
@@ -86,8 +140,9 @@ void TrainableNetwork::Backward(const Pass& pass, float slope) {
   float unit_slopes[kUnits];  // Of the output, with respect to each unit's sum.
   GateUnits(unit_slopes, output_weights_.values.data(), pass.activations);
   AddScaledUnits(hidden_biases_.gradient.data(), slope, unit_slopes);
-  for (size_t i = 0; i < input_count_; ++i)
-    AddScaledUnits(&hidden_weights_.gradient[i * kUnits], slope * pass.inputs[i], unit_slopes);
+  float* gradient = hidden_weights_.gradient.data();
+  HasAvx2() ? AddToRowsWithAvx2(pass.inputs, slope, unit_slopes, gradient)
+            : AddToRows<FourFloats>(pass.inputs, slope, unit_slopes, gradient);
   for (size_t i = 0; i < kCodeSize; ++i) {
     const size_t element = pass.kernel * kCodeSize + i;
     const size_t first_weight = (input_count_ + i) * kUnits;

@@ -45,6 +45,12 @@ CostRecipe GenericProductRecipe(bool is_conv) {
     recipe.terms.push_back({fmt::format("waves_{}", tile),
                             fmt::format("1.0 * k * ceil_div({}, compute_units)", tiles)});
   }
+  for (const auto& [rows, columns] : {std::pair(16, 64), {64, 16}, {32, 128}, {128, 32}}) {
+    recipe.terms.push_back(
+        {fmt::format("waves_{}x{}", rows, columns),
+         fmt::format("1.0 * k * ceil_div(b * ceil_div(m, {}) * ceil_div(n, {}), compute_units)",
+                     rows, columns)});
+  }
   recipe.features.insert(recipe.features.end(), {{"outputs", "1.0 * b * m * n"},
                                                  {"m_fill_128", "m / round_up(m, 128)"},
                                                  {"n_fill_64", "n / round_up(n, 64)"},
@@ -137,6 +143,11 @@ CostRecipe TiledRecipe() {
     recipe.features.push_back({name, name});
   }
   return recipe;
+}
+
+bool IsCountParameter(std::string_view name) {
+  return name == "tile_m" || name == "tile_n" || name == "tile_k" || name == "split_k" ||
+         name == "threads";
 }
 
 CostRecipe GenericRecipe(std::string_view signature) {

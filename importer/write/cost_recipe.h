@@ -27,6 +27,9 @@ struct CostRecipe {
 // For kernels that cut a batched product into tiles. It reads b, m, n, k, flops, bytes and c_size.
 CostRecipe TiledRecipe();
 
+// Whether the tiled model reads a parameter of this name, which must then be a positive integer.
+bool IsCountParameter(std::string_view name);
+
 // For kernels of unknown structure. `signature` is "conv", "matmul", "bnorm", "reorder" or a custom
 // operation with its dimensions, such as "norm(cols,rows)".
 CostRecipe GenericRecipe(std::string_view signature);

@@ -114,12 +114,29 @@ class FamilyCompiler {
     return value;
   }
 
+  // A timing table's columns can be called anything, and must not hide the problem's sizes or the
+  // values that the cost model derives.
+  bool IsFreeForColumn(const std::string& name) {
+    const bool is_derived = std::any_of(
+        recipe_.values.begin(), recipe_.values.end(),
+        [&](const NamedText& value) { return value.name == name && !IsCountParameter(name); });
+    return IsIdentifier(name) && name != "resident" && !is_derived && !compiler_.Knows(name);
+  }
+
+  // Whatever a parameter means, kernels with similar values tend to behave alike.
+  void AddParameterFeature(const std::string& name) {
+    std::vector<NamedText>& features = recipe_.features;
+    const bool is_there = std::any_of(features.begin(), features.end(),
+                                      [&](const NamedText& known) { return known.name == name; });
+    if (!is_there && features.size() < kMaxFeatures) features.push_back({name, name});
+  }
+
   Status DeclareNames() {
     for (size_t i = 0; i < spec_.parameters.size(); ++i) {
       const std::string& name = spec_.parameters[i];
-      // A timing table's columns can be called anything, and must not hide the problem's sizes.
-      if (record_.is_external && (!IsIdentifier(name) || compiler_.Knows(name))) continue;
+      if (record_.is_external && !IsFreeForColumn(name)) continue;
       PLANREG_TRY(At("parameters", compiler_.Bind(name, graph_.Parameter(i, !is_stated()))));
+      if (record_.is_external && !is_stated()) AddParameterFeature(name);
     }
     PLANREG_TRY(compiler_.Bind("resident", graph_.Coefficient(0, true)));
     for (const NamedExpression& value : spec_.values) {

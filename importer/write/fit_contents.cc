@@ -59,9 +59,12 @@ class GroupFitter {
                                       : state == schema::State::Active) &&
           !IsExactOnly(family_, kernel, device)) {
         kernels_.push_back(&kernel);
+        sample_count_ += kernel.samples.size();
       }
     }
   }
+
+  size_t sample_count() const { return sample_count_; }
 
   void Run(bool with_residual) {
     const std::vector<uint16_t> terms = NodesOf(family_.record.terms);
@@ -160,6 +163,7 @@ class GroupFitter {
   const Family& family_;
   DeviceFacts device_;
   std::vector<DraftKernel*> kernels_;
+  size_t sample_count_ = 0;
   std::vector<const Problem*> problems_;
   std::vector<double> values_;
   std::vector<float> coefficients_;
@@ -274,9 +278,16 @@ void FitContents(const FitOptions& options, Contents* contents) {
       fitters.emplace_back(&bucket, &group, FactsOf(contents->devices.at(bucket.name.device)));
     }
   }
+  // Groups share nothing, so threads change no result. Starting with the largest evens them out.
+  std::vector<GroupFitter*> queue;
+  queue.reserve(fitters.size());
+  for (GroupFitter& fitter : fitters) queue.push_back(&fitter);
+  std::sort(queue.begin(), queue.end(), [](const GroupFitter* a, const GroupFitter* b) {
+    return a->sample_count() > b->sample_count();
+  });
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i; (i = next++) < fitters.size();) fitters[i].Run(options.with_residual);
+    for (size_t i; (i = next++) < queue.size();) queue[i]->Run(options.with_residual);
   };
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 <

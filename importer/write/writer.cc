@@ -6,6 +6,7 @@
 
 #include "importer/write/bucket_program.h"
 #include "importer/write/contents.h"
+#include "importer/write/cost_recipe.h"
 #include "importer/write/document.h"
 #include "importer/write/family_compiler.h"
 #include "lib/problem/variables.h"
@@ -52,8 +53,7 @@ Status CheckExternalKernel(const ExternalKernel& kernel) {
     const auto& [name, value] = kernel.parameters[i];
     if (i > 0 && name == kernel.parameters[i - 1].first)
       return Invalid("it has two values for {}", name);
-    const bool is_count = name == "tile_m" || name == "tile_n" || name == "tile_k" ||
-                          name == "split_k" || name == "threads";
+    const bool is_count = IsCountParameter(name);
     if (!std::isfinite(value) || (is_count && (value < 1 || value != std::floor(value)))) {
       return Invalid("{} is {}, and must be {}", name, value,
                      is_count ? "a positive integer" : "finite");
