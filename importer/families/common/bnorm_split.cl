@@ -18,11 +18,11 @@ INLINE float2 AddParts(const Block* block, global const float2* part_sums, int p
                        local Board* board) {
   const int thread = get_local_id(0);
   const int share = thread / BLOCK;
-  const int channel = block->owned - share * BLOCK;
+  const int channel = min(block->owned - share * BLOCK, block->channels - 1);
   if (share < GATHERERS) {
     float2 sum = 0.0f;
     _Pragma("unroll 4") for (int part = share; part < parts; part += GATHERERS) {
-      sum += part_sums[(size_t)part * block->channels + min(channel, block->channels - 1)];
+      sum += part_sums[(size_t)part * block->channels + channel];
     }
     board->shares[2 * share * BLOCK + thread % BLOCK] = sum.x;
     board->shares[(2 * share + 1) * BLOCK + thread % BLOCK] = sum.y;
