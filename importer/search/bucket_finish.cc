@@ -83,17 +83,18 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
   return {};
 }
 
-// Leaves the choice to the calibration. A kernel that is wrong once is offered nowhere.
+// Leaves the choice to the calibration.
 Status BucketSearch::CheckWithoutTiming(const Deadlines& deadlines) {
   observer_("compiling and checking", 0);
   std::vector<RosterKernel*> open;
   for (const std::vector<RosterKernel*>& program : ProgramsInOrder()) {
     open.insert(open.end(), program.begin(), program.end());
   }
+  const auto record = [](RosterKernel* kernel, bool works) {
+    kernel->extensions.push_back({"checked", "1", works});
+  };
   for (const Problem& like : target_.likes) {
-    PLANREG_TRY(runner_->TryOut(open, like, deadlines, [](RosterKernel* kernel, bool works) {
-      kernel->extensions.push_back({"checked", "1", works});
-    }));
+    PLANREG_TRY(runner_->TryOut(open, like, deadlines, record, true));
     std::erase_if(open, [](const RosterKernel* kernel) { return !kernel->extensions.empty(); });
   }
   IsPast(deadlines.start_by);

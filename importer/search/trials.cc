@@ -144,7 +144,7 @@ Status TrialRunner::Time(std::span<const Trial> trials, JobKind kind, const Dead
 
 Status TrialRunner::TryOut(std::span<RosterKernel* const> kernels, const Problem& like,
                            const Deadlines& deadlines,
-                           const std::function<void(RosterKernel*, bool)>& verdict) {
+                           const std::function<void(RosterKernel*, bool)>& verdict, bool rejects) {
   // Each needs one problem that it fits. A kernel whose reqs rule these traits out has none.
   std::set<RosterKernel*> lacking(kernels.begin(), kernels.end());
   std::vector<Trial> trials;
@@ -154,7 +154,7 @@ Status TrialRunner::TryOut(std::span<RosterKernel* const> kernels, const Problem
       if (lacking.erase(fit.kernel) > 0) trials.push_back({fit.kernel, &problem, &like});
     }
   }
-  PLANREG_TRY(Check(trials, kChecksOfAnExtension, false, deadlines));
+  PLANREG_TRY(Check(trials, kChecksOfAnExtension, rejects, deadlines));
   for (const Trial& trial : trials) {
     const CheckState& state = checks_[KeyOf(trial)];
     if (state.has_failed || state.has_passed()) verdict(trial.kernel, !state.has_failed);

@@ -30,10 +30,11 @@ class TrialRunner {
   Status Time(std::span<const Trial> trials, JobKind kind, const Deadlines& deadlines);
 
   // Checks kernels on traits that they need not support, and reports each verdict that is reached.
-  // A failure here does not reject the kernel.
+  // A failure here rejects the kernel only if `rejects` says so.
   Status TryOut(std::span<RosterKernel* const> kernels, const Problem& like,
                 const Deadlines& deadlines,
-                const std::function<void(RosterKernel*, bool works)>& verdict);
+                const std::function<void(RosterKernel*, bool works)>& verdict,
+                bool rejects = false);
 
   // What tells its main program from others.
   const std::string& ProgramOf(const Trial& trial);

@@ -300,6 +300,9 @@ Status Writer::AddExtension(std::string_view device, std::string_view kernel, co
   std::erase_if(place.kernel->descriptor.extensions,
                 [&](const auto& known) { return known->name == extension.name; });
   RecordExtension(record, &place.kernel->descriptor);
+  // The check may be all that a kernel with an analytic model was waiting for.
+  place.bucket->needs_fit |= place.bucket->FamilyOf(*place.kernel).record.is_analytic &&
+                             place.kernel->descriptor.state == schema::State::Untimed;
   return {};
 }
 

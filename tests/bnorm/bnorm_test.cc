@@ -144,14 +144,20 @@ class InventedGpu {
     RequireOk(writer_.AddDevice(device));
     static const std::vector<FamilyDefinition> kFamilies = Value(LoadBuiltInFamilies());
     const Problem like = Norm("ic8");
+    std::vector<std::string> names;
     for (const FamilyDefinition& family : kFamilies) {
       if (!family.Serves(like)) continue;
       Value(writer_.AddFamily(family.spec));
       for (const ParameterValues& values : Value(Enumerate(family.presets))) {
         const Result<std::string> name =
             writer_.AddDescriptor("gpu", like, family.spec.name, values);
-        if (name.ok()) RequireOk(writer_.AddExtension("gpu", *name, like, {"checked", "1"}));
+        if (name.ok()) names.push_back(*name);
       }
+    }
+    // Checks may come in a later build than the descriptors.
+    writer_.Fit();
+    for (const std::string& name : names) {
+      RequireOk(writer_.AddExtension("gpu", name, like, {"checked", "1"}));
     }
     Publish();
   }
