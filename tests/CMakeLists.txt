@@ -1,5 +1,8 @@
 find_package(Catch2 CONFIG REQUIRED)
 
+# Optimising the tests' own code would take far longer than it saves.
+add_compile_options(-O0)
+
 add_library(planreg_test_support STATIC)
 planreg_add_folders(planreg_test_support support)
 target_compile_definitions(planreg_test_support PUBLIC PLANREG_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -87,13 +87,14 @@ template <Opcode kOp>
 }
 
 // Expands `CASE` for every opcode that Apply defines.
-#define PLANREG_EACH_OPERATION(CASE)                                                          \
-  CASE(Floor)                                                                                 \
-  CASE(Ceil) CASE(Abs) CASE(Sqrt) CASE(Log2) CASE(CeilLog2) CASE(DivMagic) CASE(Add)          \
-      CASE(Subtract) CASE(Multiply) CASE(Divide) CASE(AddIntegers) CASE(SubtractIntegers)     \
-          CASE(MultiplyIntegers) CASE(FloorDivide) CASE(CeilDivide) CASE(Remainder) CASE(Min) \
-              CASE(Max) CASE(Pow) CASE(Less) CASE(LessOrEqual) CASE(Equal) CASE(NotEqual)     \
-                  CASE(And) CASE(Or) CASE(Require) CASE(Select) CASE(MultiplyAdd)
+// clang-format off
+#define PLANREG_EACH_OPERATION(CASE) \
+  CASE(Floor) CASE(Ceil) CASE(Abs) CASE(Sqrt) CASE(Log2) CASE(CeilLog2) CASE(DivMagic) CASE(Add) \
+  CASE(Subtract) CASE(Multiply) CASE(Divide) CASE(AddIntegers) CASE(SubtractIntegers) \
+  CASE(MultiplyIntegers) CASE(FloorDivide) CASE(CeilDivide) CASE(Remainder) CASE(Min) CASE(Max) \
+  CASE(Pow) CASE(Less) CASE(LessOrEqual) CASE(Equal) CASE(NotEqual) CASE(And) CASE(Or) \
+  CASE(Require) CASE(Select) CASE(MultiplyAdd)
+// clang-format on
 
 [[gnu::always_inline]] inline double Apply(Opcode op, double a, double b, double c) {
   switch (op) {
