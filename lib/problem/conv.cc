@@ -61,7 +61,8 @@ inline int64_t OutputSize(OperationKind kind, const ConvAxis& axis) {
     return (axis.input - 1) * axis.stride + FilterSpan(axis) - 2 * axis.padding;
   }
   const int64_t room = axis.input - FilterSpan(axis) + 2 * axis.padding;
-  return (axis.stride > 1 ? room / axis.stride : room) + 1;
+  // The usual strides share a path, so that a mix of layers costs no mispredicted branch.
+  return (axis.stride <= 2 && room >= 0 ? room >> (axis.stride - 1) : room / axis.stride) + 1;
 }
 
 // The output size, or 0 if the axis is not valid.

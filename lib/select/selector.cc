@@ -19,7 +19,8 @@ void MixIntoKey(std::string_view name, uint64_t first, uint64_t second, internal
 }
 
 // Each list follows its length, so no two queries give the same sequence.
-internal::Hash128 KeyWithOverrides(internal::Hash128 key, const Query& query) {
+[[gnu::noinline]] internal::Hash128 KeyWithOverrides(const Problem& problem, const Query& query) {
+  internal::Hash128 key = internal::KeyOf(problem);
   MixIntoKey(query.kernel, query.parameters.size(), query.bans.size(), &key);
   for (const Parameter& parameter : query.parameters) {
     MixIntoKey(parameter.name, std::bit_cast<uint64_t>(parameter.value), 0, &key);
@@ -36,11 +37,11 @@ internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
   const uint64_t options = (query.deterministic || problem.traits().deterministic ? 1 : 0) |
                            (query.constant_weights ? 2 : 0) | (query.model_only ? 4 : 0) |
                            static_cast<uint64_t>(query.scope) << 3;
-  internal::Hash128 key = internal::KeyOf(problem);
-  if (!query.bans.empty() || !query.kernel.empty() || !query.parameters.empty()) {
-    key = KeyWithOverrides(key, query);
-  }
-  return {key.high ^ query.max_workspace_bytes * kOddMixer, key.low + options * kOddMixer};
+  const bool has_overrides =
+      !query.bans.empty() || !query.kernel.empty() || !query.parameters.empty();
+  const auto [high, low] =
+      has_overrides ? KeyWithOverrides(problem, query) : internal::KeyOf(problem);
+  return {high ^ query.max_workspace_bytes * kOddMixer, low + options * kOddMixer};
 }
 
 }  // namespace
@@ -61,8 +62,9 @@ struct Selector::State {
                                                                            : 0),
         miss_log(options.miss_log_capacity) {}
 
-  Selection SelectThroughCache(const Problem& problem, std::span<Candidate> candidates,
-                               const Query& query) {
+  [[gnu::always_inline]] Selection SelectThroughCache(const Problem& problem,
+                                                      std::span<Candidate> candidates,
+                                                      const Query& query) {
     const internal::Hash128 key = CacheKey(problem, query);
     if (internal::AnswerCache::Answer answer; cache.Find(key, candidates, &answer)) {
       const std::vector<internal::Lane>& lanes = index.buckets[answer.bucket].lanes;
@@ -71,11 +73,19 @@ struct Selector::State {
       }
       return {.count = answer.count, .ignored = answer.ignored};
     }
+    return RankAndRemember(problem, candidates, query, key.high, key.low);
+  }
+
+  // Out of line, and with the key in registers, which keeps the path of a remembered answer short.
+  [[gnu::noinline]] Selection RankAndRemember(const Problem& problem,
+                                              std::span<Candidate> candidates, const Query& query,
+                                              uint64_t key_high, uint64_t key_low) {
     const internal::BucketIndex* bucket = index.FindBucket(problem);
     const Selection selection = internal::Rank(index, bucket, problem, query, candidates);
     if (selection.ok()) {
       const auto position = static_cast<uint16_t>(bucket - index.buckets.data());
-      cache.Store(key, candidates.first(selection.count), selection.count < candidates.size(),
+      cache.Store({key_high, key_low}, candidates.first(selection.count),
+                  selection.count < candidates.size(),
                   {selection.count, position, selection.ignored});
     }
     return selection;
