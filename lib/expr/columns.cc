@@ -4,6 +4,7 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/error.h"
+#include "lib/base/vectors.h"
 
 namespace planreg::internal {
 namespace {
@@ -39,7 +40,6 @@ template <Opcode kOp>
   if constexpr (kOp == Add || kOp == AddIntegers) return a + b;
   if constexpr (kOp == Subtract || kOp == SubtractIntegers) return a - b;
   if constexpr (kOp == Multiply || kOp == MultiplyIntegers) return a * b;
-  if constexpr (kOp == MultiplyAdd) return a * b + c;
   if constexpr (kOp == Divide) return a / b;
   if constexpr (kOp == FloorDivide) return std::floor(a / b);
   if constexpr (kOp == CeilDivide) return std::ceil(a / b);
@@ -68,9 +68,9 @@ template <Opcode kOp, typename Number>
     b.values += b.step;
     c.values += c.step;
   };
-  // Most of an estimate is these, and they are so cheap that the loop itself would show.
+  // These are common in an estimate, and so cheap that the loop itself would show.
   if constexpr (std::is_same_v<Number, float> &&
-                (kOp == Opcode::MultiplyAdd || kOp == Opcode::MultiplyIntegers)) {
+                (kOp == Opcode::Multiply || kOp == Opcode::MultiplyIntegers)) {
     for (; blocks >= 4; blocks -= 4) {
 #pragma GCC unroll 4
       for (int i = 0; i < 4; ++i) apply_to_next();
@@ -79,11 +79,43 @@ template <Opcode kOp, typename Number>
   for (; blocks > 0; --blocks) apply_to_next();
 }
 
+// Keeps the sums of some blocks in registers from the first product to the last.
+template <size_t kBlocks>
+[[gnu::always_inline]] inline void SumProducts(const ColumnInstruction& instruction,
+                                               const Column<float>* operands, size_t first,
+                                               float* out) {
+  EightFloats sums[kBlocks];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kBlocks; ++i)
+    LoadVector(sums[i], operands[instruction.operands[2]].block(first + i));
+  for (const auto& [left, right] : instruction.products) {
+    const Column<float> a{operands[left].block(first), operands[left].step};
+    const Column<float> b{operands[right].block(first), operands[right].step};
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kBlocks; ++i) {
+      EightFloats x, y;
+      LoadVector(x, a.block(i));
+      LoadVector(y, b.block(i));
+      sums[i] += x * y;
+    }
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kBlocks; ++i) StoreVector(out + (first + i) * kBlockLanes, sums[i]);
+}
+
 template <typename Number>
 [[gnu::always_inline]] inline void ExecuteColumns(std::span<const ColumnInstruction> instructions,
                                                   const Column<Number>* operands, size_t blocks) {
   for (const ColumnInstruction& instruction : instructions) {
     auto* out = const_cast<Number*>(operands[instruction.result].values);
+    if constexpr (std::is_same_v<Number, float>) {
+      if (instruction.op == Opcode::MultiplyAdd) {
+        size_t first = 0;
+        for (; first + 8 <= blocks; first += 8) SumProducts<8>(instruction, operands, first, out);
+        for (; first < blocks; ++first) SumProducts<1>(instruction, operands, first, out);
+        continue;
+      }
+    }
     const Column<Number> a = operands[instruction.operands[0]];
     const Column<Number> b = operands[instruction.operands[1]];
     const Column<Number> c = operands[instruction.operands[2]];
@@ -180,8 +212,23 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
     for (int i = 0; i < Arity(node.op); ++i) ++uses_left[operands[i]];
   }
 
-  std::vector<uint16_t> free_registers;
+  std::vector<bool> is_inside_chain(program.size());
   for (const uint16_t index : mixed) {
+    const Program::Node& node = program[index];
+    if (!std::is_same_v<Number, float> || node.op != Opcode::MultiplyAdd) continue;
+    const Program::Node& inner = program[node.c];
+    is_inside_chain[node.c] =
+        inner.op == Opcode::MultiplyAdd && IsMixed(inner) && uses_left[node.c] == 1;
+  }
+
+  std::vector<uint16_t> free_registers;
+  const auto use = [&](uint16_t node) {
+    if (--uses_left[node] == 0 && IsMixed(program[node]))
+      free_registers.push_back(operand_of[node]);
+    return operand_of[node];
+  };
+  for (const uint16_t index : mixed) {
+    if (is_inside_chain[index]) continue;
     // The result is placed before its operands are freed, so that it never overlaps them.
     if (free_registers.empty())
       free_registers.push_back(frontier.size() + columns.register_count_++);
@@ -191,13 +238,17 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
     const uint16_t operands[] = {node.a, node.b, node.c};
     ColumnInstruction instruction{node.op, operand_of[index], {}, nullptr};
     if (node.op == Opcode::Interpolate) instruction.curve = &program.curve(node);
-    for (int i = 0; i < Arity(node.op); ++i) {
-      instruction.operands[i] = operand_of[operands[i]];
-      if (--uses_left[operands[i]] == 0 && IsMixed(program[operands[i]])) {
-        free_registers.push_back(operand_of[operands[i]]);
+    if (std::is_same_v<Number, float> && node.op == Opcode::MultiplyAdd) {
+      uint16_t link = index;
+      for (; link == index || is_inside_chain[link]; link = program[link].c) {
+        instruction.products.push_back({use(program[link].a), use(program[link].b)});
       }
+      std::reverse(instruction.products.begin(), instruction.products.end());
+      instruction.operands[2] = use(link);
+    } else {
+      for (int i = 0; i < Arity(node.op); ++i) instruction.operands[i] = use(operands[i]);
     }
-    columns.instructions_.push_back(instruction);
+    columns.instructions_.push_back(std::move(instruction));
   }
   if (frontier.size() + columns.register_count_ > kMaxOperands) {
     return Error(StatusCode::kLimitExceeded, "its reqs and costs need more than {} values at once",

@@ -4,6 +4,7 @@
 // for estimates: integers above 2^24 are rounded, and none overflows.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -55,6 +56,8 @@ struct ColumnInstruction {
   uint16_t result;
   uint16_t operands[3];
   const schema::CurveT* curve;
+  // With floats, a chain of MultiplyAdd is one instruction: it adds these to its third operand.
+  std::vector<std::array<uint16_t, 2>> products;
 };
 
 // Computes some roots from a lane table and a lookup's scalars.

@@ -91,8 +91,11 @@ class Fastest {
 
 }  // namespace
 
-Figures MeasureBesideSqlite(const Selector& selector, const std::string& folder) {
+Figures MeasureBesideSqlite(const Registry& registry, const std::string& folder) {
   constexpr int kRounds = 200;
+  // Like the table, the first holds only the known problems.
+  const Selector selector = Take(Selector::Create(registry));
+  const Selector streaming = Take(Selector::Create(registry));
   uint32_t next_layer = 0;
   const auto fresh_layers = [&](size_t count) {
     std::vector<Layer> layers(count);
@@ -121,9 +124,9 @@ Figures MeasureBesideSqlite(const Selector& selector, const std::string& folder)
         Require(selector.Resolve(problem, best, &plan));
       return best;
     });
-    modelled.Round(fresh_layers(500), plain);
+    modelled.Round(fresh_layers(500), [&](const Layer& layer) { return LookUp(streaming, layer); });
     limited.Round(fresh_layers(200), [&](const Layer& layer) {
-      return LookUp(selector, layer, {.max_workspace_bytes = 1 << 20, .deterministic = true});
+      return LookUp(streaming, layer, {.max_workspace_bytes = 1 << 20, .deterministic = true});
     });
   }
   const size_t kernels = selector.Explain(Take(ProblemOf(known[0]))).kernels.size();

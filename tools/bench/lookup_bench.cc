@@ -71,14 +71,14 @@ int Run(int argc, char** argv) {
 
   const ScratchFolder folder;
   const Registry registry = Take(Registry::Open(path));
-  const Selector selector = Take(Selector::Create(registry));
-  Figures figures = MeasureBesideSqlite(selector, folder.path());
+  Figures figures = MeasureBesideSqlite(registry, folder.path());
   const auto add = [&](const Figures& more) {
     figures.insert(figures.end(), more.begin(), more.end());
   };
   add(MeasureOpening(path, ""));
   const int processors = static_cast<int>(std::thread::hardware_concurrency());
-  if (threads) add(MeasureThreads(selector, std::clamp(processors, 2, 256)));
+  if (threads)
+    add(MeasureThreads(Take(Selector::Create(registry)), std::clamp(processors, 2, 256)));
   if (memory) add(MeasureMemory(registry));
   if (sizes) add(MeasureOpeningBySize(folder.path()));
   Print(figures, as_json);

@@ -92,7 +92,7 @@ inline Candidate LookUp(const Selector& selector, const Layer& layer, const Quer
   return best;
 }
 
-Figures MeasureBesideSqlite(const Selector& selector, const std::string& folder);
+Figures MeasureBesideSqlite(const Registry& registry, const std::string& folder);
 Figures MeasureThreads(const Selector& selector, int thread_count);
 Figures MeasureMemory(const Registry& registry);
 Figures MeasureOpening(const std::string& path, const std::string& prefix);
