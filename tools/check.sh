@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds with warnings as errors, and runs every linter and test.
-# Usage: tools/check.sh [STAGE...], to run only some of: format scripts build tidy test.
+# Usage: tools/check.sh [STAGE...], to run only some of: format scripts build tidy test sanitize.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
 
-all_stages=(format scripts build tidy test)
+all_stages=(format scripts build tidy test sanitize)
 jobs=$(nproc)
 
 list_sources() {
@@ -54,6 +54,17 @@ check_test() {
   return "$status"
 }
 
+check_sanitize() {
+  local preset fixed_addresses=()
+  # GCC 12's sanitizers can fail at start-up under the address randomisation of recent kernels.
+  if setarch -R true 2>/dev/null; then fixed_addresses=(setarch -R); fi
+  for preset in tsan asan; do
+    cmake --preset "$preset" --log-level=WARNING >/dev/null
+    cmake --build --preset "$preset" --parallel "$jobs"
+    "${fixed_addresses[@]}" ctest --preset "$preset" --parallel "$jobs" --no-tests=error
+  done
+}
+
 stages=("${@:-${all_stages[@]}}")
 for stage in "${stages[@]}"; do
   if ! declare -F "check_$stage" >/dev/null; then
@@ -64,7 +75,7 @@ done
 
 step "packages"
 install_build_packages
-install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev libbenchmark-dev \
+install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev \
   libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv parallel
 
 for stage in "${stages[@]}"; do

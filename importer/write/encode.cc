@@ -33,7 +33,7 @@ std::unique_ptr<schema::DeviceT> EncodeDevice(const DeviceInfo& info) {
 using MeasuredByProblem = std::map<Hash128, std::vector<schema::Measured>>;
 
 std::unique_ptr<schema::ExactResultsT> EncodeExactResults(const DraftBucket& draft,
-                                                          MeasuredByProblem measured) {
+                                                          MeasuredByProblem&& measured) {
   auto exact = std::make_unique<schema::ExactResultsT>();
   for (auto& [key, entries] : measured) {
     std::stable_sort(entries.begin(), entries.end(),

@@ -14,7 +14,7 @@ constexpr size_t kChecksumDigits = 32;
 Status BuildProgram(cl_program program, cl_device_id device, const std::string& options) {
   Status status =
       Check(clBuildProgram(program, 1, &device, options.c_str(), nullptr, nullptr), "compiling");
-  if (status.ok()) return status;
+  if (status.ok()) return {};
   return internal::Error(status.code(), "{}\n{}", status.message(),
                          QueryText(clGetProgramBuildInfo, program, device, CL_PROGRAM_BUILD_LOG));
 }

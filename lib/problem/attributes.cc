@@ -150,7 +150,7 @@ Status ParseQuantization(const ProblemData& data, const AttributeFields& fields,
                                     ? MaskOf(data, Granularity::kPerChannel)
                                     : (weights.rank > 0 && weights.natural[0] == 0 ? 3 : 1);
     if (ToInteger(fields[1]) != per_channel) {
-      const Status status = ParseMask(data, fields[1]).status();
+      Status status = ParseMask(data, fields[1]).status();
       if (status.code() == StatusCode::kInvalidArgument) return status;
       return Error(StatusCode::kUnsupported, "weights take only common and per_oc");
     }

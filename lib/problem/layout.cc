@@ -266,7 +266,7 @@ Layout ToKernelAxes(Layout user, const AxisMap& map) {
   // Groups and batch axes go in front, and a missing spatial axis just before the next one.
   for (int axis = 0; axis < kMaxRank && (reached >> axis & 1) == 0; ++axis) place(axis);
   for (int i = 0; i < given.rank; ++i) {
-    const int axis = map[given.order[i]];
+    const int8_t axis = map[given.order[i]];
     if (axis == kDroppedAxis) continue;
     const int after_reached = static_cast<int>(std::bit_width(reached & ((1U << axis) - 1)));
     for (int next = after_reached; next <= axis; ++next) place(next);

@@ -181,7 +181,8 @@ class Suite {
                                {.repeat = repeats && !kUnderMemoryChecker,
                                 .guard_bytes = kUnderMemoryChecker ? 0u : 4096u}));
       INFO(*name << " on " << problem.ToString());
-      CHECK((execution.fault ? execution.fault->message : "") == std::string());
+      INFO((execution.fault ? execution.fault->message : ""));
+      CHECK(!execution.fault);
     }
     return true;
   }

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -71,7 +72,7 @@ def norm_calls(norm: Norm, data_type: str) -> Iterator[tuple[str, Call]]:
     statistics = (mean, variance) if is_given else (None, None)
     epsilon = 1e-3
 
-    def forward(src: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def forward(src: torch.Tensor) -> Any:
         return torch.cudnn_batch_norm(src, scale, shift, *statistics, not is_given, 0.1, epsilon)
 
     def backward(src: torch.Tensor, gradient: torch.Tensor, saved: list[torch.Tensor]) -> object:
