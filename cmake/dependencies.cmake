@@ -1,12 +1,19 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(FlatBuffers CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-pkg_check_modules(lmdb REQUIRED IMPORTED_TARGET lmdb)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# A parent project may bring its own.
+if(NOT TARGET fmt::fmt)
+  find_package(fmt CONFIG REQUIRED)
+endif()
+# The results go in the cache, which a parent project shares.
+pkg_check_modules(planreg_lmdb REQUIRED IMPORTED_TARGET lmdb)
+pkg_check_modules(planreg_xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+if(PLANREG_BUILD_OPENCL)
+  find_package(OpenCL REQUIRED)
+endif()
 
 if(PLANREG_BUILD_IMPORTER)
-  find_package(OpenCL REQUIRED)
   find_package(dnnl CONFIG REQUIRED)
   find_package(tomlplusplus CONFIG REQUIRED)
   find_package(nlohmann_json CONFIG REQUIRED)

@@ -1,12 +1,10 @@
-add_library(planreg_writer)
-add_library(planreg::writer ALIAS planreg_writer)
+add_library(planreg_writer STATIC)
 planreg_add_folders(planreg_writer fit write c)
 target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
 # Header-only. Its user links a oneDNN of their own.
 add_library(planreg_onednn INTERFACE)
-add_library(planreg::onednn ALIAS planreg_onednn)
 target_include_directories(planreg_onednn INTERFACE onednn/include)
 target_link_libraries(planreg_onednn INTERFACE planreg)
 
