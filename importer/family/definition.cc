@@ -200,15 +200,17 @@ class DefinitionReader {
   void ExpandList(const toml::node* list, int depth, std::vector<std::string>* texts) {
     constexpr int kMaxDepth = 8;
     constexpr size_t kMaxLength = 1024;
+    if (depth == 0) expanded_count_ = 0;
     for (const toml::node* item : reader_.List(list)) {
       if (!reader_.status().ok()) return;
       const std::string text = reader_.Expression(item, "");
       const toml::node* named = text.starts_with('@')
                                     ? reader_.Table(manifest_.get("lists")).get(text.substr(1))
                                     : nullptr;
-      if (depth > kMaxDepth || texts->size() == kMaxLength) {
-        reader_.Fail(*item, fmt::format("lists may nest {} deep and hold {} entries", kMaxDepth,
-                                        kMaxLength));
+      if (depth > kMaxDepth || ++expanded_count_ > kMaxLength) {
+        reader_.Fail(
+            *item, fmt::format("lists may nest {} deep and hold {} entries", kMaxDepth, kMaxLength),
+            StatusCode::kLimitExceeded);
       } else if (named) {
         ExpandList(named, depth + 1, texts);
       } else if (text.starts_with('@')) {
@@ -279,6 +281,7 @@ class DefinitionReader {
   const toml::table& manifest_;
   ManifestReader reader_;
   FamilyDefinition family_;
+  size_t expanded_count_ = 0;  // With each "@name", since even empty lists take time to visit.
 };
 
 Result<std::vector<FamilyDefinition>> LoadFrom(const FamilyFolder& folder) {

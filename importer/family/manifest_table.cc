@@ -16,6 +16,8 @@ using internal::Error;
 
 constexpr size_t kMaxFamilyFileBytes = size_t{1} << 22;
 constexpr size_t kMaxFragments = 64;
+constexpr size_t kMaxManifestEntries = 4096;
+constexpr ptrdiff_t kMaxManifestDots = 4096;
 
 // Moving nodes keeps their file and line, which copying does not.
 void MergeTables(toml::table&& later, bool is_top, toml::table* merged) {
@@ -37,6 +39,11 @@ void MergeTables(toml::table&& later, bool is_top, toml::table* merged) {
 }
 
 Result<toml::table> ParseToml(const std::string& text, const std::string& path) {
+  // Each dot in a key nests a table, and toml++ recurses through those without a limit.
+  if (std::count(text.begin(), text.end(), '.') > kMaxManifestDots) {
+    return Error(StatusCode::kLimitExceeded, "{}: a manifest may hold {} dots at most", path,
+                 kMaxManifestDots);
+  }
   try {
     return toml::parse(text, path);
   } catch (const toml::parse_error& error) {
@@ -60,6 +67,7 @@ Status MergeFile(const FamilyFolder& folder, const std::string& name, std::set<s
     PLANREG_TRY(reader.status());
     PLANREG_TRY(MergeFile(folder, fragment_name, seen, merged));
   }
+  PLANREG_TRY(reader.status());
   table.erase("include");
   MergeTables(std::move(table), true, merged);
   return {};
@@ -90,11 +98,18 @@ Result<toml::table> ReadManifest(const FamilyFolder& folder) {
   return merged;
 }
 
-void ManifestReader::Fail(const toml::node& node, std::string_view cause) {
+void ManifestReader::Fail(const toml::node& node, std::string_view cause, StatusCode code) {
   if (!status_.ok()) return;
   const toml::source_region& source = node.source();
-  status_ = internal::Invalid("{}:{}: {}", source.path ? *source.path : "family.toml",
-                              source.begin.line, cause);
+  status_ = Error(code, "{}:{}: {}", source.path ? *source.path : "family.toml", source.begin.line,
+                  cause);
+}
+
+bool ManifestReader::IsSmallEnough(const toml::node& node, size_t entry_count) {
+  if (entry_count <= kMaxManifestEntries) return true;
+  Fail(node, fmt::format("a list or table may hold {} entries at most", kMaxManifestEntries),
+       StatusCode::kLimitExceeded);
+  return false;
 }
 
 void ManifestReader::AllowKeys(const toml::table& table,
@@ -108,12 +123,14 @@ void ManifestReader::AllowKeys(const toml::table& table,
 
 const toml::table& ManifestReader::Table(const toml::node* node) {
   if (node && !node->is_table()) Fail(*node, "expected a table");
-  return node && node->is_table() ? *node->as_table() : empty_;
+  const toml::table* table = node ? node->as_table() : nullptr;
+  return table && IsSmallEnough(*node, table->size()) ? *table : empty_;
 }
 
 std::vector<const toml::node*> ManifestReader::List(const toml::node* node) {
   if (!node) return {};
   if (!node->is_array()) return {node};
+  if (!IsSmallEnough(*node, node->as_array()->size())) return {};
   std::vector<const toml::node*> items;
   for (const toml::node& item : *node->as_array()) items.push_back(&item);
   return items;

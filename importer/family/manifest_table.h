@@ -35,7 +35,8 @@ Result<toml::table> ReadManifest(const FamilyFolder& folder);
 class ManifestReader {
  public:
   const Status& status() const { return status_; }
-  void Fail(const toml::node& node, std::string_view cause);
+  void Fail(const toml::node& node, std::string_view cause,
+            StatusCode code = StatusCode::kInvalidArgument);
 
   // Fails on any other key, since that is usually a misspelling.
   void AllowKeys(const toml::table& table, std::initializer_list<std::string_view> keys);
@@ -51,6 +52,8 @@ class ManifestReader {
   bool Flag(const toml::node* node);
 
  private:
+  bool IsSmallEnough(const toml::node& node, size_t entry_count);
+
   Status status_;
   toml::table empty_;
 };

@@ -114,6 +114,12 @@ TEST_CASE("workloads have limits") {
   const std::string list(200, ',');
   CheckError(WorkloadStatus("--mb=" + list + " --dt=" + list + " --dir=" + list + " ic1oc1"),
              StatusCode::kLimitExceeded, "1000000 problems");
+  for (const std::string pattern :
+       {"a{9999}{9999}", "(a{,99}){9,99}", "a++++++++++++++++++++++++++++++", "(|)(\\1\\1)*"}) {
+    CheckError(WorkloadStatus("--match=" + pattern + " ic1oc1"), StatusCode::kLimitExceeded,
+               "w:1: --match");
+  }
+  CHECK(WorkloadTexts("--match=(ic[0-9]{1,3})+oc.* ic12oc1 ic1234oc1").size() == 1);
 
   // Each file includes the next twice.
   const TempFolder folder;
