@@ -1,6 +1,7 @@
 #include "planreg/plan.h"
 
-#include <fmt/core.h>
+#include <charconv>
+#include <limits>
 
 #include "lib/plan/build_options.h"
 #include "lib/plan/resolve.h"
@@ -24,7 +25,11 @@ void internal::PlanData::Clear() {
 void internal::WriteBuildOptions(const PlanStep& step, std::string* text) {
   text->clear();
   for (const Parameter& define : step.defines) {
-    fmt::format_to(std::back_inserter(*text), "-D{}={:.0f} ", define.name, define.value);
+    // Not fmt::format_to, which Clang 14 cannot link from a fmt 9 that GCC built.
+    char digits[std::numeric_limits<double>::max_exponent10 + 2];
+    char* end =
+        std::to_chars(digits, std::end(digits), define.value, std::chars_format::fixed, 0).ptr;
+    text->append("-D").append(define.name).append("=").append(digits, end - digits).push_back(' ');
   }
   for (const std::string_view option : step.options) text->append(option).push_back(' ');
   if (!text->empty()) text->pop_back();

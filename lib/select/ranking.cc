@@ -14,8 +14,7 @@ class Ranking {
  public:
   Ranking(const DeviceIndex& index, const BucketIndex& bucket, const Problem& problem,
           const Query& query, std::span<Candidate> candidates)
-      : index_(index),
-        bucket_(bucket),
+      : bucket_(bucket),
         problem_(problem),
         query_(query),
         candidates_(candidates),
@@ -184,7 +183,6 @@ class Ranking {
     }
   }
 
-  const DeviceIndex& index_;
   const BucketIndex& bucket_;
   const Problem& problem_;
   const Query& query_;

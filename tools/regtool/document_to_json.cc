@@ -68,7 +68,7 @@ class JsonPrinter : public flatbuffers::IterationVisitor {
  private:
   template <typename... Args>
   void Print(fmt::format_string<Args...> format, Args&&... args) {
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Args>(args)...);
+    text_ += fmt::format(format, std::forward<Args>(args)...);
   }
 
   std::string text_;
