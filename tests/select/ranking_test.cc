@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 #include <map>
 
 #include "tests/select/support.h"
@@ -170,6 +171,23 @@ TEST_CASE("A shorter list is a prefix of a longer one") {
     CHECK(whole.starts_with(part));
     CHECK(std::count(part.begin(), part.end(), ' ') + size_t{1} == top);
   }
+}
+
+TEST_CASE("Asking for more candidates than there are costs no more") {
+  const Selector selector = SelectorOf(TiedWriter(false), {.cache_bytes = 0});
+  const Problem problem = Product(100, 200, 300);
+  std::vector<Candidate> candidates(1000);
+  // The quickest of many alternating calls, which a busy machine does not disturb.
+  std::map<size_t, std::chrono::nanoseconds> quickest;
+  for (int round = 0; round < 400; ++round) {
+    const size_t top = round % 2 == 0 ? 50 : 1000;
+    const auto start = std::chrono::steady_clock::now();
+    const size_t count = selector.Select(problem, {candidates.data(), top}).count;
+    const auto time = std::chrono::steady_clock::now() - start;
+    quickest[top] = round < 2 ? time : std::min(quickest[top], time);
+    REQUIRE(count == 50);
+  }
+  CHECK(quickest[1000].count() < 2 * quickest[50].count());
 }
 
 TEST_CASE("When nothing fits, the reason names the type or attribute") {

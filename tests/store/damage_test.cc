@@ -73,6 +73,29 @@ TEST_CASE("A registry of format 1 opens whole") {
   RequireOk(Writer::Open(path).status());
 }
 
+TEST_CASE("A registry of format 1 keeps its residuals, formulas, failures and own operations") {
+  const std::string path = PLANREG_SOURCE_DIR "/tests/store/format_1_full.reg";
+  const TempFolder folder;
+  RequireOk(Value(Writer::Open(path)).Publish(folder / "copy.reg"));
+  for (const std::string& file : {path, folder / "copy.reg"}) {
+    const Selector selector =
+        Value(Selector::Create(Value(Registry::Open(file)), {.device = {"other"}}));
+    CHECK(selector.device().calibration == Calibration{{"memory_read_gbps", 100}});
+    CHECK(Ranked(selector, Product(20, 64, 64)) == "ragged even");
+    CHECK(std::abs(Best(selector, Product(300, 64, 64)).time_ns - 5030) < 10);
+    CHECK(Best(selector, Product(6000, 64, 64)).time_ns == 4500);
+    const Problem rows = Parsed("softmax rows64cols1000");
+    CHECK(Ranked(selector, rows) == "rows_t64:measured rows_t8:measured");
+    CHECK(Ranked(selector, Parsed("softmax rows64cols5000")) == "rows_t8:extrapolated");
+    CHECK(selector.Explain(rows).kernels.size() == 4);
+    Plan plan;
+    RequireOk(selector.Resolve(rows, Best(selector, rows), &plan));
+    REQUIRE(plan.steps().size() == 1);
+    CHECK(plan.steps()[0].global == std::array<size_t, 3>{64, 64, 1});
+    CHECK(plan.buffers()[1].bytes == 4 * 64 * 1000);
+  }
+}
+
 TEST_CASE("A newer format and sealed pages that are not LMDB's get typed errors") {
   const TempFolder folder;
   CheckError(Registry::Open(folder.Write("newer.reg", Resealed(IntactBytes(), 2))).status(),
