@@ -50,3 +50,4 @@ planreg_add_tests(regtool planreg_importer)
 add_subdirectory(c)
 planreg_add_tests(opencl planreg_importer planreg_allocation_hooks planreg_product_registry
                   ${CMAKE_DL_LIBS})
+add_subdirectory(fuzz)
