@@ -16,6 +16,8 @@ cd "$work"
 as_root=()
 ((EUID == 0)) || as_root=(sudo --non-interactive)
 is_ours_to_remove=no
+# cpack overwrites the list of files that an earlier `cmake --install` left, so that is set aside.
+manifest=$build/install_manifest.txt
 without_devices=(-DCMAKE_DISABLE_FIND_PACKAGE_{OpenCL,dnnl,ONNX,Protobuf}"=ON")
 
 step() { printf -- '-- %s (at %d s)\n' "$1" "$SECONDS"; }
@@ -55,6 +57,7 @@ clean_up() {
     echo "The test's package is still installed. As root, run: apt-get purge planreg" >&2
     status=1
   fi
+  [[ ! -e $manifest.kept ]] || mv -f "$manifest.kept" "$manifest"
   rm -rf "$work"
   exit "$status"
 }
@@ -62,8 +65,10 @@ trap clean_up EXIT
 
 make_package() {
   local file
-  quietly cpack --config "$build/CPackConfig.cmake" -B "$work/package"
+  [[ ! -e $manifest ]] || mv -f "$manifest" "$manifest.kept"
+  (umask 077 && quietly cpack --config "$build/CPackConfig.cmake" -B "$work/package")
   deb=$(echo "$work"/package/planreg_*.deb)
+  expect_none '^.{7}-' dpkg-deb --contents "$deb" # Everyone can read it, whatever the umask.
   for file in liblmdb libfmt libdnnl libopencl libonnx; do
     expect "$file" dpkg-deb --field "$deb" Depends
   done
