@@ -17,3 +17,12 @@ add_test(NAME example_build_softmax
 add_test(NAME example_run_softmax COMMAND example_run_softmax softmax.planreg)
 set_tests_properties(example_build_softmax PROPERTIES FIXTURES_SETUP softmax_registry)
 set_tests_properties(example_run_softmax PROPERTIES FIXTURES_REQUIRED softmax_registry)
+
+add_executable(example_resnet resnet/device.cc resnet/engine.cc resnet/main.cc resnet/network.cc
+                              resnet/reference.cc)
+target_link_libraries(example_resnet PRIVATE planreg::opencl DNNL::dnnl CLI11::CLI11)
+add_test(NAME example_build_resnet COMMAND regtool build -o resnet.planreg --device cpu --dir FWD_I
+                                           --dt f16 --budget 15s --fresh)
+add_test(NAME example_resnet COMMAND example_resnet resnet.planreg --image 20 --batch 1,3 --runs 1)
+set_tests_properties(example_build_resnet PROPERTIES FIXTURES_SETUP resnet_registry)
+set_tests_properties(example_resnet PROPERTIES FIXTURES_REQUIRED resnet_registry)

@@ -1,0 +1,141 @@
+#include "engine.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+namespace resnet {
+
+using planreg::Candidate;
+
+Engine::Engine(const Network& network, const planreg::Registry& registry, Device* device,
+               const std::string& cache_folder)
+    : device_(device),
+      selector_(Take(planreg::Selector::Create(
+          registry, {.device = Take(planreg::opencl::DescribeDevice(device->handle()())),
+                     .allow_nearest_device = true}))),
+      programs_(device->context()(), device->handle()(), cache_folder) {
+  for (const Layer& layer : network) {
+    Stage& stage = stages_.emplace_back(Stage{&layer});
+    if (layer.is_pooling()) continue;
+    stage.weights = device->Allocate(std::ssize(layer.weights));
+    stage.bias = device->Allocate(std::ssize(layer.bias));
+    device->Upload(layer.weights, stage.weights);
+    device->Upload(layer.bias, stage.bias);
+  }
+}
+
+planreg::Problem Engine::ProblemOf(const Layer& layer, int64_t batch) const {
+  const planreg::DataType type = device_->type();
+  planreg::Traits traits = {.src_type = type,
+                            .wei_type = type,
+                            .dst_type = type,
+                            .bias_type = type,
+                            .src_layout = planreg::Layout::ChannelsLast(),
+                            .wei_layout = planreg::Layout::Plain(),
+                            .dst_layout = planreg::Layout::ChannelsLast()};
+  auto post_op = traits.post_ops.begin();
+  if (layer.residual != kNoSlot)
+    *post_op++ = {planreg::PostOpKind::kAdd, type, planreg::Granularity::kPerTensor};
+  if (layer.has_relu) *post_op = {planreg::PostOpKind::kRelu};
+  const planreg::ConvAxis axis = {layer.input.side, layer.filter, layer.stride, layer.padding()};
+  return Take(planreg::Problem::Conv({.batch = batch,
+                                      .in_channels = layer.input.channels,
+                                      .out_channels = layer.output.channels,
+                                      .height = axis,
+                                      .width = axis},
+                                     traits));
+}
+
+std::string Engine::BestSingleKernel(int64_t batch) const {
+  struct Tally {
+    size_t layers_after_first = 0;
+    double loss_ns = 0;
+  };
+  std::map<std::string_view, Tally> tallies;
+  std::vector<Candidate> ranking(1024);
+  for (const Stage& stage : stages_) {
+    if (stage.layer->is_pooling()) continue;
+    const planreg::Selection found =
+        selector_.Select(ProblemOf(*stage.layer, batch), ranking,
+                         {.constant_weights = true, .scope = planreg::Scope::kTimed});
+    for (const Candidate& candidate : std::span(ranking).first(found.count)) {
+      Tally& tally = tallies[candidate.kernel];
+      tally.layers_after_first += &stage != &stages_.front();
+      tally.loss_ns += candidate.time_ns - ranking[0].time_ns;
+    }
+  }
+  const auto best = std::ranges::max_element(tallies, {}, [](const auto& entry) {
+    return std::pair(entry.second.layers_after_first, -entry.second.loss_ns);
+  });
+  return best == tallies.end() ? "" : std::string(best->first);
+}
+
+void Engine::Prepare(int64_t batch, const std::string& fixed_kernel) {
+  batch_ = batch;
+  const planreg::Query query = {.constant_weights = true, .kernel = fixed_kernel};
+  std::set<std::string_view> kernels;
+  uint64_t workspace_bytes = 1;
+  planreg::Plan plan;
+  for (Stage& stage : stages_) {
+    if (stage.layer->is_pooling()) continue;
+    const planreg::Problem problem = ProblemOf(*stage.layer, batch);
+    Candidate best;
+    if (!selector_.Select(problem, {&best, 1}, query).ok())
+      throw std::runtime_error(selector_.Explain(problem, query).reason);
+    Require(selector_.Resolve(problem, best, &plan));
+    stage.launcher = Take(planreg::opencl::Launcher::Prepare(plan, &programs_));
+    workspace_bytes = std::max(workspace_bytes, plan.workspace_bytes());
+    kernels.insert(best.kernel);
+  }
+  distinct_kernels_ = kernels.size();
+  workspace_ = cl::Buffer(device_->context(), CL_MEM_READ_WRITE, workspace_bytes);
+  AllocateActivations();
+  for (Stage& stage : stages_) {
+    if (stage.launcher) Bind(&stage);
+  }
+}
+
+void Engine::AllocateActivations() {
+  std::array<int64_t, kSlotCount> elements = {};
+  for (const Stage& stage : stages_) {
+    for (const Activation& used : {stage.layer->input, stage.layer->output})
+      elements[used.slot] = std::max(elements[used.slot], used.Elements(batch_));
+  }
+  for (size_t slot = 0; slot < slots_.size(); ++slot)
+    slots_[slot] = device_->Allocate(elements[slot]);
+}
+
+// The first run after this reorders the weights into the kernel's own layout.
+void Engine::Bind(Stage* stage) {
+  const Layer& layer = *stage->layer;
+  std::vector<planreg::opencl::Tensor> tensors = {{"src", slots_[layer.input.slot]()},
+                                                  {"wei", stage->weights()},
+                                                  {"bia", stage->bias()},
+                                                  {"dst", slots_[layer.output.slot]()}};
+  if (layer.residual != kNoSlot) tensors.push_back({"post0", slots_[layer.residual]()});
+  Require(stage->launcher->Bind(tensors, workspace_()));
+}
+
+void Engine::SetImages(const std::vector<float>& images) {
+  device_->Upload(images, slots_[kImage]);
+}
+
+void Engine::Run() {
+  for (Stage& stage : stages_) {
+    const Layer& layer = *stage.layer;
+    if (stage.launcher) {
+      Require(stage.launcher->Run(device_->queue()()));
+    } else {
+      device_->EnqueuePooling(layer, batch_, slots_[layer.input.slot], slots_[layer.output.slot]);
+    }
+  }
+  device_->queue().finish();
+}
+
+std::vector<float> Engine::Output() {
+  const Activation& last = stages_.back().layer->output;
+  return device_->Download(slots_[last.slot], last.Elements(batch_));
+}
+
+}  // namespace resnet
