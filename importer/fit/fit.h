@@ -33,8 +33,8 @@ struct FitInput {
       evaluate;
   // The residual takes most of a fit's time. It sees only the first kMaxFeatures features.
   bool with_residual = true;
-  bool terms_are_times =
-      false;  // Then weights start from 1, and stay near it where samples are few.
+  // Then weights start from 1, and stay near it where samples are few.
+  bool terms_are_times = false;
 };
 
 struct KernelFit {

@@ -66,6 +66,17 @@ std::vector<double> NonNegativeLeastSquares::SolveFree(std::span<const size_t> f
   return SolveSymmetric(std::move(matrix), std::move(right));
 }
 
+std::vector<double> NonNegativeLeastSquares::SolveAbove(double least) const {
+  if (least == 0) return Solve();
+  NonNegativeLeastSquares excess = *this;
+  for (size_t i = 0; i < size_; ++i) {
+    for (size_t j = 0; j < size_; ++j) excess.moments_[i] -= Gram(i, j) * least;
+  }
+  std::vector<double> x = excess.Solve();
+  for (double& value : x) value += least;
+  return x;
+}
+
 // The active-set method of Lawson and Hanson.
 std::vector<double> NonNegativeLeastSquares::Solve() const {
   // Start from all unknowns less those that come out negative, which is often the answer already.

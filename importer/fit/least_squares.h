@@ -22,6 +22,8 @@ class NonNegativeLeastSquares {
   void Pull(size_t unknown, double target, double weight);
 
   std::vector<double> Solve() const;
+  // The same with no unknown below `least`.
+  std::vector<double> SolveAbove(double least) const;
   double Loss(std::span<const double> x) const;
 
   // The normal equations: the sum over j of Gram(i, j) * x[j] equals Moment(i).

@@ -21,6 +21,9 @@ constexpr double kSuspectFactor = 2;
 constexpr double kSharedErrorDiscount = 0.8;
 // No weight falls below this share of its prior, so that predictions stay positive.
 constexpr double kLeastShareOfPrior = 1e-6;
+// Terms that are times often rise together in all samples, and so could stand in for each other.
+// Each keeps this share of its calibrated part, for the problems that have one without the other.
+constexpr double kLeastShareOfCalibrated = 0.5;
 
 float ToPositiveFloat(double x) {
   return static_cast<float>(
@@ -156,11 +159,18 @@ class LinearFitter {
     return loss;
   }
 
+  double LeastWeight(const Kernel& kernel) const {
+    if (!table_.terms_are_times()) return 0;
+    const std::vector<double> calibrated(units_.size(), 1 / units_[0]);
+    return kLeastShareOfCalibrated * calibrated[0] / std::max(1.0, MedianRatio(kernel, calibrated));
+  }
+
   void FitKernel(Kernel& kernel, std::vector<double> prior) const {
     // A kernel may be much faster or slower than its parameters suggest.
     const double scale = 1 / MedianRatio(kernel, prior);
     for (double& weight : prior) weight *= scale;
 
+    const double least = LeastWeight(kernel);
     double lowest_loss = std::numeric_limits<double>::infinity();
     kernel.weights = prior;
     for (size_t choice = 0; choice < table_.residents().size(); ++choice) {
@@ -169,7 +179,7 @@ class LinearFitter {
         const double spread = prior[term] + shrinkage_.slack * scale;
         loss.Pull(term, prior[term], shrinkage_.strength / (spread * spread));
       }
-      std::vector<double> weights = loss.Solve();
+      std::vector<double> weights = loss.SolveAbove(least);
       if (const double value = loss.Loss(weights); value < lowest_loss) {
         lowest_loss = value;
         kernel.choice = choice;

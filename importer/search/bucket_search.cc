@@ -231,14 +231,14 @@ std::vector<ParameterValues> BucketSearch::BestOf(const FamilyDefinition& family
   return best;
 }
 
-Status BucketSearch::Explore(const Exploration& exploration, const Deadlines& deadlines) {
-  const FamilyDefinition& family = *exploration.family;
+Status BucketSearch::Explore(Exploration* exploration, const Deadlines& deadlines) {
+  const FamilyDefinition& family = *exploration->family;
   internal::Random random(options_.seed + options_.shard);
-  for (int left = exploration.limit; left > 0;) {
+  for (int& left = exploration->limit; left > 0;) {
     observer_("exploring " + family.spec.name, 0.4);
     std::vector<RosterKernel*> wave;
     const size_t wave_size = std::min<size_t>(left, 2 * lab_->worker_count());
-    for (const ParameterValues& values : ProposeNear(exploration.space, BestOf(family), &random)) {
+    for (const ParameterValues& values : ProposeNear(exploration->space, BestOf(family), &random)) {
       if (wave.size() == wave_size) break;
       if (roster_.IsExactOnly(family, values)) continue;
       const size_t known = roster_.kernels().size();
@@ -325,6 +325,8 @@ Status BucketSearch::Tune(Clock::time_point end) {
     return end == Clock::time_point::max() ? end
                                            : After(start, fraction * Seconds(end - start).count());
   };
+  ran_out_of_time_ = false;
+  for (RosterKernel& kernel : roster_.kernels()) kernel.extensions.clear();
   const bool has_workload = !target_.exact.empty();
   const bool explores = std::any_of(explorations_.begin(), explorations_.end(),
                                     [](const auto& entry) { return entry.limit > 0; });
@@ -333,8 +335,8 @@ Status BucketSearch::Tune(Clock::time_point end) {
     return CheckWithoutTiming({at(0.9), end});
   }
   PLANREG_TRY(SamplePresets({at(explores ? 0.3 : 0.5), at(0.72)}));
-  for (const Exploration& exploration : explorations_)
-    PLANREG_TRY(Explore(exploration, {at(0.55), at(0.72)}));
+  for (Exploration& exploration : explorations_)
+    PLANREG_TRY(Explore(&exploration, {at(0.55), at(0.72)}));
   PLANREG_TRY(Deepen({at(has_workload ? 0.75 : 0.88), end}));
   PLANREG_TRY(MeasureWorkload({at(0.95), end}));
   if (options_.specialize) PLANREG_TRY(Specialize({at(0.95), end}));

@@ -28,7 +28,7 @@ class BucketSearch {
   Status Cover();
 
   // Everything else, in the time until `end`. Outcomes that are already known are taken in even
-  // when there is no time at all.
+  // when there is no time at all. Called again, it goes on with what it had no time for.
   Status Tune(Clock::time_point end);
 
   // In place of both: about how much they would have to do.
@@ -42,7 +42,7 @@ class BucketSearch {
   struct Exploration {
     const FamilyDefinition* family;
     ParameterSpace space;
-    int limit;
+    int limit;  // Descriptors that may still be added.
   };
 
   Status Enumerate();
@@ -53,7 +53,7 @@ class BucketSearch {
   std::vector<std::vector<RosterKernel*>> ProgramsInOrder();
   Status SamplePresets(const Deadlines& deadlines);
   std::vector<ParameterValues> BestOf(const FamilyDefinition& family);
-  Status Explore(const Exploration& exploration, const Deadlines& deadlines);
+  Status Explore(Exploration* exploration, const Deadlines& deadlines);
   Status Deepen(const Deadlines& deadlines);
   const Problem* LikeOf(const Problem& problem);
   Status MeasureWorkload(const Deadlines& deadlines);

@@ -247,27 +247,50 @@ class Builder {
     return {};
   }
 
-  // What a bucket leaves of its share goes to those after it.
+  // What a bucket leaves of its share goes to those after it. If much is left at the end, the
+  // buckets that ran out get another turn.
   Status Tune() {
+    constexpr double kLeastShareForASecondTurn = 0.1;
     if (lab_.samples_measured() > 0) PLANREG_TRY(lab_.ProbeSpeed());
     tuning_start_ = Clock::now();
-    const Clock::time_point end = After(options_.start, options_.budget_seconds);
-    const size_t buckets = std::count_if(targets_.begin(), targets_.end(),
-                                         [](const Target& target) { return !target.is_reorder(); });
     for (size_t i = 0; i < searches_.size(); ++i) {
       for (size_t j = 0; !targets_[i].is_reorder() && targets_[j].is_reorder(); ++j) {
         PLANREG_TRY(searches_[i].roster().Include(searches_[j].roster()));
       }
-      const Clock::time_point now = Clock::now();
-      const double seconds_left =
-          SecondsForMeasuring(Seconds(end - now).count(), SampleCount(), buckets, device_);
-      const double share = std::min(1.0, targets_[i].share / (1 - finished_share_));
-      const size_t measured = lab_.samples_measured();
-      PLANREG_TRY(searches_[i].Tune(After(now, seconds_left * share)));
-      if (lab_.samples_measured() > measured) PLANREG_TRY(lab_.ProbeSpeed());
-      fraction_ = finished_share_ += targets_[i].share;
+      PLANREG_TRY(TuneBucket(i, 1 - finished_share_));
+    }
+    double open_share = 0;
+    for (size_t i = 0; i < searches_.size(); ++i)
+      open_share += searches_[i].ran_out_of_time() ? targets_[i].share : 0;
+    for (size_t i = 0; i < searches_.size(); ++i) {
+      if (!searches_[i].ran_out_of_time()) continue;
+      if (SecondsLeft() * targets_[i].share / open_share >
+          std::max(kLeastShareForASecondTurn * options_.budget_seconds * targets_[i].share, 2.0)) {
+        finished_share_ = 1 - open_share;
+        PLANREG_TRY(TuneBucket(i, open_share));
+      }
+      open_share -= targets_[i].share;
     }
     return {};
+  }
+
+  // `open_share` is that of all the buckets that still wait for a turn, this one included.
+  Status TuneBucket(size_t index, double open_share) {
+    const double share = std::min(1.0, targets_[index].share / open_share);
+    const size_t measured = lab_.samples_measured();
+    PLANREG_TRY(searches_[index].Tune(After(Clock::now(), SecondsLeft() * share)));
+    if (lab_.samples_measured() > measured) PLANREG_TRY(lab_.ProbeSpeed());
+    fraction_ = finished_share_ += targets_[index].share;
+    return {};
+  }
+
+  // For measuring: the last fit has been set aside.
+  double SecondsLeft() const {
+    const size_t buckets = std::count_if(targets_.begin(), targets_.end(),
+                                         [](const Target& target) { return !target.is_reorder(); });
+    const Clock::time_point end = After(options_.start, options_.budget_seconds);
+    return SecondsForMeasuring(Seconds(end - Clock::now()).count(), SampleCount(), buckets,
+                               device_);
   }
 
   size_t SampleCount() const { return lab_.samples_measured() + lab_.samples_reused(); }

@@ -13,8 +13,10 @@ constexpr size_t kMaxRealisticDraws = 3000;
 constexpr int kProblemsForAKernel = 16;
 
 // A family with more kernels has finer choices to learn. A sample costs a CPU ten times as long.
-int ProblemsForAFamily(int kernel_count, bool is_reorder, bool is_gpu) {
+// Kernels that are bound by memory are quick to time, and have launch, cache and memory regimes.
+int ProblemsForAFamily(const FamilySpec& family, int kernel_count, bool is_reorder, bool is_gpu) {
   if (is_reorder) return 24;
+  if (is_gpu && family.cost_model == CostModel::kAnalytic) return 300;
   return is_gpu ? std::clamp(9 * kernel_count, 72, 640) : std::clamp(3 * kernel_count, 48, 160);
 }
 
@@ -36,7 +38,8 @@ std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* ros
       ++family_needs[kernel.family];
     }
     for (auto& [family, need] : family_needs)
-      need = ProblemsForAFamily(need, target.is_reorder(), roster->selector().device().is_gpu);
+      need = ProblemsForAFamily(family->spec, need, target.is_reorder(),
+                                roster->selector().device().is_gpu);
 
     for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
       const Problem& problem = source->Realistic(like, draw);

@@ -37,6 +37,23 @@ double LinearTimeNs(const FitInput& input, const GroupFit& fit, const FitSample&
   return time_ns;
 }
 
+TEST_CASE("No term of an analytic model is fitted away in favour of one that rises with it") {
+  // Two passes over the data, which the samples' noise happens to tell apart.
+  const auto second_pass = [](uint32_t problem) {
+    return 1000.0 * problem * (1 + problem % 2 / 20.0);
+  };
+  FitInput input{.kernel_count = 1, .term_count = 2, .terms_are_times = true};
+  for (uint32_t problem = 1; problem <= 200; ++problem)
+    input.samples.push_back({0, problem, 2000.0 * problem});
+  input.evaluate = [&](const FitSample& sample, int, std::span<double> terms, std::span<float>) {
+    terms[0] = 1000.0 * sample.problem;
+    terms[1] = second_pass(sample.problem);
+  };
+  const GroupFit fit = FitWithoutResidual(input);
+  CHECK(fit.kernels[0].weights[1] > 0.45);
+  CHECK(fit.kernels[0].held_out_error < 0.02);
+}
+
 TEST_CASE("Planted weights and residents are recovered") {
   const GroupFit fit = FitWithoutResidual(SyntheticGroup().Input(150));
   for (uint32_t kernel = 0; kernel < SyntheticGroup::kKernelCount; ++kernel) {

@@ -8,6 +8,7 @@
 #include <sstream>
 #include <thread>
 
+#include "importer/search/bucket_search.h"
 #include "importer/search/build.h"
 #include "lib/base/random.h"
 #include "planreg/selector.h"
@@ -199,6 +200,28 @@ TEST_CASE("A changed driver is refused, with both versions named") {
                       "driver 1, which cannot be mixed with those from 2");
   options.start_afresh = true;
   CHECK(Value(BuildRegistry(options)).samples_reused == 0);
+}
+
+TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had not") {
+  const auto search_in_turns = [](std::initializer_list<Clock::time_point> ends) {
+    MockBuild build;
+    const BuildOptions options = build.Options();
+    const Target target = MakeTargets(options.problems).back();
+    Lab lab(options.lab, Value(Journal::Open(JournalPathOf(build.path()), true)));
+    BucketSearch search(options, target, options.lab.device.info, &lab, build.path(),
+                        [](std::string_view, double) {});
+    testing::RequireOk(search.Cover());
+    for (const Clock::time_point end : ends) {
+      testing::RequireOk(search.Tune(end));
+      CHECK(search.ran_out_of_time() == (end != Clock::time_point::max()));
+    }
+    CHECK(lab.samples_reused() == 0);
+    return std::pair(ReadFile(search.roster().draft_path()), build.Log());
+  };
+  constexpr Clock::time_point kNever = Clock::time_point::max();
+  const auto in_one = search_in_turns({kNever});
+  CHECK((search_in_turns({Clock::now(), kNever}) == in_one));
+  CHECK((search_in_turns({kNever, kNever}) == in_one));
 }
 
 TEST_CASE("A busy or drifting device is warned of") {

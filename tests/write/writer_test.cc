@@ -226,13 +226,13 @@ TEST_CASE("Pruning sets losers aside, but not the only kernel for some problems"
   CHECK(PickOf(selector, Product(97, 8, 8)) == "general");
 }
 
-TEST_CASE("Pruning keeps a kernel only if leaving it out would lose half a percent") {
+TEST_CASE("Pruning keeps a kernel only if the samples lose a quarter of a percent without it") {
   const auto keeps_rival = [](double rival_ns) -> bool {
     const internal::PruneKernel kernels[] = {{{{0, 100}, {1, 100}}}, {{{0, 200}, {1, rival_ns}}}};
     return internal::ChooseKept(kernels, 2)[1];
   };
-  CHECK_FALSE(keeps_rival(99.1));
-  CHECK(keeps_rival(98.9));
+  CHECK_FALSE(keeps_rival(99.55));
+  CHECK(keeps_rival(99.45));
 }
 
 TEST_CASE("A call that fails changes nothing") {

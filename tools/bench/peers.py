@@ -63,7 +63,9 @@ def compare(arguments: argparse.Namespace) -> bool:
     selection = [*problem_arguments(arguments), "--json"]
     problems = run_json_lines([arguments.regtool, "problem", *selection])
     with ThreadPoolExecutor(1) as pool:
-        command = [arguments.regtool, "run", arguments.registry, *selection, "--device", "gpu"]
+        command = [arguments.regtool, "run", arguments.registry, *selection]
+        # As in the peers' graphs, the host's time for a launch does not count.
+        command += ["--device", "gpu", "--replayed"]
         runs = pool.submit(run_json_lines, command)
         # Importing PyTorch takes seconds, and leaves the card to regtool.
         from peer import cuda

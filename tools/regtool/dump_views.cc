@@ -239,7 +239,7 @@ bool ShowPins(std::span<const ShownBucket> buckets) {
                          // A condition gives the ranges, and then the problem's traits.
                          for (const auto& [condition, pin] : bucket.range_pins) {
                            rows.push_back({pin.kernel, pin.problem,
-                                           condition.substr(0, condition.find(" && direction ="))});
+                                           condition.substr(0, condition.find(" && (direction"))});
                          }
                        });
 }

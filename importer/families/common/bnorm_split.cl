@@ -12,6 +12,8 @@
 #define SPLIT_PARAMETERS                                             \
   global float2 *restrict part_sums, global float2 *restrict totals, \
       global float *restrict centres, int parts
+// The same for a function. oclgrind cannot run what inlining makes of `restrict`.
+#define SPLIT_BUFFERS global float2 *part_sums, global float2 *totals, global float *centres, int parts
 
 // Adds the parts in a fixed order. Owners get the result.
 INLINE float2 AddParts(const Block* block, global const float2* part_sums, int parts,
@@ -31,14 +33,14 @@ INLINE float2 AddParts(const Block* block, global const float2* part_sums, int p
   return AddShares(board, GATHERERS);
 }
 
-INLINE float2 TotalsOfPass(const Block* block, int pass, SPLIT_PARAMETERS, local Board* board) {
+INLINE float2 TotalsOfPass(const Block* block, int pass, SPLIT_BUFFERS, local Board* board) {
   if (REDUCE == REDUCE_IN_NEXT) {
     return AddParts(block, part_sums + (size_t)pass * parts * block->channels, parts, board);
   }
   return block->is_owner ? totals[(size_t)pass * block->channels + block->owned] : (float2)0.0f;
 }
 
-INLINE void SumPart(const Norm* norm, const Block* block, int pass, SPLIT_PARAMETERS,
+INLINE void SumPart(const Norm* norm, const Block* block, int pass, SPLIT_BUFFERS,
                     local Board* board) {
   const int part = get_group_id(1);
   Batch batch;
