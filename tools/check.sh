@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds with warnings as errors, and runs every linter and test.
-# Usage: tools/check.sh [STAGE...], to run only some of: format scripts build tidy test sanitize.
+# Usage: tools/check.sh [STAGE...], to run only some of the stages below.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
 
-all_stages=(format scripts build tidy test sanitize)
+all_stages=(format scripts build tidy test sanitize package)
 jobs=$(nproc)
 
 list_sources() {
@@ -65,6 +65,10 @@ check_sanitize() {
   done
 }
 
+check_package() {
+  tests/package/run.sh build
+}
+
 stages=("${@:-${all_stages[@]}}")
 for stage in "${stages[@]}"; do
   if ! declare -F "check_$stage" >/dev/null; then
@@ -76,7 +80,8 @@ done
 step "packages"
 install_build_packages
 install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev \
-  libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv parallel
+  libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv parallel \
+  dpkg-dev file git clang jq
 
 for stage in "${stages[@]}"; do
   step "$stage"
