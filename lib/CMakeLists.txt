@@ -16,6 +16,8 @@ target_include_directories(planreg PUBLIC include)
 target_compile_features(planreg PUBLIC cxx_std_20)
 # These let the column loops vectorise; none changes a result.
 target_compile_options(planreg PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd)
+# Otherwise GCC inlines no function that a shared library might export.
+target_compile_options(planreg PRIVATE -fno-semantic-interposition)
 target_link_libraries(planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_OPENCL)

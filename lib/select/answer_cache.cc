@@ -67,6 +67,7 @@ inline AnswerCache::Place AnswerCache::PlaceOf(Hash128 key) const {
   const auto zero_tags = [](uint64_t word) { return (word - kEachTag) & ~word & kEachTag << 15; };
   const size_t set = ((key.high ^ key.low) >> 32) * set_count_ >> 32;
   const uint64_t tag = ((key.high ^ key.low) & 0xFFFF) | 1;
+  __builtin_prefetch(&slots_[set]);  // Most keys are in the first way.
   const uint64_t tags = LoadWord(tags_[set]);
   const uint64_t matches = zero_tags(tags ^ tag * kEachTag);
   const uint64_t choices = matches != 0 ? matches : zero_tags(tags);

@@ -76,6 +76,13 @@ struct Selector::State {
     return RankAndRemember(problem, candidates, query, key.high, key.low);
   }
 
+  [[gnu::noinline]] Selection SelectAndLog(const Problem& problem, std::span<Candidate> candidates,
+                                           const Query& query) {
+    const Selection selection = SelectThroughCache(problem, candidates, query);
+    if (!selection.ok() || candidates[0].source >= Source::kModelled) miss_log.Add(problem);
+    return selection;
+  }
+
   // Out of line, and with the key in registers, which keeps the path of a remembered answer short.
   [[gnu::noinline]] Selection RankAndRemember(const Problem& problem,
                                               std::span<Candidate> candidates, const Query& query,
@@ -117,12 +124,9 @@ Selection Selector::Select(const Problem& problem, std::span<Candidate> candidat
   if (candidates.empty()) {
     return {.code = StatusCode::kInvalidArgument, .reason = "there is no room for a candidate"};
   }
-  const Selection selection = state_->SelectThroughCache(problem, candidates, query);
-  if (state_->miss_log.is_enabled() &&
-      (!selection.ok() || candidates[0].source >= Source::kModelled)) {
-    state_->miss_log.Add(problem);
-  }
-  return selection;
+  // Each branch builds the result in the caller's memory; a copy would wait for its stores.
+  if (!state_->miss_log.is_enabled()) return state_->SelectThroughCache(problem, candidates, query);
+  return state_->SelectAndLog(problem, candidates, query);
 }
 
 Status Selector::Resolve(const Problem& problem, const Candidate& candidate, Plan* plan) const {
