@@ -2,22 +2,15 @@
 // figures.
 #pragma once
 
-#include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "importer/evaluate/true_times.h"
 #include "planreg/selector.h"
 
 namespace planreg::importer {
-
-struct TrueTimes {
-  Problem problem;
-  int64_t count = 1;
-  std::map<std::string, double, std::less<>> times_ns;  // By kernel; positive and finite.
-};
 
 // A pick's share is the best true time over its own.
 struct Shares {

@@ -29,7 +29,24 @@ void OnCsvRowEnd(int /*terminator*/, void* state) noexcept {
   static_cast<CsvRow*>(state)->is_complete = true;
 }
 
+// Apostrophes before the sign count as a part of it, so that guarding can be undone.
+bool LooksLikeFormula(std::string_view text) {
+  const size_t first = text.find_first_not_of("' \t\r\n");
+  return first != text.npos && std::string_view("=+-@").find(text[first]) != text.npos;
+}
+
 }  // namespace
+
+std::string ToCsvTextCell(std::string_view text) {
+  const std::string guarded = fmt::format("{}{}", LooksLikeFormula(text) ? "'" : "", text);
+  std::string cell(2 * guarded.size() + 2, '\0');
+  cell.resize(csv_write(cell.data(), cell.size(), guarded.data(), guarded.size()));
+  return cell;
+}
+
+std::string_view WithoutFormulaGuard(std::string_view cell) {
+  return cell.substr(cell.starts_with('\'') && LooksLikeFormula(cell) ? 1 : 0);
+}
 
 Status ForEachCsvRow(const CsvText& input, const CsvRowHandler& handle) {
   csv_parser parser;

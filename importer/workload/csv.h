@@ -23,4 +23,9 @@ using CsvRowHandler = std::function<Status(std::span<const std::string> cells, s
 // it starts. Stops at the first failure, and puts the place before its message.
 Status ForEachCsvRow(const CsvText& input, const CsvRowHandler& handle);
 
+// A quoted cell. Text that a spreadsheet would take for a formula gets an apostrophe before it.
+std::string ToCsvTextCell(std::string_view text);
+// Takes that apostrophe off a cell that was read.
+std::string_view WithoutFormulaGuard(std::string_view cell);
+
 }  // namespace planreg::importer

@@ -34,12 +34,24 @@ bool LineReader::ReadBlock() {
 
   buffer_.resize(scanned_ + kBlockBytes);
   input_.read(buffer_.data() + scanned_, kBlockBytes);
-  const auto size = static_cast<size_t>(input_.gcount());
-  buffer_.resize(scanned_ + size);
+  buffer_.resize(scanned_ + static_cast<size_t>(input_.gcount()));
+  if (bytes_read_ == 0 && StartsAsUtf16(buffer_)) decoder_.emplace();
+  if (decoder_) DecodeBlock();
+  const size_t size = buffer_.size() - scanned_;
   bytes_read_ += size;
   if (bytes_read_ <= max_kept_bytes_) kept_.append(buffer_, scanned_);
   if (size == 0 && pending > 0) buffer_ += '\n';
   return !buffer_.empty();
+}
+
+void LineReader::DecodeBlock() {
+  const auto text = decoder_->Decode(std::string_view(buffer_).substr(scanned_));
+  buffer_.resize(scanned_);
+  if (text) {
+    buffer_ += *text;
+  } else {
+    input_.setstate(std::ios::badbit);
+  }
 }
 
 }  // namespace planreg::importer

@@ -8,10 +8,11 @@
 #include <utility>
 
 #include "importer/workload/text_file.h"
+#include "importer/workload/utf16.h"
 
 namespace planreg::importer {
 
-// Streams the lines of a text of any size in bounded memory. Lines end in LF, CRLF or CR.
+// Streams the lines of a text of any size in bounded memory, as UTF-8. Lines end in LF, CRLF or CR.
 class LineReader {
  public:
   // Also keeps a copy of the text, for as long as it has at most `max_kept_bytes`.
@@ -37,10 +38,12 @@ class LineReader {
 
  private:
   bool ReadBlock();
+  void DecodeBlock();
 
   std::istream& input_;
   size_t max_kept_bytes_;
   size_t max_bytes_ = kMaxTextFileBytes;
+  std::optional<Utf16Decoder> decoder_;
   std::string kept_;
   std::string buffer_;
   size_t line_start_ = 0;  // These two are offsets into the buffer.

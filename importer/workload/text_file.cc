@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <memory>
 
+#include "importer/workload/utf16.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {
@@ -41,15 +42,18 @@ Result<std::string> ReadTextFile(const std::string& path) {
       return internal::Error(StatusCode::kLimitExceeded, "{}: a file may hold 1 GiB at most", path);
     }
     text.append(buffer, size);
-    if (std::find(buffer, buffer + size, '\0') != buffer + size) break;
+    if (!StartsAsUtf16(text) && std::find(buffer, buffer + size, '\0') != buffer + size) break;
   }
   if (std::ferror(file.get()) != 0) return internal::SystemError("read", path);
+  PLANREG_ASSIGN(text, DecodeIfUtf16(std::move(text), path));
   return CleanText(std::move(text), path);
 }
 
 Result<std::string> CleanText(std::string text, std::string_view path) {
   if (text.find('\0') != std::string::npos) {
-    return internal::Invalid("{}: this is a binary or UTF-16 file; save it as UTF-8 text", path);
+    return internal::Invalid(
+        "{}: this is a binary file, or UTF-16 without a byte-order mark; save it as UTF-8 text",
+        path);
   }
   ShrinkEach(text, "\xEF\xBB\xBF", "");
   ShrinkEach(text, "\xC2\xA0", " ");

@@ -11,10 +11,10 @@ namespace planreg::importer {
 inline constexpr size_t kMaxTextFileBytes = size_t{1} << 30;
 inline constexpr size_t kMaxLineBytes = size_t{1} << 20;
 
-// Reads a UTF-8 file or pipe. In the result every line ends in '\n', byte-order marks are gone,
-// and no-break spaces are ordinary ones.
+// Reads a file or pipe of UTF-8 or UTF-16. The result is UTF-8: every line ends in '\n', byte-order
+// marks are gone, and no-break spaces are ordinary ones.
 Result<std::string> ReadTextFile(const std::string& path);
-// The same for bytes that were already read.
+// The same for UTF-8 that was already read.
 Result<std::string> CleanText(std::string text, std::string_view path);
 
 // Removes the first line from `text`, and returns it without its end.

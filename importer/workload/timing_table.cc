@@ -138,8 +138,8 @@ class TimingTableReader {
   };
 
   Status ReadRow(TableCells cells, size_t line) {
-    const std::string_view problem_text = CellAt(cells, problem_column_);
-    const std::string_view kernel_name = CellAt(cells, kernel_column_);
+    const std::string_view problem_text = WithoutFormulaGuard(CellAt(cells, problem_column_));
+    const std::string_view kernel_name = WithoutFormulaGuard(CellAt(cells, kernel_column_));
     if (CellAt(cells, 0).starts_with('#')) return {};
     // Joined files repeat their header.
     if (problem_text.size() < 12 && ColumnName(problem_text) == "problem") {
@@ -154,9 +154,6 @@ class TimingTableReader {
       return Invalid("the row has {} cells, and the header {}; quote any cell that holds a '{}'",
                      cells.size(), header_.names.size(), header_.body.delimiter);
     }
-    if (problem_text.empty() || kernel_name.empty()) {
-      return Invalid("the row has no {}", problem_text.empty() ? "problem" : "kernel");
-    }
 
     PLANREG_ASSIGN(const std::optional<double> time_ns, ReadNumber(CellAt(cells, time_column_)));
     if (time_ns.value_or(0) <= 0) {
@@ -165,6 +162,9 @@ class TimingTableReader {
                                                           : table_.negative_times;
       if (skipped.count++ == 0) skipped.first_place = fmt::format("{}:{}", header_.body.path, line);
       return {};
+    }
+    if (problem_text.empty() || kernel_name.empty()) {
+      return Invalid("the row has no {}", problem_text.empty() ? "problem" : "kernel");
     }
     PLANREG_ASSIGN(const uint32_t problem, FindProblem(problem_text));
     const uint32_t kernel = FindKernel(kernel_name);

@@ -80,6 +80,13 @@ TEST_CASE("unusable times are counted and left out") {
   CHECK(table.non_numeric_times.first_place.ends_with("t.csv:5"));
 }
 
+TEST_CASE("a row of units and a code fence are counted as rows without a time") {
+  const TimingTable table =
+      Value(TableOf("```\nproblem,kernel,time_ns\n,,ns\nip ic1oc1,a,5\n```\n"));
+  CHECK(TimesOf(table) == std::vector<double>{5});
+  CHECK(table.non_numeric_times.count == 2);
+}
+
 TEST_CASE("decimal marks are never guessed") {
   using Times = std::vector<double>;
   CHECK(TimesOf(Value(TableOfTimes(';', {"4,760", "1.234,5"}))) == Times{4.76, 1234.5});

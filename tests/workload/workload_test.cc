@@ -101,7 +101,7 @@ TEST_CASE("bad workloads name the place and the cause") {
   CheckError(WorkloadStatus("# nothing"), kInvalidArgument, "holds no problems");
   CheckError(WorkloadStatus("--batch=absent"), kNotFound, "w:1: cannot find 'absent'");
   CheckError(WorkloadStatus("--batch=./w"), kInvalidArgument, "cycle");
-  CheckError(WorkloadStatus({"\xFF\xFEi\0c\0", 6}), kInvalidArgument, "UTF-8");
+  CheckError(WorkloadStatus({"i\0c\0", 4}), kInvalidArgument, "UTF-8");
   const TempFolder folder;
   CheckError(ReadWorkload(folder / "absent", {}).status(), kNotFound, "absent");
   CheckError(ReadWorkload(folder.path(), {}).status(), kIoError, "directory");

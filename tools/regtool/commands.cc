@@ -10,6 +10,7 @@ Command QueryCommand();
 Command RunCommand();
 Command EvalCommand();
 Command DumpCommand();
+Command ReportCommand();
 Command ImportTimingsCommand();
 Command VerifyCommand();
 Command DiffCommand();
@@ -22,11 +23,11 @@ Command WorkerCommand();
 Command OneDnnWorkerCommand();
 
 std::vector<Command> AllCommands() {
-  return {DevicesCommand(),      ProblemCommand(), BuildCommand(),   QueryCommand(),
-          RunCommand(),          EvalCommand(),    DumpCommand(),    ImportTimingsCommand(),
-          ImportOneDnnCommand(), VerifyCommand(),  DiffCommand(),    MergeCommand(),
-          PinCommand(),          RefitCommand(),   RestoreCommand(), WorkerCommand(),
-          OneDnnWorkerCommand()};
+  return {DevicesCommand(),       ProblemCommand(),      BuildCommand(),  QueryCommand(),
+          RunCommand(),           EvalCommand(),         DumpCommand(),   ReportCommand(),
+          ImportTimingsCommand(), ImportOneDnnCommand(), VerifyCommand(), DiffCommand(),
+          MergeCommand(),         PinCommand(),          RefitCommand(),  RestoreCommand(),
+          WorkerCommand(),        OneDnnWorkerCommand()};
 }
 
 }  // namespace planreg::regtool

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "importer/evaluate/device_times.h"
-#include "importer/workload/timing_table.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
 #include "tools/regtool/device_arguments.h"
@@ -27,21 +26,6 @@ struct EvalOptions {
   bool with_exact = false;
   bool as_json = false;
 };
-
-// Of repeated timings the lowest counts, as in a registry.
-Result<std::vector<importer::TrueTimes>> ReadTrueTimes(const std::string& path) {
-  PLANREG_ASSIGN(const importer::TimingTable table, importer::ReadTimingTable(path));
-  WarnOfSkippedRows(table);
-  std::vector<importer::TrueTimes> truths;
-  truths.reserve(table.problems.size());
-  for (const Problem& problem : table.problems) truths.push_back({problem});
-  for (const importer::TimingTable::Row& row : table.rows) {
-    auto& times_ns = truths[row.problem].times_ns;
-    double& kept = times_ns.try_emplace(table.kernels[row.kernel].name, row.time_ns).first->second;
-    kept = std::min(kept, row.time_ns);
-  }
-  return truths;
-}
 
 Result<Exit> PrintScores(const EvalOptions& options, const Registry& registry,
                          const Selector& selector, std::span<const importer::TrueTimes> truths) {
@@ -79,16 +63,6 @@ Result<std::vector<importer::TrueTimes>> ProblemsToTime(const EvalOptions& optio
   return truths;
 }
 
-Status SaveTimings(const std::string& path, std::span<const importer::TrueTimes> truths) {
-  // Neither a problem's text nor a descriptor's name can hold a quote.
-  std::string table = "problem,kernel,time_ns\n";
-  for (const importer::TrueTimes& truth : truths) {
-    for (const auto& [kernel, time_ns] : truth.times_ns)
-      table += fmt::format("\"{}\",{},{:.0f}\n", truth.problem.ToString(), kernel, time_ns);
-  }
-  return internal::ReplaceFile(path, table);
-}
-
 Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& registry) {
   PLANREG_ASSIGN(const double budget_seconds, options.device.BudgetSeconds());
   const auto deadline = importer::After(importer::Clock::now(), budget_seconds);
@@ -122,15 +96,18 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
                     truths.size(), CountOf(wanted, "problem")));
     if (truths.empty()) return Exit::kNegative;
   }
-  if (!options.saved_timings.empty()) PLANREG_TRY(SaveTimings(options.saved_timings, truths));
+  if (!options.saved_timings.empty())
+    PLANREG_TRY(internal::ReplaceFile(options.saved_timings, importer::ToTimingTable(truths)));
   return PrintScores(options, registry, selector, truths);
 }
 
 Result<Exit> EvaluatePicks(EvalOptions* options) {
   if (options->timings.empty() != options->problems.is_given())
     return internal::Invalid("give either problems to time, or --timings CSV");
-  for (const std::string& output : {options->journal, options->saved_timings})
+  for (const std::string& output : {options->journal, options->saved_timings}) {
     PLANREG_TRY(CheckNotAnInput(output, {&options->registry, 1}));
+    PLANREG_TRY(CheckNotAnInput(output, options->problems.paths()));
+  }
   PLANREG_ASSIGN(const Registry registry, Registry::Open(options->registry));
   options->problems.AllowOperationsOf(registry);
   return options->timings.empty() ? EvaluateOnDevice(*options, registry)

@@ -16,6 +16,7 @@ class ProblemArguments {
   void AddTo(std::vector<Option>* options);
 
   bool is_given() const { return !argument_.empty() || !workloads_.empty(); }
+  const std::vector<std::string>& paths() const { return workloads_; }
   // What --op lists; empty if it was not given.
   std::vector<std::string> Operations() const;
   const importer::WorkloadDefaults& defaults() const { return defaults_; }

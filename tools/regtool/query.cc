@@ -9,6 +9,7 @@
 #include "lib/store/format.h"
 #include "tools/regtool/plan_output.h"
 #include "tools/regtool/problem_arguments.h"
+#include "tools/regtool/registry_files.h"
 #include "tools/regtool/selection_arguments.h"
 
 namespace planreg::regtool {
@@ -129,6 +130,8 @@ class Answerer {
 };
 
 Result<Exit> AnswerQueries(QueryOptions* options) {
+  PLANREG_TRY(CheckNotAnInput(options->miss_log, options->selection.Paths()));
+  PLANREG_TRY(CheckNotAnInput(options->miss_log, options->problems.paths()));
   PLANREG_TRY(options->selection.Open());
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);

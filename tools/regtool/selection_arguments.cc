@@ -50,11 +50,15 @@ Status SelectionArguments::ReadOverrides() {
   return {};
 }
 
-Status SelectionArguments::Open() {
-  PLANREG_TRY(ReadOverrides());
+std::vector<std::string> SelectionArguments::Paths() const {
   std::vector<std::string> paths = overlays_;
   paths.push_back(path_);
-  for (const std::string& path : paths) {
+  return paths;
+}
+
+Status SelectionArguments::Open() {
+  PLANREG_TRY(ReadOverrides());
+  for (const std::string& path : Paths()) {
     PLANREG_ASSIGN(Registry registry, Registry::Open(path));
     layers_.push_back(std::move(registry));
   }

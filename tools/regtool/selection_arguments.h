@@ -18,6 +18,7 @@ class SelectionArguments {
   // Call it first. The top layer comes first, and the positional argument last.
   Status Open();
   const std::vector<Registry>& layers() const { return layers_; }
+  std::vector<std::string> Paths() const;
   std::vector<std::string> DeviceNames() const;
   bool allows_nearest_device() const { return nearest_; }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "lib/base/error.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {
@@ -15,6 +16,12 @@ void WarnOfSkippedRows(const importer::TimingTable& table) {
   warn(table.zero_times, "zero");
   warn(table.negative_times, "negative");
   warn(table.non_numeric_times, "non-numeric");
+}
+
+Result<std::vector<importer::TrueTimes>> ReadTrueTimes(const std::string& path) {
+  PLANREG_ASSIGN(const importer::TimingTable table, importer::ReadTimingTable(path));
+  WarnOfSkippedRows(table);
+  return importer::TrueTimesOf(table);
 }
 
 }  // namespace planreg::regtool
