@@ -36,6 +36,20 @@ const flatbuffers::Vector<flatbuffers::Offset<T>>& Items(
                : *reinterpret_cast<const flatbuffers::Vector<flatbuffers::Offset<T>>*>(kEmpty);
 }
 
+// The verifier checks only the 4-byte alignment of a vector's length.
+template <typename T>
+bool IsAligned(const flatbuffers::Vector<T>* items) {
+  return !items || items->size() == 0 || reinterpret_cast<uintptr_t>(items->Data()) % 8 == 0;
+}
+
+inline bool IsAligned(const schema::Program* program) {
+  if (!program) return true;
+  for (const schema::Curve* curve : Items(program->tables())) {
+    if (!IsAligned(curve->x()) || !IsAligned(curve->y())) return false;
+  }
+  return IsAligned(program->constants());
+}
+
 inline std::string_view AsText(std::span<const uint8_t> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

@@ -23,6 +23,8 @@ Result<const Table*> ReadRecord(const SealedFile& file, const RecordKey& key) {
 Result<Family> ReadFamily(const SealedFile& file, std::string_view id) {
   PLANREG_ASSIGN(const auto* stored, ReadRecord<schema::Family>(file, FamilyKey(id)));
   if (View(stored->id()) != id) return Error(StatusCode::kDamaged, "it is under the wrong key");
+  if (!IsAligned(stored->program()))
+    return Error(StatusCode::kDamaged, "its program is misaligned");
   schema::FamilyT record;
   stored->UnPackTo(&record);
   return Family::Load(std::move(record));

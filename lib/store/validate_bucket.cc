@@ -10,12 +10,6 @@ namespace {
 
 Status BadBucket(std::string_view cause) { return Error(StatusCode::kDamaged, "{}", cause); }
 
-// The verifier checks only the 4-byte alignment of a vector's length.
-template <typename T>
-bool IsAligned(const flatbuffers::Vector<T>* items) {
-  return !items || items->size() == 0 || reinterpret_cast<uintptr_t>(items->Data()) % 8 == 0;
-}
-
 template <typename T>
 bool AreAllFinite(const flatbuffers::Vector<T>* items) {
   const std::span<const T> values = Span(items);
@@ -79,6 +73,7 @@ Status ValidateExactResults(const schema::ExactResults& exact,
 Status ValidateBucket(StoredBucket* bucket) {
   const schema::Bucket& record = *bucket->record;
   if (!record.program()) return BadBucket("its program is missing");
+  if (!IsAligned(record.program())) return BadBucket("its program is misaligned");
   schema::ProgramT program;
   record.program()->UnPackTo(&program);
   PLANREG_ASSIGN(bucket->program, Program::Load(program, bucket->requirements().signature, 0, 0));

@@ -11,6 +11,7 @@
 #include "importer/search/bucket_search.h"
 #include "importer/search/build.h"
 #include "lib/base/random.h"
+#include "lib/store/snapshot.h"
 #include "planreg/selector.h"
 #include "tests/support/process.h"
 
@@ -151,6 +152,20 @@ TEST_CASE("A worker on another device is refused") {
   MockBuild build;
   testing::CheckError(BuildRegistry(build.Options({.opens = "a CPU"})).status(),
                       StatusCode::kDeviceError, "a CPU in place of mock");
+}
+
+TEST_CASE("The registry keeps each sample's spread, through a rebuild with no journal too") {
+  MockBuild build;
+  for (const double noise : {0.03, 0.05}) {
+    Value(BuildRegistry(build.Options({.noise = noise})));
+    std::filesystem::remove(JournalPathOf(build.path()));
+    const auto snapshot = Value(internal::Snapshot::Open(build.path()));
+    std::set<float> spreads;
+    for (const schema::Sample& sample :
+         internal::Span(snapshot->buckets().at(0).samples->samples()))
+      spreads.insert(sample.spread());
+    CHECK(spreads == std::set{0.03F});
+  }
 }
 
 TEST_CASE("A retune replaces a winner only beyond the noise") {

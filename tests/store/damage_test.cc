@@ -155,6 +155,34 @@ TEST_CASE("A correctly sealed file with an invalid record is refused") {
   refuses("device 'gpu' is malformed", [&] { document.devices[0]->launch_ns = NAN; });
 }
 
+TEST_CASE("A sealed record whose doubles are misaligned is refused") {
+  const TempFolder folder;
+  const std::string intact = folder.Write("intact.reg", IntactBytes());
+  const auto snapshot = Value(internal::Snapshot::Open(intact));
+  const internal::SealedFile file = Value(internal::SealedFile::Open(intact));
+  // Makes the table's vector start four bytes later, and hold one number.
+  const auto refuses = [&](std::string_view record, const void* table, uint16_t field) {
+    const uint8_t* link = static_cast<const flatbuffers::Table*>(table)->GetAddressOf(field);
+    const uint32_t distance = flatbuffers::ReadScalar<uint32_t>(link) + 4;
+    std::string bytes = IntactBytes();
+    char* copy = &bytes[bytes.find(record) + (reinterpret_cast<const char*>(link) - record.data())];
+    flatbuffers::WriteScalar<uint32_t>(copy, distance);
+    flatbuffers::WriteScalar<uint32_t>(copy + distance, 1);
+    CheckError(Registry::Open(folder.Write("moved.reg", Resealed(bytes, 1))).status(),
+               StatusCode::kDamaged, "misaligned");
+  };
+  const internal::Family& tiled = snapshot->families().back();
+  REQUIRE(tiled.record.name == "tiled");
+  std::string_view record = file.Find(internal::FamilyKey(tiled.record.id));
+  const schema::Program* program = flatbuffers::GetRoot<schema::Family>(record.data())->program();
+  refuses(record, program, schema::Program::VT_CONSTANTS);
+  refuses(record, program->tables()->Get(0), schema::Curve::VT_X);
+  refuses(record, program->tables()->Get(0), schema::Curve::VT_Y);
+  record = file.Find(internal::BucketKey("gpu", snapshot->buckets()[0].requirements()));
+  refuses(record, flatbuffers::GetRoot<schema::Bucket>(record.data())->program(),
+          schema::Program::VT_CONSTANTS);
+}
+
 TEST_CASE("Sealed records with random bytes changed are refused or served, and never crash") {
   const TempFolder folder;
   const std::string intact = folder.Write("intact.reg", IntactBytes());
