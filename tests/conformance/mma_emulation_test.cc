@@ -50,7 +50,8 @@ void CheckEmulated(std::string_view descriptor_text, std::string_view problem_te
   RequireOk(ResolveKernel(selector, problem, name, &plan));
   const Execution execution =
       Value(Checker(&queue).Check(selector, problem, plan, {.repeat = true}));
-  CHECK((execution.fault ? execution.fault->message : "") == std::string());
+  INFO((execution.fault ? execution.fault->message : ""));
+  CHECK(!execution.fault);
 }
 
 TEST_CASE("Emulated warps add slices and parts in one launch") {
