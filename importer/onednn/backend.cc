@@ -221,7 +221,14 @@ class OneDnnBuilder {
       return {};
     }
     if (declared_.insert(job.kernel).second) {
-      PLANREG_TRY(writer_.AddKernel(device_.name, OneDnnKernelNamed(job.kernel, device_)));
+      ExternalKernel kernel = OneDnnKernelNamed(job.kernel, device_);
+      // Its time includes reorders from the layouts in its name, so it cannot serve open ones.
+      const Traits& traits = job.problem->traits();
+      const int fixed =
+          !traits.src_layout.is_any() + !traits.wei_layout.is_any() + !traits.dst_layout.is_any();
+      kernel.reqs.push_back(
+          fmt::format("(src_layout != 0) + (wei_layout != 0) + (dst_layout != 0) == {}", fixed));
+      PLANREG_TRY(writer_.AddKernel(device_.name, kernel));
     }
     if (!outcome.failure) {
       return writer_.AddTiming(device_.name, job.kernel, *job.problem,

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/expr/compiler.h"
 #include "lib/problem/tensors.h"
+#include "lib/problem/variables.h"
 
 namespace planreg::internal {
 namespace {
@@ -43,7 +44,7 @@ Status BucketProgram::AddTraits(const ByName<const Problem*>& timed_on, Value* f
     text +=
         timed_on.size() == 1 ? traits : fmt::format("{}({})", text.empty() ? "" : " || ", traits);
     for (int slot = 0; slot < kSlotCount && !IsCustom(*problem); ++slot) {
-      const Layout layout = KernelLayout(*problem, static_cast<Slot>(slot));
+      const Layout layout = SizeFreeLayout(*problem, slot);
       layouts[slot] =
           graph_.Make(Opcode::Select, matches, graph_.Constant(static_cast<double>(layout.code())),
                       layouts[slot]);

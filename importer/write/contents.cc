@@ -96,7 +96,7 @@ std::string ServedTraits(const Problem& problem) {
   constexpr std::string_view kServedModes[] = {
       "", " && math_mode != 'strict'", " && (math_mode == 'fp_bf16' || math_mode == 'fp_any')",
       " && (math_mode == 'fp_f16' || math_mode == 'fp_any')", " && math_mode == 'fp_any'"};
-  std::string text = TraitsExpression(problem);
+  std::string text = TraitsExpression(problem, OpenLayouts::kMatchAll);
   for (size_t mode = 0; mode < kMathModeWords.size(); ++mode) {
     const std::string exact = fmt::format(" && math_mode == '{}'", kMathModeWords[mode]);
     if (const size_t at = text.find(exact); at != std::string::npos) {

@@ -2,11 +2,10 @@
 
 #include "lib/problem/batch_norm.h"
 #include "lib/problem/trait_words.h"
+#include "lib/problem/variables.h"
 
 namespace planreg::internal {
-namespace {
 
-// The user's tag over kernel axes, as it would be if no size were 1.
 Layout SizeFreeLayout(const Problem& problem, int slot) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const int user_slot = SwapIfDeconv(data.kind(), slot);
@@ -26,7 +25,9 @@ Layout SizeFreeLayout(const Problem& problem, int slot) {
   return ServesAs(problem, static_cast<Slot>(slot), general) ? general : exact;
 }
 
-std::string LayoutCondition(const Problem& problem, int slot) {
+namespace {
+
+std::string LayoutCondition(const Problem& problem, int slot, OpenLayouts open) {
   const std::string_view name = kSlotNames[slot];
   if (IsStrided(problem, static_cast<Slot>(slot))) return fmt::format("{}_strided", name);
   const Layout exact = KernelLayout(problem, static_cast<Slot>(slot));
@@ -37,12 +38,14 @@ std::string LayoutCondition(const Problem& problem, int slot) {
   if (!ParseKernelLayout(signature, static_cast<Slot>(slot), tag).ok()) {
     return fmt::format("{}_layout == {}", name, exact.code());
   }
+  if (open == OpenLayouts::kMatchAll && !IsCustom(problem))
+    return fmt::format("is_layout({}, '{}')", name, tag);
   return fmt::format("{0}_layout != 0 && is_layout({0}, '{1}')", name, tag);
 }
 
 }  // namespace
 
-std::string TraitsExpression(const Problem& problem) {
+std::string TraitsExpression(const Problem& problem, OpenLayouts open) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const NormalTraits& normal = data.canonical.traits;
   const Operation& operation = OperationOf(data.kind());
@@ -56,7 +59,8 @@ std::string TraitsExpression(const Problem& problem) {
   for (int slot = 0; slot < kSlotCount; ++slot) {
     require(kSlotNames[slot], "_type", WordFor(kTypeWords, normal.types[slot]));
   }
-  for (int slot = 0; slot < kSlotCount; ++slot) text += " && " + LayoutCondition(problem, slot);
+  for (int slot = 0; slot < kSlotCount; ++slot)
+    text += " && " + LayoutCondition(problem, slot, open);
   if (data.kind() == OperationKind::kBatchNorm) return text + BatchNormConditions(data);
   require("bias", "_type", WordFor(kTypeWords, normal.bias_type));
   if (data.kind() == OperationKind::kMatmul && normal.bias_type != DataType::kNone) {

@@ -30,8 +30,14 @@ double ReadVariable(const Problem& problem, uint32_t id);
 // post-op kind or form.
 std::optional<int64_t> FindSymbol(std::string_view word);
 
+// The user's tag over kernel axes, as it would be if no size were 1.
+Layout SizeFreeLayout(const Problem& problem, int slot);
+
+// Whether a tensor whose layout is `any` counts as having a layout that it could be given.
+enum class OpenLayouts : uint8_t { kMatchOpen, kMatchAll };
+
 // An expression that holds for exactly the problems with this one's form and traits, leaving out
 // launch constants and determinism. Layouts are written with is_layout(), and so hold at any size.
-std::string TraitsExpression(const Problem& problem);
+std::string TraitsExpression(const Problem& problem, OpenLayouts open = OpenLayouts::kMatchOpen);
 
 }  // namespace planreg::internal

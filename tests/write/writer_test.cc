@@ -78,11 +78,13 @@ Writer WriterOf(std::span<const Measurement> list, bool with_tiles = true, uint6
   return writer;
 }
 
-std::string BytesOf(Writer writer) {
+std::string BytesOf(Writer* writer) {
   const TempFolder folder;
-  RequireOk(writer.Publish(folder / "r"));
+  RequireOk(writer->Publish(folder / "r"));
   return ReadFile(folder / "r");
 }
+
+std::string BytesOf(Writer writer) { return BytesOf(&writer); }
 
 Selector SelectorOf(Writer writer) {
   const TempFolder folder;
@@ -137,12 +139,12 @@ TEST_CASE("The file depends neither on the order of calls nor on how the samples
   Writer merged = WriterOf(std::span(list).subspan(50));
   merged.Fit();
   RequireOk(merged.Merge(WriterOf(std::span(list).first(70))));
-  CHECK((BytesOf(std::move(merged)) == bytes));
+  CHECK((BytesOf(&merged) == bytes));
 
   const TempFolder folder;
   Writer reopened = Value(Writer::Open(folder.Write("r", bytes)));
   reopened.Fit({.everything = true});
-  CHECK((BytesOf(std::move(reopened)) == bytes));
+  CHECK((BytesOf(&reopened) == bytes));
 }
 
 TEST_CASE("Learning the compute units refits the models, and a different count is refused") {
@@ -154,8 +156,8 @@ TEST_CASE("Learning the compute units refits the models, and a different count i
   RequireOk(second.Merge(first));
   RequireOk(first.Merge(WriterWithCard()));
   CheckError(first.Merge(WriterWithCard(30)), StatusCode::kInvalidArgument, "20 compute units");
-  CHECK((BytesOf(std::move(first)) == bytes));
-  CHECK((BytesOf(std::move(second)) == bytes));
+  CHECK((BytesOf(&first) == bytes));
+  CHECK((BytesOf(&second) == bytes));
 }
 
 TEST_CASE("A kernel serves its own traits, in every math mode that allows its precision") {
@@ -182,6 +184,30 @@ TEST_CASE("A kernel serves its own traits, in every math mode that allows its pr
   CHECK(PickOf(selector, Product(8, 8, 8, {.bias_type = DataType::kF32})).empty());
 }
 
+TEST_CASE("A kernel that was timed on some layouts serves open ones, and its plan names them") {
+  const auto conv = [](std::string_view tags, std::string_view shape) {
+    return Value(Problem::Parse(fmt::format("conv --dir=FWD_I {} {}", tags, shape)));
+  };
+  Writer writer = WriterWithCard();
+  // With one pixel, channels first and channels last are the same in memory.
+  AddTimed(&writer, {.name = "first"}, conv("--stag=abx --dtag=abx", "mb2ic8ih1oc8kh1"), 1000);
+  AddTimed(&writer, {.name = "last"}, conv("--stag=axb --dtag=axb", "mb2ic8ih1oc8kh1"), 1000);
+  const Selector selector = SelectorOf(std::move(writer));
+  const Problem open = conv("", "mb2ic8ih6oc8kh3");
+  Candidate candidates[3];
+  REQUIRE(selector.Select(open, candidates).count == 2);
+  for (const Candidate& candidate : std::span(candidates).first(2)) {
+    Plan plan;
+    RequireOk(selector.Resolve(open, candidate, &plan));
+    for (const PlanBuffer& buffer : plan.buffers()) {
+      const std::string_view timed_on = candidate.kernel == "first" ? "abcd" : "acdb";
+      CHECK(buffer.layout.ToString() == (buffer.name == "wei" ? "any" : timed_on));
+    }
+  }
+  CHECK(PickOf(selector, conv("--stag=axb", "mb2ic8ih6oc8kh3")) == "last");
+  CHECK(PickOf(selector, conv("--stag=axb --dtag=abx", "mb2ic8ih6oc8kh3")).empty());
+}
+
 TEST_CASE("A parameter may have any name, and leaves the model's own names alone") {
   const auto time_with = [](const std::string& name) {
     Writer writer = WriterWithCard();
@@ -190,7 +216,8 @@ TEST_CASE("A parameter may have any name, and leaves the model's own names alone
                DrawnProduct(i), TrueTimeNs(DrawnProduct(i), 32, 32));
     }
     Candidate first;
-    REQUIRE(SelectorOf(std::move(writer)).Select(DrawnProduct(99), {&first, 1}).ok());
+    const Selector selector = SelectorOf(std::move(writer));
+    REQUIRE(selector.Select(DrawnProduct(99), {&first, 1}).ok());
     return first.time_ns;
   };
   const double expected = time_with("stages");
@@ -258,7 +285,7 @@ TEST_CASE("A call that fails changes nothing") {
   AddTimed(&other, {.name = "new"}, problem, 1);
   AddTimed(&other, {.name = "t32x32", .payload = "other code"}, problem, 1);
   CheckError(writer.Merge(other), kInvalid, "t32x32");
-  CHECK((BytesOf(std::move(writer)) == BytesOf(WriterOf(list))));
+  CHECK((BytesOf(&writer) == BytesOf(WriterOf(list))));
 }
 
 }  // namespace
