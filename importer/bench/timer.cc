@@ -189,10 +189,17 @@ Result<double> Timer::TimeKernel(cl_kernel kernel, size_t global, size_t local, 
 }
 
 Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort) {
+  const auto now = std::chrono::steady_clock::now;
+  const auto start = now();
   PLANREG_ASSIGN(opencl::Launcher launcher, opencl::Launcher::Prepare(plan, &queue_->programs));
+  const auto prepared = now();
   PLANREG_TRY(BindPooled(plan, &launcher));
+  PLANREG_TRY(Check(clFinish(queue_->queue.get()), "filling buffers"));
+  const auto filled = now();
   Measurement result;
   PLANREG_ASSIGN(result.step_ns, Probe(plan, &launcher));
+  result.first_call_ns =
+      std::chrono::duration<double, std::nano>((prepared - start) + (now() - filled)).count();
   for (size_t i = 0; i < result.step_ns.size(); ++i)
     result.time_ns += plan.steps()[i].once ? 0 : result.step_ns[i];
   result.was_cut_short = result.time_ns > effort.cut_off_ns;

@@ -19,6 +19,7 @@ struct Measurement {
   double time_ns = 0;  // The first run's, if it was cut short.
   double spread = 0;
   bool was_cut_short = false;
+  double first_call_ns = 0;     // Elapsed on the host: compiling or loading, and the first run.
   std::vector<double> step_ns;  // Each step on its own.
 };
 

@@ -34,6 +34,8 @@ std::string_view CanonicalBytes(const Problem& problem);
 Hash128 KeyOf(const Problem& problem);
 
 bool IsCustom(const Problem& problem);
+// benchdnn allows a batch of 0 in convolutions and inner products.
+bool IsEmpty(const Problem& problem);
 
 // The same shape with other traits.
 Result<Problem> WithTraits(const Problem& problem, const Traits& traits);

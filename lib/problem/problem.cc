@@ -45,6 +45,11 @@ std::string_view CanonicalBytes(const Problem& problem) {
   return {reinterpret_cast<const char*>(&data.canonical), data.canonical_size};
 }
 
+bool IsEmpty(const Problem& problem) {
+  const ProblemData& data = ProblemAccess::Data(problem);
+  return data.kind() <= OperationKind::kInnerProduct && data.operation_count == 0;
+}
+
 Hash128 KeyOf(const Problem& problem) { return ProblemAccess::Data(problem).key; }
 
 bool IsCustom(const Problem& problem) {

@@ -146,6 +146,7 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
 }
 
 std::string_view DeviceIndex::WhyNoBucket(const Problem& problem) const {
+  if (IsEmpty(problem)) return "the batch is empty, so there is nothing to launch";
   const Requirements wanted = RequirementsOf(problem);
   int most_matched = 0;  // Of the operation, the direction and the size of A, in that order.
   for (const BucketIndex& bucket : buckets) {
@@ -163,6 +164,7 @@ std::string_view DeviceIndex::WhyNoBucket(const Problem& problem) const {
 }
 
 const BucketIndex* DeviceIndex::FindBucket(const Problem& problem) const {
+  if (IsEmpty(problem)) return nullptr;
   const Requirements wanted = RequirementsOf(problem);
   const auto found = std::partition_point(buckets.begin(), buckets.end(), [&](const auto& bucket) {
     return SortKey(bucket.requirements) < SortKey(wanted);

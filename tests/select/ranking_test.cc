@@ -203,6 +203,7 @@ TEST_CASE("When nothing fits, the reason names the type or attribute") {
   };
   CHECK_THAT(why(products, "conv mb1ic8ih8oc8kh1"), Contains("no kernels for this operation ("));
   CHECK_THAT(why(convs, "conv --dir=BWD_D mb1ic8ih8oc8kh1"), Contains("in this direction"));
+  CHECK_THAT(why(convs, "conv --dir=FWD_I mb0ic8ih8oc8kh1"), Contains("the batch is empty"));
   CHECK_THAT(why(products, "matmul --dt=f64 8x8:8x8"), Contains("with f64 inputs"));
   CHECK_THAT(why(products, "matmul --dt=f32:s4:f32 8x8:8x8"), Contains("with s4 inputs"));
   CHECK_THAT(why(products, "matmul --dt=f32:f32:bf16 8x8:8x8"),

@@ -74,7 +74,7 @@ def compare(arguments: argparse.Namespace) -> bool:
 
     cases = list(dict.fromkeys(row.case for row in rows))
     timings = time_clblast(arguments.clblast, cases) if arguments.clblast else []
-    machine = cuda.describe_machine({case.data_type for case in cases})
+    machine = cuda.describe_machine(cases)
     timings += cuda.time_cases(cases)
     for row in rows:
         row.timings = [timing for timing in timings if timing.case == row.case]

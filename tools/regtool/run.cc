@@ -114,6 +114,9 @@ class Runner {
     }
     if (record.measurement) {
       object["time_ns"] = record.measurement->time_ns;
+      // A check has made the first call already.
+      if (!options_.checks && options_.save_folder.empty())
+        object["first_call_ns"] = record.measurement->first_call_ns;
       if (options_.shows_steps) object["plan"] = PlanToJson(plan_, record.measurement->step_ns);
     }
     if (!record.reason.empty()) object["reason"] = record.reason;

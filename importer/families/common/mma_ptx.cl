@@ -184,8 +184,8 @@ INLINE void WarpgroupMultiply(Memory memory, uint a_offset, uint b_offset, Sum* 
                    : "memory");
 }
 
-// Makes this thread's ordinary stores to local memory visible to warpgroup instructions. Finished
-// asynchronous copies do without it.
+// Makes this thread's writes to local memory visible to warpgroup instructions. See "Fences" in
+// docs/tensor-cores.md.
 INLINE void PublishStores(void) { __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 INLINE void BeginProducts(void) {

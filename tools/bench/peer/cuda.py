@@ -171,26 +171,27 @@ def time_cases(cases: list[Case]) -> list[Timing]:
         return timings + pool.submit(time_in_mode, cases, is_default_mode=False).result()
 
 
-def describe_machine(data_types: set[str]) -> Machine:
+def describe_machine(cases: list[Case]) -> Machine:
     """Measures the roofline: a large copy, and a large cuBLAS product in each type."""
     if not torch.cuda.is_available():
         raise ProgramError("PyTorch finds no CUDA device")
-    allow_tf32(allowed=False)
     side, copied_floats = 4096, 1 << 27
 
     def warm_ns(call: Call) -> float:
         call()
         return replayed_ns(call)
 
+    def product_rate(case: Case) -> float:
+        allow_tf32(allowed=case.allows_tf32)
+        [(_, call)] = product_calls(Product(1, side, side, side, ("NT",)), case.data_type)
+        return 2 * side**3 / warm_ns(call)
+
     with torch.cuda.stream(torch.cuda.Stream()):
         source = random_tensor((copied_floats,), "f32")
         # An element-wise kernel: in a graph, a plain copy may go to the slower copy engines.
         copy_ns = warm_ns(partial(torch.neg, source, out=torch.empty_like(source)))
-        operations_per_ns = {
-            data_type: 2 * side**3 / warm_ns(call)
-            for data_type in sorted(data_types)
-            for _, call in product_calls(Product(1, side, side, side, ("NT",)), data_type)
-        }
+        examples = {case.arithmetic: case for case in cases}
+        operations_per_ns = {name: product_rate(examples[name]) for name in sorted(examples)}
     return Machine(
         device=torch.cuda.get_device_name(),
         versions=f"PyTorch {torch.__version__}, CUDA {torch.version.cuda}, "

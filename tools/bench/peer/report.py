@@ -15,7 +15,7 @@ class Machine:
     device: str
     versions: str
     bytes_per_ns: float
-    operations_per_ns: dict[str, float]  # By data type.
+    operations_per_ns: dict[str, float]  # By Case.arithmetic.
 
 
 @dataclass
@@ -30,7 +30,7 @@ def compare_row(machine: Machine, row: Row, library: str) -> Record:
     timings = [timing for timing in row.timings if timing.library == library]
     best = min(timings, key=lambda timing: timing.time_ns)
     roofline_ns = max(
-        row.problem["operations"] / machine.operations_per_ns[row.case.data_type],
+        row.problem["operations"] / machine.operations_per_ns[row.case.arithmetic],
         row.problem["bytes"] / machine.bytes_per_ns,
     )
     return {
@@ -39,6 +39,7 @@ def compare_row(machine: Machine, row: Row, library: str) -> Record:
         "count": row.problem["count"],
         "kernel": row.run["kernel"],
         "time_ns": row.run["time_ns"],
+        "first_call_ns": row.run["first_call_ns"],
         "roofline_share": roofline_ns / row.run["time_ns"],
         "peer": library,
         "peer_setting": best.setting,
@@ -74,6 +75,7 @@ def summarise(comparisons: list[Record]) -> list[Record]:
             "speedup": statistics.geometric_mean(m["speedup"] for m in members),
             "lowest_speedup": min(m["speedup"] for m in members),
             "roofline_share": statistics.geometric_mean(m["roofline_share"] for m in members),
+            "first_call_ns": median(members, "first_call_ns"),
             "peer_first_call_ns": median(members, "peer_first_call_ns"),
         }
         for (group, peer), members in groups.items()
@@ -106,6 +108,7 @@ GROUP_COLUMNS: list[Column] = [
     ("speedup", "speedup", 1, ".2f"),
     ("lowest", "lowest_speedup", 1, ".2f"),
     ("roofline", "roofline_share", 1, ".0%"),
+    ("first call ms", "first_call_ns", 1e6, ".1f"),
     ("peer's first call ms", "peer_first_call_ns", 1e6, ".1f"),
 ]
 

@@ -57,6 +57,10 @@ class Case:
     allows_tf32: bool
     group: str  # Cases of one group share a geometric mean.
 
+    @property
+    def arithmetic(self) -> str:
+        return "tf32" if self.allows_tf32 else self.data_type
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -181,6 +185,7 @@ def make_case(problem: dict[str, Any]) -> Case:
     else:
         raise UnsupportedError(f"no peer runs {operation}")
 
-    group = f"{operation} {direction} {data_type} mb{dims['mb']}" if "mb" in dims else ""
-    allows_tf32 = options.get("attr-fpmath", "strict") != "strict"
-    return Case(shape, data_type, allows_tf32, group or f"{operation} {data_type}")
+    allows_tf32 = data_type == "f32" and options.get("attr-fpmath", "strict") != "strict"
+    arithmetic = "tf32" if allows_tf32 else data_type
+    group = f"{operation} {direction} {arithmetic} mb{dims['mb']}" if "mb" in dims else ""
+    return Case(shape, data_type, allows_tf32, group or f"{operation} {arithmetic}")

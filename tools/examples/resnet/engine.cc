@@ -9,12 +9,12 @@ namespace resnet {
 using planreg::Candidate;
 
 Engine::Engine(const Network& network, const planreg::Registry& registry, Device* device,
-               const std::string& cache_folder)
+               std::string cache_folder)
     : device_(device),
       selector_(Take(planreg::Selector::Create(
           registry, {.device = Take(planreg::opencl::DescribeDevice(device->handle()())),
                      .allow_nearest_device = true}))),
-      programs_(device->context()(), device->handle()(), cache_folder) {
+      cache_folder_(std::move(cache_folder)) {
   for (const Layer& layer : network) {
     Stage& stage = stages_.emplace_back(Stage{&layer});
     if (layer.is_pooling()) continue;
@@ -74,6 +74,8 @@ std::string Engine::BestSingleKernel(int64_t batch) const {
 void Engine::Prepare(int64_t batch, const std::string& fixed_kernel) {
   batch_ = batch;
   const planreg::Query query = {.constant_weights = true, .kernel = fixed_kernel};
+  // An engine would keep this. Here each choice loads its own programs, so that times compare.
+  planreg::opencl::ProgramCache programs(device_->context()(), device_->handle()(), cache_folder_);
   std::set<std::string_view> kernels;
   uint64_t workspace_bytes = 1;
   planreg::Plan plan;
@@ -84,7 +86,7 @@ void Engine::Prepare(int64_t batch, const std::string& fixed_kernel) {
     if (!selector_.Select(problem, {&best, 1}, query).ok())
       throw std::runtime_error(selector_.Explain(problem, query).reason);
     Require(selector_.Resolve(problem, best, &plan));
-    stage.launcher = Take(planreg::opencl::Launcher::Prepare(plan, &programs_));
+    stage.launcher = Take(planreg::opencl::Launcher::Prepare(plan, &programs));
     workspace_bytes = std::max(workspace_bytes, plan.workspace_bytes());
     kernels.insert(best.kernel);
   }

@@ -16,7 +16,7 @@ class Engine {
  public:
   // With a `cache_folder`, compiled kernels outlive the process.
   Engine(const Network& network, const planreg::Registry& registry, Device* device,
-         const std::string& cache_folder);
+         std::string cache_folder);
 
   // The best that one kernel could do: of those that fit the most layers after the first,
   // the one with the lowest predicted total.
@@ -46,7 +46,7 @@ class Engine {
 
   Device* device_;
   planreg::Selector selector_;
-  planreg::opencl::ProgramCache programs_;
+  std::string cache_folder_;
   std::vector<Stage> stages_;
   std::array<cl::Buffer, kSlotCount> slots_;
   cl::Buffer workspace_;  // The layers run in order, so they share one.
