@@ -52,6 +52,7 @@ Status MergeKernel(const DraftKernel& from, DraftKernel* into) {
     auto& kept = into->failures.try_emplace(key, failure).first->second;
     kept = std::min(kept, failure);
   }
+  for (const auto& [traits, problem] : from.timed_like) into->AddTimedLike(problem);
   for (const auto& extension : from.descriptor.extensions) {
     RecordExtension(*extension, &into->descriptor);
   }
@@ -104,6 +105,11 @@ std::string ServedTraits(const Problem& problem) {
     }
   }
   return text;
+}
+
+void DraftKernel::AddTimedLike(const DraftProblem& problem) {
+  DraftProblem& kept = timed_like.try_emplace(ServedTraits(problem.problem), problem).first->second;
+  if (problem.text < kept.text) kept = problem;
 }
 
 Hash128 DraftBucket::AddProblem(DraftProblem problem) {

@@ -33,6 +33,10 @@ struct DraftKernel {
   schema::DescriptorT descriptor;
   std::map<Hash128, DraftSample> samples;  // By problem, like the next.
   std::map<Hash128, std::pair<schema::FailureKind, std::string>> failures;
+  // For an external kernel: by ServedTraits, the first in sort order of the problems as given.
+  ByName<DraftProblem> timed_like;
+
+  void AddTimedLike(const DraftProblem& problem);
 };
 
 struct DraftGroup {

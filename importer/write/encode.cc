@@ -79,23 +79,29 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
     group->held_out_error = draft_group.held_out_error;
     for (const auto& [name, kernel] : draft.kernels) {
       if (kernel.family_id != id) continue;
-      const bool keeps_to_traits =
-          draft_group.family->record.is_external && !kernel.descriptor.any_traits;
-      ByName<const Problem*> timed_on;
+      std::set<std::string_view> sampled_traits;
       for (const auto& [key, sample] : kernel.samples) {
         const DraftProblem& problem = draft.problems.at(key);
         if (problem.is_exact && kernel.descriptor.state != schema::State::Rejected) {
           measured[key].emplace_back(bucket->groups.size(), group->descriptors.size(),
                                      sample.time_ns);
         }
-        if (!keeps_to_traits) continue;
+        if (!draft_group.family->record.is_external) continue;
         const auto [traits, is_new] = traits_of.try_emplace(key);
         if (is_new) traits->second = ServedTraits(problem.problem);
-        timed_on.try_emplace(traits->second, &problem.problem);
+        sampled_traits.insert(traits->second);
       }
-      group->descriptors.push_back(std::make_unique<schema::DescriptorT>(kernel.descriptor));
-      PLANREG_TRY(
-          At(name, program.Add(*draft_group.family, timed_on, group->descriptors.back().get())));
+      auto descriptor = std::make_unique<schema::DescriptorT>(kernel.descriptor);
+      ByName<const Problem*> timed_on;
+      bool samples_agree = sampled_traits.size() == kernel.timed_like.size();
+      for (const auto& [traits, like] : kernel.timed_like) {
+        if (!descriptor->any_traits) timed_on[traits] = &like.problem;
+        samples_agree &= sampled_traits.contains(traits);
+        descriptor->timed_like.push_back(like.text);
+      }
+      if (samples_agree) descriptor->timed_like.clear();
+      PLANREG_TRY(At(name, program.Add(*draft_group.family, timed_on, descriptor.get())));
+      group->descriptors.push_back(std::move(descriptor));
     }
     if (!group->descriptors.empty()) bucket->groups.push_back(std::move(group));
   }
@@ -156,6 +162,18 @@ Status DecodeSamples(const StoredBucket& bucket, DraftBucket* draft) {
   return {};
 }
 
+// The texts have been checked with the samples.
+void DecodeTimedLike(DraftBucket* draft) {
+  for (auto& [name, kernel] : draft->kernels) {
+    for (const std::string& text : kernel.descriptor.timed_like)
+      kernel.AddTimedLike({*Problem::Parse(text), text});
+    if (kernel.timed_like.empty() && draft->FamilyOf(kernel).record.is_external) {
+      for (const auto& [key, sample] : kernel.samples) kernel.AddTimedLike(draft->problems.at(key));
+    }
+    kernel.descriptor.timed_like.clear();
+  }
+}
+
 DraftBucket DecodeBucket(const schema::BucketT& bucket,
                          const ByName<std::shared_ptr<const Family>>& families) {
   DraftBucket draft{.name = *bucket.name, .is_pruned = bucket.is_pruned};
@@ -211,6 +229,7 @@ Result<Contents> Decode(const Snapshot& snapshot) {
     bucket.record->UnPackTo(&record);
     DraftBucket draft = DecodeBucket(record, families);
     PLANREG_TRY(DecodeSamples(bucket, &draft));
+    DecodeTimedLike(&draft);
     const schema::BucketNameT& name = *record.name;
     contents.buckets[{name.device, name.signature, name.direction, name.a_bits, name.b_bits}] =
         std::move(draft);

@@ -189,13 +189,9 @@ std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
       text += fmt::format(" {}={}", i, descriptor.parameters[i]);
     }
   }
-  std::set<std::string> traits;
-  for (const auto& [key, sample] : kernel.samples) {
-    if (family.record.is_external && !descriptor.any_traits) {
-      traits.insert(ServedTraits(bucket.problems.at(key).problem));
-    }
+  for (const auto& [traits, problem] : kernel.timed_like) {
+    if (!descriptor.any_traits) expressions += "\n" + traits;
   }
-  for (const std::string& part : traits) expressions += "\n" + part;
   return text + expressions;
 }
 

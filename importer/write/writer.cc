@@ -256,7 +256,9 @@ Status Writer::AddTiming(std::string_view device, std::string_view kernel, const
     return Invalid("{} ns with a spread of {} is not a timing", timing.time_ns, timing.spread);
   }
   PLANREG_ASSIGN(const KernelPlace place, FindKernel(contents_.get(), device, kernel, problem));
-  const Hash128 key = place.bucket->AddProblem({problem, problem.ToString(), timing.is_exact});
+  const DraftProblem given{problem, problem.ToString(), timing.is_exact};
+  const Hash128 key = place.bucket->AddProblem(given);
+  if (place.bucket->FamilyOf(*place.kernel).record.is_external) place.kernel->AddTimedLike(given);
   const auto [kept, is_new] = place.kernel->samples.try_emplace(key, sample);
   place.bucket->needs_fit |= is_new || sample < kept->second;
   kept->second = std::min(kept->second, sample);

@@ -11,13 +11,15 @@ Result<std::vector<Problem>> ReadSampledProblems(const StoredBucket& bucket) {
     return Error(StatusCode::kDamaged, "{}: its {} are malformed", Describe(bucket.requirements()),
                  part);
   };
+  const auto belongs = [&](const Result<Problem>& problem) {
+    return problem.ok() && RequirementsOf(*problem) == bucket.requirements();
+  };
   const schema::Samples& stored = *bucket.samples;
   std::vector<Problem> problems;
   for (std::string_view rest = View(stored.problems()); !rest.empty();) {
     const size_t end = std::min(rest.find('\n'), rest.size() - 1);
     const Result<Problem> problem = Problem::Parse(rest.substr(0, end));
-    if (!problem.ok() || RequirementsOf(*problem) != bucket.requirements())
-      return malformed("sampled problems");
+    if (!belongs(problem)) return malformed("sampled problems");
     problems.push_back(*problem);
     rest.remove_prefix(end + 1);
   }
@@ -25,8 +27,12 @@ Result<std::vector<Problem>> ReadSampledProblems(const StoredBucket& bucket) {
 
   std::set<std::string_view> names;
   for (const schema::Group* group : Items(bucket.record->groups())) {
-    for (const schema::Descriptor* descriptor : Items(group->descriptors()))
+    for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
       names.insert(View(descriptor->name()));
+      for (const flatbuffers::String* text : Items(descriptor->timed_like())) {
+        if (!belongs(Problem::Parse(View(text)))) return malformed("sampled problems");
+      }
+    }
   }
   for (const flatbuffers::String* kernel : Items(stored.kernels())) {
     if (!names.contains(View(kernel))) return malformed("sampled kernels");

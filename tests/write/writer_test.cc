@@ -192,7 +192,11 @@ TEST_CASE("A kernel that was timed on some layouts serves open ones, and its pla
   // With one pixel, channels first and channels last are the same in memory.
   AddTimed(&writer, {.name = "first"}, conv("--stag=abx --dtag=abx", "mb2ic8ih1oc8kh1"), 1000);
   AddTimed(&writer, {.name = "last"}, conv("--stag=axb --dtag=axb", "mb2ic8ih1oc8kh1"), 1000);
-  const Selector selector = SelectorOf(std::move(writer));
+  const TempFolder folder;
+  RequireOk(writer.Publish(folder / "r"));
+  Writer reopened = Value(Writer::Open(folder / "r"));
+  CHECK((BytesOf(&reopened) == ReadFile(folder / "r")));
+  const Selector selector = SelectorOf(std::move(reopened));
   const Problem open = conv("", "mb2ic8ih6oc8kh3");
   Candidate candidates[3];
   REQUIRE(selector.Select(open, candidates).count == 2);
@@ -200,7 +204,7 @@ TEST_CASE("A kernel that was timed on some layouts serves open ones, and its pla
     Plan plan;
     RequireOk(selector.Resolve(open, candidate, &plan));
     for (const PlanBuffer& buffer : plan.buffers()) {
-      const std::string_view timed_on = candidate.kernel == "first" ? "abcd" : "acdb";
+      const std::string_view timed_on = candidate.kernel == "first" ? "abx" : "axb";
       CHECK(buffer.layout.ToString() == (buffer.name == "wei" ? "any" : timed_on));
     }
   }
