@@ -26,7 +26,7 @@ INLINE void SumSteps(const Problem* problem, Memory memory, Seat seat, int steps
   UNROLL for (int i = 0; i < BLOCKS_M; ++i) PinSums(sums->of[i]);
   NO_UNROLL for (int step = 0; step < steps; ++step) {
     AWAIT_COPIES(STEPS_AHEAD - 1);
-    if (GathersA(feed)) PublishStores();
+    PublishStores();
     barrier(CLK_LOCAL_MEM_FENCE);
     if (OVERLAP) CopyStep(problem, memory, seat, feed);
     BeginProducts();
