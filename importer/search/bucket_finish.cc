@@ -78,7 +78,13 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
     }
   }
   PLANREG_TRY(roster_.Refresh());
-  PLANREG_TRY(runner_->Time(trials, JobKind::kTimeClosely, deadlines));
+  // In slices, since all of a slice is compiled before any of it is timed.
+  const size_t slice = 2 * lab_->worker_count();
+  for (size_t first = 0; first < trials.size(); first += slice) {
+    PLANREG_TRY(
+        runner_->Time(std::span(trials).subspan(first, std::min(slice, trials.size() - first)),
+                      JobKind::kTimeClosely, deadlines));
+  }
   IsPast(deadlines.start_by);
   return {};
 }

@@ -122,8 +122,10 @@ TEST_CASE("A short build gives a registry that answers, runs and can be evaluate
   CHECK(timed["problems"] == 1);
   CHECK(timed["seen"] == 0);
   CHECK(testing::ReadFile(times).find("conv_fwd_plain") != std::string::npos);
-  CHECK(json::parse(RegtoolOutput({"eval", registry, "--timings", times, "--json"}))["problems"] ==
-        1);
+  const json replayed =
+      json::parse(RegtoolOutput({"eval", registry, "--timings", times, "--json"}));
+  CHECK(replayed["problems"] == 1);
+  CHECK(replayed["picks"][0]["kernel"] == timed["picks"][0]["kernel"]);
 }
 
 TEST_CASE("Kernels that are wrong, crash, hang or crawl are recorded and skipped") {

@@ -36,13 +36,20 @@ Result<Exit> PrintScores(const EvalOptions& options, const Registry& registry,
   return card.overall.unscored == 0 ? Exit::kDone : Exit::kNegative;
 }
 
+// The true times are device times, so the host's share of a launch must not sway the picks.
+Result<Selector> SelectorToScore(const EvalOptions& options, const Registry& registry,
+                                 const DeviceInfo& device) {
+  return internal::At(options.registry,
+                      Selector::Create(registry, {.device = device,
+                                                  .allow_nearest_device = options.nearest,
+                                                  .price_launches = false}));
+}
+
 Result<Exit> EvaluateOnTable(const EvalOptions& options, const Registry& registry) {
   const std::string& choice = options.device.choice();
   PLANREG_ASSIGN(const DeviceInfo device,
                  FindStoredDevice(registry.devices(), choice == "auto" ? "" : choice));
-  // The true times are device times, so the host's share of a launch must not sway the picks.
-  PLANREG_ASSIGN(const Selector selector,
-                 Selector::Create(registry, {.device = device, .price_launches = false}));
+  PLANREG_ASSIGN(const Selector selector, SelectorToScore(options, registry, device));
   PLANREG_ASSIGN(const auto truths, ReadTrueTimes(options.timings));
   return PrintScores(options, registry, selector, truths);
 }
@@ -70,10 +77,7 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
   std::vector<std::string> names;
   for (const DeviceInfo& device : registry.devices()) names.push_back(device.name);
   PLANREG_ASSIGN(const importer::Device device, options.device.Choose(names));
-  PLANREG_ASSIGN(const Selector selector,
-                 internal::At(options.registry, Selector::Create(registry, {.device = device.info,
-                                                                            .allow_nearest_device =
-                                                                                options.nearest})));
+  PLANREG_ASSIGN(const Selector selector, SelectorToScore(options, registry, device.info));
   std::optional<importer::Journal> journal;
   if (!options.journal.empty()) {
     PLANREG_ASSIGN(journal, importer::Journal::Open(options.journal, false));
