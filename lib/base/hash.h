@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ struct Hash128 {
 
 // XXH3-128 with seed 0. Stored keys depend on it.
 Hash128 HashBytes(std::string_view bytes);
+
+// The same hash, of the pieces that `next` gives before its first empty one.
+Hash128 HashPieces(const std::function<std::string_view()>& next);
 
 // 32 lower-case hexadecimal digits.
 std::string ToHex(Hash128 hash);

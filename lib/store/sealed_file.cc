@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "lib/base/file.h"
 
@@ -47,28 +46,41 @@ Status CheckEnds(const FileDescriptor& file, size_t size) {
                size == 0 ? ": the file is empty" : "");
 }
 
-Result<FileDescriptor> CopyAndFreeze(const FileDescriptor& file, size_t size) {
-  PLANREG_ASSIGN(FileDescriptor copy, CreateMemoryFile(size));
-  for (off_t offset = 0; static_cast<size_t>(offset) < size;) {
-    const ssize_t sent =
-        TEMP_FAILURE_RETRY(sendfile(copy.get(), file.get(), &offset, size - offset));
-    if (sent < 0) return SystemError("read", "the file");
-    if (sent == 0) return Error(StatusCode::kDamaged, "the file shrank while it was being read");
-  }
+// Copies the file, and returns the checksum of the very bytes that it wrote.
+Result<uint64_t> CopyAndFreeze(const FileDescriptor& file, size_t size,
+                               const FileDescriptor& copy) {
+  const size_t summed_size = size - sizeof(Seal::checksum);
+  std::string buffer(1 << 17, 0);
+  Status status;
+  const auto copy_piece = [&](size_t offset, size_t end) {
+    const size_t wanted = std::min(buffer.size(), end - offset);
+    const ssize_t got = TEMP_FAILURE_RETRY(pread(file.get(), buffer.data(), wanted, offset));
+    const std::string_view piece(buffer.data(), std::max<ssize_t>(got, 0));
+    if (got < 0 || !WriteAll(copy.get(), piece)) {
+      status = SystemError("copy", "the file");
+    } else if (piece.size() < wanted) {
+      status = Error(StatusCode::kDamaged, "the file shrank while it was being read");
+    }
+    return status.ok() ? piece : std::string_view();
+  };
+  size_t offset = 0;
+  const Hash128 hash = HashPieces([&] {
+    const std::string_view piece = copy_piece(offset, summed_size);
+    offset += piece.size();
+    return piece;
+  });
+  if (status.ok()) copy_piece(summed_size, size);
+  PLANREG_TRY(status);
   if (fcntl(copy.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
     return SystemError("seal", "a memory file");
   }
-  return copy;
+  return hash.low;
 }
 
-Status CheckSeal(const FileDescriptor& copy, size_t size) {
-  void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, copy.get(), 0);
-  if (mapping == MAP_FAILED) return SystemError("map", "a memory file");
-  const auto* bytes = static_cast<const char*>(mapping);
+Status CheckSeal(const FileDescriptor& copy, size_t size, uint64_t checksum) {
   Seal seal;
-  std::memcpy(&seal, bytes + size - sizeof seal, sizeof seal);
-  const uint64_t checksum = HashBytes({bytes, size - sizeof seal.checksum}).low;
-  munmap(mapping, size);
+  if (pread(copy.get(), &seal, sizeof seal, size - sizeof seal) != sizeof seal)
+    return SystemError("read", "a memory file");
   if (checksum != seal.checksum) {
     return Error(StatusCode::kDamaged, "damaged registry: its checksum does not match");
   }
@@ -92,8 +104,9 @@ Result<SealedFile> SealedFile::Open(const std::string& path) {
   SealedFile sealed;
   sealed.size_bytes_ = status.st_size;
   PLANREG_TRY(At(path, CheckEnds(file, sealed.size_bytes_)));
-  PLANREG_ASSIGN(const FileDescriptor copy, At(path, CopyAndFreeze(file, sealed.size_bytes_)));
-  PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_)));
+  PLANREG_ASSIGN(const FileDescriptor copy, At(path, CreateMemoryFile(sealed.size_bytes_)));
+  PLANREG_ASSIGN(const uint64_t checksum, At(path, CopyAndFreeze(file, sealed.size_bytes_, copy)));
+  PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_, checksum)));
   // A map size of 1 maps only the pages in use, whatever size the writer had.
   PLANREG_ASSIGN(sealed.environment_, At(path, OpenLmdb(PathOf(copy), 1, MDB_RDONLY)));
   PLANREG_ASSIGN(sealed.transaction_,

@@ -1,0 +1,43 @@
+// The registry that is installed with the package.
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "planreg/selector.h"
+#include "tests/support/process.h"
+
+namespace planreg::testing {
+namespace {
+
+constexpr const char* kHopperRegistry = PLANREG_SOURCE_DIR "/tools/registries/hopper.planreg";
+
+TEST_CASE("The Hopper registry is whole, and has a measured result for its workload") {
+  CHECK(std::filesystem::file_size(kHopperRegistry) <= 8'000'000);
+  RegtoolOutput({"verify", kHopperRegistry});
+  std::istringstream answers(RegtoolOutput({"query", kHopperRegistry, "--json", "--workload",
+                                            PLANREG_SOURCE_DIR "/tools/workloads/hopper.txt"}));
+  int measured = 0;
+  for (std::string line; std::getline(answers, line);)
+    measured += nlohmann::json::parse(line)["candidates"][0]["source"] == "measured";
+  CHECK(measured == 23 * 3 * 2);
+}
+
+TEST_CASE("An H100 gets tensor-core plans from the Hopper registry") {
+  const Registry registry = Value(Registry::Open(kHopperRegistry));
+  REQUIRE(registry.devices().size() == 1);
+  const Selector selector = Value(Selector::Create(
+      registry, {.device = {.name = "NVIDIA H100 PCIe", .is_gpu = true, .compute_units = 114},
+                 .allow_nearest_device = true}));
+  CHECK(selector.device().name == "NVIDIA H200");
+  for (const char* text : {"conv --dt=f16 --attr-post-ops=relu mb5ic96ih20oc160kh3ph1",
+                           "matmul --dt=f16 1000x512:512x768"}) {
+    const Problem problem = Value(Problem::Parse(text));
+    Candidate best;
+    Plan plan;
+    REQUIRE(selector.Select(problem, {&best, 1}).ok());
+    RequireOk(selector.Resolve(problem, best, &plan));
+    CHECK(plan.family().ends_with("_mma"));
+  }
+}
+
+}  // namespace
+}  // namespace planreg::testing

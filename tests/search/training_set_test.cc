@@ -1,0 +1,49 @@
+#include "importer/search/training_set.h"
+
+#include <map>
+#include <set>
+
+#include "importer/family/space.h"
+#include "tests/support/testing.h"
+
+namespace planreg::importer {
+namespace {
+
+TEST_CASE("Each batch-norm family is trained on images in its own layout, small and large") {
+  using testing::Value;
+  const DeviceInfo device = {"gpu", "", "", true, 132, 1024, 48 << 10, uint64_t{1} << 34};
+  const std::vector<FamilyDefinition> families = Value(LoadBuiltInFamilies());
+  const std::string tag = GENERATE("abx", "axb");
+  const WeightedProblem wanted{Value(Problem::Parse("bnorm --tag=" + tag + " --flags=CH ic8ih4"))};
+  const Target target = MakeTargets({&wanted, 1}).back();
+
+  const testing::TempFolder folder;
+  Roster roster(device, target.likes[0], folder / "draft");
+  for (const FamilyDefinition& family : families) {
+    if (!family.Serves(target.likes[0])) continue;
+    for (const ParameterValues& values : Value(Enumerate(family.presets)))
+      Value(roster.Add(family, values));
+  }
+  testing::RequireOk(roster.Refresh());
+  ProblemSource source(&families[0], LimitsFor(device, uint64_t{1} << 36), 1);
+
+  std::map<std::string, int> small, large;
+  for (const TrainingProblem& entry : ChooseTrainingSet(target, &roster, &source)) {
+    std::set<std::string> fitting;
+    for (const Prediction& fit : roster.Rank(*entry.problem))
+      fitting.insert(fit.kernel->family->spec.name);
+    for (const std::string& name : fitting) {
+      small[name] += entry.problem->ByteCount() < 1e7;
+      large[name] += entry.problem->ByteCount() > 1e8;
+    }
+  }
+  for (const char* name :
+       {"bnorm_fused_abx", "bnorm_fused_axb", "bnorm_split_abx", "bnorm_split_axb"}) {
+    INFO(name << ", with " << tag << " first");
+    CHECK(small[name] >= 40);
+    CHECK(large[name] >= 40);
+  }
+}
+
+}  // namespace
+}  // namespace planreg::importer
