@@ -173,7 +173,7 @@ class DefinitionReader {
           spec.tables.emplace_back(InterpolationTable{std::string(name.str())});
       for (const toml::node* point : reader_.List(&points)) {
         const std::vector<const toml::node*> pair = reader_.List(point);
-        if (pair.size() != 2 || !pair[0]->is_number() || !pair[1]->is_number()) {
+        if (pair.size() != 2 || !pair[0]->value<double>() || !pair[1]->value<double>()) {
           return reader_.Fail(*point, "expected a point [x, y]");
         }
         table.points.emplace_back(pair[0]->value_or(0.0), pair[1]->value_or(0.0));

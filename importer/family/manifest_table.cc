@@ -173,7 +173,7 @@ std::vector<NamedExpression> ManifestReader::NamedExpressions(const toml::node* 
 std::vector<int64_t> ManifestReader::Integers(const toml::node* node) {
   std::vector<int64_t> values;
   for (const toml::node* item : List(node)) {
-    const int64_t value = item->value_or(int64_t{0});
+    const int64_t value = item->value_exact<int64_t>().value_or(0);
     if (!item->is_integer() || value <= INT32_MIN || value > INT32_MAX)
       Fail(*item, "expected a 32-bit integer");
     values.push_back(value);

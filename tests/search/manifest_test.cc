@@ -31,6 +31,8 @@ TEST_CASE("A bad manifest is refused with its place and cause") {
   refuses("colour = 1", "family.toml:6: unknown key 'colour'");
   refuses("args = ['@absent']", "family.toml:6: unknown list 'absent'");
   refuses("[parameters]\np = [1.5]", "family.toml:7: expected a 32-bit integer");
+  refuses("[parameters]\np = 1e308", "family.toml:7: expected a 32-bit integer");
+  refuses("[tables]\nt = [[1, 9007199254740993]]", "family.toml:7: expected a point");
   refuses("[parameters]\np = 1\n[[presets]]\np = 2", "2 is not among the values of p");
   refuses("when = 'tile > 1'", "unknown name 'tile'");
 }
