@@ -4,13 +4,33 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "lib/opencl/handles.h"
+#include "lib/problem/words.h"
 
 namespace planreg::importer {
 
 using internal::Error;
+
+namespace {
+
+// Both are in lower case. A number may be taken from the letters before it: "200" of "h200".
+bool HasWholePart(std::string_view name, std::string_view part) {
+  using internal::IsDigit, internal::IsLower;
+  if (part.empty()) return true;
+  const auto is_in_word = [](char c) { return IsLower(c) || IsDigit(c); };
+  for (size_t at = name.find(part); at != name.npos; at = name.find(part, at + 1)) {
+    const size_t end = at + part.size();
+    const char before = at == 0 ? ' ' : name[at - 1];
+    const bool starts_inside =
+        IsDigit(part[0]) ? IsDigit(before) : IsLower(part[0]) && is_in_word(before);
+    const bool ends_inside = end < name.size() && is_in_word(part.back()) && is_in_word(name[end]);
+    if (!starts_inside && !ends_inside) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 const std::vector<std::string>& OriginalEnvironment() {
   static const std::vector<std::string> copy = [] {
@@ -52,9 +72,14 @@ Result<std::vector<Device>> ListDevices() {
 Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::string_view choice) {
   const size_t equal = std::find(names.begin(), names.end(), choice) - names.begin();
   if (equal < names.size()) return equal;
+  const std::string part = internal::LowerCase(choice);
+  const bool has_whole_name = std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    return internal::LowerCase(name) == part;
+  });
   size_t match = names.size();
   for (size_t i = names.size(); i-- > 0;) {
-    if (!strcasestr(names[i].c_str(), std::string(choice).c_str())) continue;
+    const std::string name = internal::LowerCase(names[i]);
+    if (has_whole_name ? name != part : !HasWholePart(name, part)) continue;
     if (match < names.size() && names[match] != names[i]) {
       return internal::Invalid("'{}' could be '{}' or '{}'", choice, names[i], names[match]);
     }

@@ -27,8 +27,8 @@ Result<std::vector<Device>> ListDevices();
 // part of one device name in any letter case.
 Result<Device> ChooseDevice(std::string_view choice);
 
-// The index of the name that `choice` equals or, failing that, is part of. Equal names count as
-// one.
+// The index of the name that `choice` equals or, failing that, has as whole words, in any letter
+// case: "L4" is not "L40S". Equal names count as one.
 Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::string_view choice);
 
 }  // namespace planreg::importer

@@ -109,7 +109,7 @@ class DefinitionReader {
     for (const toml::node* node : reader_.List(manifest_.get("tensors"))) {
       const toml::table& tensor = reader_.Table(node);
       reader_.AllowKeys(tensor, {"name", "shape", "type", "access"});
-      const std::string access = reader_.Text(tensor.get("access"));
+      const std::string access = reader_.Text(tensor.get("access"), "read");
       if (access != "read" && access != "write" && access != "read_write") {
         reader_.Fail(*node, "access must be read, write or read_write");
       }

@@ -2,12 +2,11 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "importer/bench/checker.h"
 #include "importer/onednn/backend_engine.h"
 #include "importer/onednn/backend_operation.h"
 #include "importer/search/draw.h"
+#include "importer/write/output_file.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/variables.h"
@@ -62,17 +61,8 @@ LabOptions WithAllThreads(LabOptions lab) {
   return lab;
 }
 
-// What the output holds already, with the device.
 Result<Writer> StartOneDnnWriter(const BuildOptions& options) {
-  std::error_code missing;
-  const bool has_contents = std::filesystem::file_size(options.output, missing) > 0 && !missing;
-  Result<Writer> writer =
-      has_contents && !options.start_afresh ? Writer::Open(options.output) : Writer();
-  const Status status =
-      writer.ok() ? internal::At(options.output, writer->AddDevice(options.lab.device.info))
-                  : writer.status();
-  if (status.ok()) return writer;
-  return internal::Error(status.code(), "{}; --fresh replaces it", status.message());
+  return internal::OpenOutput(options.output, options.lab.device.info, options.start_afresh);
 }
 
 class OneDnnBuilder {

@@ -6,6 +6,7 @@
 
 #include "importer/search/bucket_search.h"
 #include "lib/problem/variables.h"
+#include "lib/store/conditions.h"
 
 namespace planreg::importer {
 namespace {
@@ -155,8 +156,8 @@ void BucketSearch::LimitToTriedTypes() {
       if (works) tried.insert("(" + TypesExpression(variation.like) + ")");
     }
     if (tried.empty()) continue;
-    kernel.extensions.push_back(
-        {"untried types", fmt::format("!({})", fmt::join(tried, " || ")), false});
+    kernel.extensions.push_back({std::string(internal::kUntriedTypes),
+                                 fmt::format("!({})", fmt::join(tried, " || ")), false});
   }
 }
 

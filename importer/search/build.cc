@@ -10,6 +10,7 @@
 #include "importer/bench/checker.h"
 #include "importer/search/bucket_search.h"
 #include "importer/search/incumbents.h"
+#include "importer/write/output_file.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::importer {
@@ -68,17 +69,9 @@ Status CheckFamilies(const BuildOptions& options) {
   return {};
 }
 
-// The registry that is to be added to; nothing if there is none yet.
-Result<std::optional<Registry>> OpenPrevious(const BuildOptions& options) {
-  std::error_code missing;
-  if (options.start_afresh || !std::filesystem::exists(options.output, missing) ||
-      std::filesystem::file_size(options.output, missing) == 0) {
-    return std::optional<Registry>();
-  }
-  Result<Registry> registry = Registry::Open(options.output);
-  if (!registry.ok())
-    return Error(registry.status().code(), "{}; --fresh replaces it", registry.status().message());
-  return std::optional(*registry);
+Status CheckOutput(const BuildOptions& options) {
+  return internal::OpenOutput(options.output, options.lab.device.info, options.start_afresh)
+      .status();
 }
 
 // Lets a registry stand in for a journal that is gone.
@@ -129,6 +122,8 @@ class Builder {
     }
     for (const std::string& warning : lab_.steadiness().Warnings()) Warn(warning);
     WarnOfChangedFamilies();
+    // The open keys of a partial descriptor are searched only if there is time.
+    if (options_.kernels.empty() || !report.ran_out_of_time) WarnOfEmptyFamilies();
     PLANREG_TRY(Publish());
     report.samples_measured = lab_.samples_measured();
     report.samples_reused = lab_.samples_reused();
@@ -152,13 +147,12 @@ class Builder {
 
  private:
   Status TakeInPrevious() {
-    PLANREG_ASSIGN(const std::optional<Registry> previous, OpenPrevious(options_));
-    if (!previous) return {};
-    PLANREG_TRY(StartWriter().status());
-    for (const DeviceInfo& known : previous->devices()) {
+    if (options_.start_afresh || internal::IsMissingOrEmpty(options_.output)) return {};
+    PLANREG_ASSIGN(const Registry previous, Registry::Open(options_.output));
+    for (const DeviceInfo& known : previous.devices()) {
       if (known.name == device_.name) device_.calibration = known.calibration;
     }
-    const internal::Snapshot& snapshot = RegistryAccess::Of(*previous);
+    const internal::Snapshot& snapshot = RegistryAccess::Of(previous);
     for (const internal::StoredBucket& bucket : snapshot.buckets()) {
       if (bucket.device() != device_.name) continue;
       PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
@@ -175,20 +169,12 @@ class Builder {
     return {};
   }
 
-  Result<Writer> StartWriter() const {
-    PLANREG_ASSIGN(const std::optional<Registry> previous, OpenPrevious(options_));
-    PLANREG_ASSIGN(Writer writer, previous ? Writer::Open(options_.output) : Writer());
-    if (const Status status = writer.AddDevice(device_); !status.ok()) {
-      return Error(status.code(), "{}: {}; --fresh replaces it", options_.output, status.message());
-    }
-    return writer;
-  }
-
   // The file is read again, so that what others added to it meanwhile is kept.
   Status Publish() {
     const internal::FileDescriptor lock =
         options_.lock_output ? options_.lock_output() : internal::FileDescriptor();
-    PLANREG_ASSIGN(Writer writer, StartWriter());
+    PLANREG_ASSIGN(Writer writer,
+                   internal::OpenOutput(options_.output, device_, options_.start_afresh));
     for (size_t i = 0; i < searches_.size(); ++i) {
       const Roster& roster = searches_[i].roster();
       for (const Problem& problem : targets_[i].exact) {
@@ -310,6 +296,28 @@ class Builder {
     }
   }
 
+  // Only of those that the user asked for: many built-in ones are for some devices alone.
+  void WarnOfEmptyFamilies() {
+    for (const FamilyDefinition& family : options_.families) {
+      const bool is_wanted =
+          options_.kernels.empty()
+              ? !family.is_built_in
+              : std::any_of(options_.kernels.begin(), options_.kernels.end(),
+                            [&](const auto& wanted) { return wanted.family == family.spec.name; });
+      bool serves = false;
+      bool has_descriptors = false;
+      for (size_t i = 0; i < searches_.size(); ++i) {
+        serves |= family.Serves(targets_[i].likes[0]);
+        for (const RosterKernel& kernel : searches_[i].roster().kernels())
+          has_descriptors |= kernel.family == &family;
+      }
+      if (!is_wanted || has_descriptors) continue;
+      Warn(fmt::format("{} has no descriptor in this build: {}", family.spec.name,
+                       serves ? "none that was tried meets its constraints and the device's limits"
+                              : "no problem has its operation and direction"));
+    }
+  }
+
   void ShowProgress() const {
     if (!options_.on_progress) return;
     Progress progress{activity_, SampleCount(), fraction_};
@@ -359,7 +367,7 @@ class Builder {
 Result<BuildReport> BuildRegistry(const BuildOptions& options) {
   if (options.problems.empty()) return internal::Invalid("there are no problems to build for");
   PLANREG_TRY(CheckFamilies(options));
-  PLANREG_TRY(OpenPrevious(options).status());
+  PLANREG_TRY(CheckOutput(options));
   // The journal's lock also keeps two builds from aiming at one file.
   PLANREG_ASSIGN(Journal journal,
                  Journal::Open(JournalPathOf(options.output), options.start_afresh));
@@ -368,6 +376,7 @@ Result<BuildReport> BuildRegistry(const BuildOptions& options) {
 
 Result<BuildEstimate> EstimateBuild(const BuildOptions& options) {
   PLANREG_TRY(CheckFamilies(options));
+  PLANREG_TRY(CheckOutput(options));
   std::optional<Journal> journal;
   std::error_code error;
   if (!options.start_afresh && std::filesystem::exists(JournalPathOf(options.output), error)) {

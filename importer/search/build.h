@@ -25,7 +25,7 @@ struct BuildOptions {
   bool specialize = false;        // Try exact-only twins of each workload problem's best kernel.
   bool retune = false;            // Measure the workload's problems again.
   bool calibration_only = false;  // Kernels with analytic models are checked, and not timed.
-  bool start_afresh = false;
+  bool start_afresh = false;      // Discard the journal, and what the output has for the device.
   // Tune only the programs whose number leaves this remainder.
   size_t shard = 0;
   size_t shard_count = 1;

@@ -175,7 +175,8 @@ class BatchReader {
   Status UnknownOperation(std::string_view word) const {
     std::string known = "conv, deconv, ip, matmul, bnorm";
     for (const std::string& name : defaults_.custom_operations) known += ", " + name;
-    return Invalid("unknown operation {}; the known ones are {}", Quoted(word), known);
+    return Invalid("unknown operation {}; the known ones are {}{}", Quoted(word), known,
+                   defaults_.unknown_operation_advice);
   }
 
   Status ReadWord(const std::string& word, const std::string& place, BatchState& state) {

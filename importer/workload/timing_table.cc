@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <unordered_map>
 
@@ -156,10 +157,12 @@ class TimingTableReader {
     }
 
     PLANREG_ASSIGN(const std::optional<double> time_ns, ReadNumber(CellAt(cells, time_column_)));
-    if (time_ns.value_or(0) <= 0) {
-      TimingTable::SkippedRows& skipped = !time_ns        ? table_.non_numeric_times
-                                          : *time_ns == 0 ? table_.zero_times
-                                                          : table_.negative_times;
+    // A registry stores floats, in which a smaller time is zero and a larger one infinite.
+    const bool is_finite = time_ns && *time_ns <= std::numeric_limits<float>::max();
+    if (!is_finite || *time_ns < std::numeric_limits<float>::min()) {
+      TimingTable::SkippedRows& skipped = !is_finite     ? table_.non_numeric_times
+                                          : *time_ns < 0 ? table_.negative_times
+                                                         : table_.zero_times;
       if (skipped.count++ == 0) skipped.first_place = fmt::format("{}:{}", header_.body.path, line);
       return {};
     }

@@ -27,6 +27,7 @@ struct WorkloadDefaults {
   std::string batches;
   std::vector<std::string> options;            // Further ones, such as "--stag=axb".
   std::vector<std::string> custom_operations;  // Any other unknown operation is an error.
+  std::string unknown_operation_advice;        // The end of that error's message.
 };
 
 struct WorkloadEntry {

@@ -4,6 +4,7 @@
 #include "lib/expr/compiler.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/variables.h"
+#include "lib/store/conditions.h"
 
 namespace planreg::internal {
 namespace {
@@ -61,7 +62,7 @@ Status BucketProgram::Add(const Family& family, const ByName<const Problem*>& ti
                           schema::DescriptorT* descriptor) {
   std::vector<std::string> texts = descriptor->given_reqs;
   for (const auto& extension : descriptor->extensions) {
-    if (!extension->works) texts.push_back("!(" + extension->condition + ")");
+    if (!extension->works) texts.push_back(ReqOfFailedExtension(extension->condition));
   }
   const std::string& workspace = descriptor->given_workspace;
   Compiler compiler(signature_, &graph_);

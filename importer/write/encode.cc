@@ -5,6 +5,7 @@
 #include "importer/write/bucket_program.h"
 #include "importer/write/contents.h"
 #include "lib/base/error.h"
+#include "lib/store/conditions.h"
 #include "lib/store/format.h"
 
 namespace planreg::internal {
@@ -60,6 +61,11 @@ Status EncodePins(const DraftBucket& draft, BucketProgram* program, schema::Buck
       }
     }
   }
+  // A lookup takes pins over ranges in the order in which they are stored: narrowest first.
+  std::stable_sort(bucket->pins.begin() + std::ssize(draft.exact_pins), bucket->pins.end(),
+                   [](const auto& a, const auto& b) {
+                     return ShareOfPin(a->condition->text) < ShareOfPin(b->condition->text);
+                   });
   return {};
 }
 

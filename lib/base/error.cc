@@ -37,6 +37,8 @@ std::string_view ToString(StatusCode code) {
       return "interrupted";
     case StatusCode::kOutOfMemory:
       return "out of memory";
+    case StatusCode::kStale:
+      return "stale registry";
   }
   return "unknown status";
 }

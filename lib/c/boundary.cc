@@ -11,7 +11,8 @@ namespace planreg::c {
 namespace {
 
 static_assert(Mirrors(PLANREG_NOTHING_FITS, StatusCode::kNothingFits) &&
-              Mirrors(PLANREG_OUT_OF_MEMORY, StatusCode::kOutOfMemory));
+              Mirrors(PLANREG_OUT_OF_MEMORY, StatusCode::kOutOfMemory) &&
+              Mirrors(PLANREG_STALE, StatusCode::kStale));
 
 // Stands in for an error that there is no memory for.
 constexpr planreg_error kNoMemoryError = {"out of memory"};

@@ -40,6 +40,10 @@ class ScalarProgram {
   };
 
   uint16_t Constant(double value);
+  // `op` is And or Or.
+  uint16_t Join(Opcode op, uint16_t a, uint16_t b) {
+    return Intern({op, 0, a, b, 0, 0}, VariesByShape(a) || VariesByShape(b));
+  }
   bool overflowed() const { return overflowed_; }
   size_t size() const { return initial_.size(); }
   // Otherwise the problem's traits settle its value.

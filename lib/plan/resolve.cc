@@ -34,23 +34,20 @@ class Resolver {
         problem_(problem),
         constant_weights_(constant_weights),
         plan_(plan),
-        group_(bucket.groups[lane.group]),
+        descriptor_(bucket.EvaluateOwnReqs(lane, problem, &plan->own_values)),
         family_(EvaluateForPlan(bucket, lane, problem, &plan->values)),
         tensors_(TensorsOf(problem)) {}
 
   Status Run() {
-    const schema::Descriptor& descriptor = *lane_.descriptor;
-    const Program& own_program = group_.bucket->program;
-    plan_->own_values.resize(std::max(plan_->own_values.size(), own_program.size()));
-    own_program.EvaluateAll({&problem_, &group_.facts}, plan_->own_values.data());
-    if (!Holds(Value(family_.record.fits)) || !Holds(plan_->own_values[descriptor.fits()])) {
+    if (!Holds(Value(family_.record.fits)) || !Holds(plan_->own_values[descriptor_.fits()])) {
       return Error(StatusCode::kNothingFits, "it does not fit the problem");
     }
     plan_->kernel = lane_.name;
     plan_->family = family_.record.name;
-    plan_->payload = std::as_bytes(Span(descriptor.payload()));
+    plan_->payload = std::as_bytes(Span(descriptor_.payload()));
     for (size_t i = 0; i < family_.record.parameters.size(); ++i) {
-      plan_->parameters.push_back({family_.record.parameters[i], Span(descriptor.parameters())[i]});
+      plan_->parameters.push_back(
+          {family_.record.parameters[i], Span(descriptor_.parameters())[i]});
     }
     PLANREG_TRY(AddTensors());
     PLANREG_TRY(AddCustomTensors());
@@ -77,7 +74,7 @@ class Resolver {
   // The caller's tensors, then a copy of each that the kernels want in another layout. Binding i
   // is what the kernels get for tensor i.
   Status AddTensors() {
-    const auto measured_layouts = Span(lane_.descriptor->layouts());
+    const auto measured_layouts = Span(descriptor_.layouts());
     bool is_bridged[kSlotCount] = {};
     for (int slot = 0; slot < kSlotCount && tensors_.size > 0; ++slot) {
       const double wanted = Value(family_.record.layouts[slot]->node);
@@ -148,7 +145,7 @@ class Resolver {
       plan_->bindings.push_back({scratch->name, AddBuffer({scratch->name, BufferRole::kScratch,
                                                            static_cast<uint64_t>(bytes)})});
     }
-    const double own_bytes = plan_->own_values[lane_.descriptor->workspace_bytes()];
+    const double own_bytes = plan_->own_values[descriptor_.workspace_bytes()];
     if (!is_size(own_bytes)) return Invalid("its workspace has no valid size");
     plan_->workspace_bytes += static_cast<uint64_t>(own_bytes);
     return {};
@@ -177,7 +174,7 @@ class Resolver {
   const Problem& problem_;
   bool constant_weights_;
   PlanData* plan_;
-  const LaneGroup& group_;
+  const schema::Descriptor& descriptor_;
   const Family& family_;
   const TensorList tensors_;
   Layout layouts_[kSlotCount];

@@ -24,7 +24,9 @@ bool SkipPrefix(std::string_view& text, std::string_view prefix) {
 }
 
 Result<int64_t> TakeFieldValue(std::string_view& text, std::string_view key) {
-  if (text.starts_with('-')) return Invalid("{} is negative", Quoted(key));
+  if (text.starts_with('-')) {
+    return Invalid("{} is negative; only padding may be, in brackets as in ph(-1)", Quoted(key));
+  }
   const bool is_negative = SkipPrefix(text, "(-");
   if (!is_negative) SkipPrefix(text, "+");
   const std::string_view digits = TakePrefix(text, IsDigit);

@@ -13,14 +13,6 @@ namespace {
 // Above every prediction, so that a kernel with no model ranks last.
 constexpr float kUnknownCost = std::numeric_limits<float>::infinity();
 
-bool HasParameters(const Family& family, const Lane& lane, std::span<const Parameter> wanted) {
-  const std::vector<std::string>& names = family.record.parameters;
-  return std::all_of(wanted.begin(), wanted.end(), [&](const Parameter& parameter) {
-    const size_t index = std::find(names.begin(), names.end(), parameter.name) - names.begin();
-    return index < names.size() && Span(lane.descriptor->parameters())[index] == parameter.value;
-  });
-}
-
 // A ban whose ranges cannot be read still bans: the caller may be avoiding a crash.
 bool IsBanned(const Family& family, const Lane& lane, const Problem& problem,
               std::span<const Ban> bans) {
@@ -62,6 +54,34 @@ Assessor::Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Pr
       lane_mask_(std::bit_ceil(bucket.lanes.size() + kBlockLanes) - 1) {
   bucket.trait_memo->Initialize(bucket.scalars, problem, scalars_);
   bucket.scalars.Run(bucket.common_scalars, problem, scalars_);
+}
+
+bool Assessor::HasParameters(const Family& family, const Lane& lane) const {
+  const std::vector<std::string>& names = family.record.parameters;
+  for (size_t i = 0; i < parameters_.size(); ++i) {
+    if (!KeepsParameter(i)) continue;
+    const size_t at = std::find(names.begin(), names.end(), parameters_[i].name) - names.begin();
+    if (at == names.size() || Span(lane.descriptor->parameters())[at] != parameters_[i].value)
+      return false;
+  }
+  return true;
+}
+
+Scope Assessor::SettleParameters(RankKey* keys) {
+  const Scope asked = std::min(query_.scope, Scope::kEnumerated);
+  const Scope wider = std::max(asked, Scope::kTimed);
+  const auto any_lane_has = [&](uint64_t wanted) {
+    kept_parameters_ = wanted;
+    return std::any_of(keys, keys + Survey(wider, keys), [](RankKey key) { return key != kNoKey; });
+  };
+  if (any_lane_has(UINT64_MAX)) return wider;
+  uint64_t kept = 0;
+  for (size_t i = 0; i < parameters_.size() && parameters_.size() > 1; ++i) {
+    if (any_lane_has(kept | BitOf(i))) kept |= BitOf(i);
+  }
+  kept_parameters_ = kept;
+  query_ruled_out_ = false;
+  return kept == 0 ? asked : wider;
 }
 
 // Checks the group's gate, and computes its scalars the first time it is passed.
@@ -124,9 +144,8 @@ inline const BridgeCost& Assessor::Bridges(const Details& details, size_t row) {
     return Obstacle::kNotDeterministic;
   }
   if (result.workspace_bytes > query_.max_workspace_bytes) return Obstacle::kWorkspace;
-  return parameters_.empty() || HasParameters(*group.family, lane, parameters_)
-             ? Obstacle::kNone
-             : Obstacle::kParameters;
+  return parameters_.empty() || HasParameters(*group.family, lane) ? Obstacle::kNone
+                                                                   : Obstacle::kParameters;
 }
 
 inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& program,

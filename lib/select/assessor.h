@@ -65,16 +65,20 @@ class Assessor {
   }
 
   bool PinApplies(const IndexedPin& pin) const { return Holds(scalars_[pin.condition_slot]); }
-  void IgnoreParameters() {
-    parameters_ = {};
-    query_ruled_out_ = false;
-  }
+  // Keeps, in their order, the forced parameters that some lane which fits has together, and
+  // returns the scope to rank in: it reaches pruned kernels if any was kept. `keys` is for Survey.
+  Scope SettleParameters(RankKey* keys);
+  bool KeepsParameter(size_t index) const { return (kept_parameters_ & BitOf(index)) != 0; }
+  bool dropped_parameters() const { return kept_parameters_ != UINT64_MAX; }
   // Leaves out the kernels of other APIs, which have no steps.
   void RequireSteps() { needs_steps_ = true; }
   // Whether a lane that met its reqs was ruled out by the query.
   bool query_ruled_out() const { return query_ruled_out_; }
 
  private:
+  // No kernel has more parameters than there are bits, so the rest may share the last.
+  static uint64_t BitOf(size_t parameter) { return uint64_t{1} << std::min<size_t>(parameter, 63); }
+  bool HasParameters(const Family& family, const Lane& lane) const;
   bool Enter(size_t group_index);
   bool MayNeedBridges(const LaneGroup& group);
   bool IsStraightforward(const LaneGroup& group, Scope scope);
@@ -103,6 +107,7 @@ class Assessor {
   const Problem& problem_;
   const Query& query_;
   std::span<const Parameter> parameters_;
+  uint64_t kept_parameters_ = UINT64_MAX;
   bool needs_determinism_;
   bool has_limits_;  // Whether the query can rule out a kernel.
   std::optional<bool> has_given_layouts_;

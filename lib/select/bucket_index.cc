@@ -1,33 +1,9 @@
 #include "lib/select/bucket_index.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 namespace planreg::internal {
 namespace {
-
-// Of the descriptors that share a name across layers, the uppermost that was tried counts.
-class Shadowing {
- public:
-  explicit Shadowing(std::span<const BucketSource> layers) {
-    if (layers.size() == 1) return;
-    for (const BucketSource& layer : layers) {
-      for (const schema::Group* group : Items(layer.bucket->record->groups())) {
-        for (const schema::Descriptor* descriptor : Items(group->descriptors())) {
-          const schema::Descriptor*& winner = winners_[View(descriptor->name())];
-          if (!winner || winner->state() == schema::State::Untimed) winner = descriptor;
-        }
-      }
-    }
-  }
-
-  bool IsVisible(const schema::Descriptor* descriptor) const {
-    return winners_.empty() || winners_.at(View(descriptor->name())) == descriptor;
-  }
-
- private:
-  std::unordered_map<std::string_view, const schema::Descriptor*> winners_;
-};
 
 void SortAndDeduplicate(std::vector<uint16_t>* slots) {
   std::sort(slots->begin(), slots->end());
@@ -42,14 +18,19 @@ class IndexBuilder {
   Result<BucketIndex> Build() {
     index_.requirements = layers_[0].bucket->requirements();
     index_.scalars.Constant(0);  // Unused operands read slot 0.
+    own_programs_.reserve(layers_.size());
+    for (const BucketSource& source : layers_)
+      own_programs_.emplace_back(source.bucket->program, source.facts, &index_.scalars);
     for (const BucketSource& source : layers_) {
       const StoredBucket* bucket = source.bucket;
-      ScalarProgram::Importer own(bucket->program, source.facts, &index_.scalars);
-      index_.layers.push_back({bucket, source.uses_measured ? bucket->record->exact() : nullptr});
+      ScalarProgram::Importer* own = &own_programs_[index_.layers.size()];
+      index_.layers.push_back({.bucket = bucket,
+                               .exact = source.uses_measured ? bucket->record->exact() : nullptr,
+                               .facts = source.facts});
       for (size_t i = 0; i < bucket->families.size(); ++i) {
-        PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(source, i, &own)));
+        PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(source, i, own)));
       }
-      if (source.uses_pins) AddPins(&index_.layers.back(), &own);
+      if (source.uses_pins) AddPins(&index_.layers.back(), own);
     }
     if (index_.scalars.overflowed() || index_.lanes.size() > kMaxDescriptorsInBucket ||
         index_.groups.size() > kMaxGroupsInBucket) {
@@ -63,6 +44,20 @@ class IndexBuilder {
   }
 
  private:
+  // A kernel fits where any of its twins does, unless one above that twin has failed there.
+  uint16_t JoinFits(std::span<const KernelEntry> twins) {
+    ScalarProgram& scalars = index_.scalars;
+    uint16_t fits = own_programs_[twins.back().layer].Slot(twins.back().descriptor->fits());
+    for (size_t i = twins.size() - 1; i-- > 0;) {
+      ScalarProgram::Importer& own = own_programs_[twins[i].layer];
+      for (const uint16_t req : twins[i].FailureReqs())
+        fits = scalars.Join(Opcode::And, own.Slot(req), fits);
+      const uint16_t upper = own.Slot(twins[i].descriptor->fits());
+      if (upper != fits) fits = scalars.Join(Opcode::Or, upper, fits);
+    }
+    return fits;
+  }
+
   // Appends the group's lanes, and returns their inputs.
   std::vector<Inputs> AddLanes(const schema::Group& stored, LaneGroup* group,
                                ScalarProgram::Importer* own) {
@@ -89,6 +84,10 @@ class IndexBuilder {
                   .workspace_slot = own->Slot(descriptor->workspace_bytes()),
                   .is_deterministic = descriptor->deterministic(),
                   .is_checked = descriptor->state() != schema::State::Untimed};
+        if (const auto twins = shadowing_.TwinsOf(lane.name); !twins.empty()) {
+          lane.fits_slot = JoinFits(twins);
+          index_.twins[lane.name].assign(twins.begin(), twins.end());
+        }
         if (const schema::Model* model = descriptor->model()) {
           lane.has_model = true;
           lane.range_low = Span(model->range_low()).data();
@@ -109,7 +108,7 @@ class IndexBuilder {
   Status AddGroup(const BucketSource& source, size_t position, ScalarProgram::Importer* own) {
     const StoredBucket& bucket = *source.bucket;
     const schema::Group& stored = *bucket.record->groups()->Get(position);
-    LaneGroup group{.bucket = &bucket,
+    LaneGroup group{.layer = index_.layers.size() - 1,
                     .facts = source.facts,
                     .family = bucket.families[position],
                     .first_lane = static_cast<uint32_t>(index_.lanes.size())};
@@ -263,6 +262,7 @@ class IndexBuilder {
   std::span<const BucketSource> layers_;
   Shadowing shadowing_;
   BucketIndex index_;
+  std::vector<ScalarProgram::Importer> own_programs_;  // By layer.
   std::vector<uint16_t> common_slots_;
 };
 
@@ -289,6 +289,24 @@ bool BucketIndex::HasKernelOrFamily(std::string_view name) const {
   return FindLane(name) != kNoLane ||
          std::any_of(groups.begin(), groups.end(),
                      [&](const LaneGroup& group) { return group.family->record.name == name; });
+}
+
+const schema::Descriptor& BucketIndex::EvaluateOwnReqs(const Lane& lane, const Problem& problem,
+                                                       std::vector<double>* values,
+                                                       const Program** program) const {
+  const KernelEntry alone{groups[lane.group].layer, groups[lane.group].family, lane.descriptor};
+  const auto found = twins.find(lane.name);
+  const auto entries = found == twins.end() ? std::span(&alone, 1) : std::span(found->second);
+  for (const KernelEntry* entry = entries.data();; ++entry) {
+    const Layer& layer = layers[entry->layer];
+    values->resize(std::max(values->size(), layer.bucket->program.size()));
+    layer.bucket->program.EvaluateAll({&problem, &layer.facts}, values->data());
+    if (program) *program = &layer.bucket->program;
+    const auto holds = [&](uint16_t node) { return Holds((*values)[node]); };
+    if (entry == &entries.back() || holds(entry->descriptor->fits())) return *entry->descriptor;
+    const std::vector<uint16_t> failures = entry->FailureReqs();
+    if (!std::all_of(failures.begin(), failures.end(), holds)) return *entry->descriptor;
+  }
 }
 
 std::span<const schema::Measured> Layer::FindMeasured(const Problem& problem) const {

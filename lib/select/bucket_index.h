@@ -1,6 +1,7 @@
 // A bucket laid out for fast lookups on one device. Each kernel that may be offered is a lane.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 
 #include "lib/expr/columns.h"
 #include "lib/select/correction.h"
+#include "lib/select/shadowing.h"
 #include "lib/select/trait_memo.h"
 #include "lib/store/snapshot.h"
 #include "planreg/query.h"
@@ -37,7 +39,7 @@ enum Estimate { kCost, kTime, kFeatures };
 
 // The lanes of one family from one registry: active, then inactive, then untimed, then exact-only.
 struct LaneGroup {
-  const StoredBucket* bucket = nullptr;
+  size_t layer = 0;
   DeviceFacts facts = {};
   const Family* family = nullptr;
   std::optional<Correction> correction;
@@ -66,14 +68,6 @@ struct IndexedPin {
   uint16_t condition_slot = 0;  // Of a pin over ranges.
 };
 
-// A bucket of one registry, and how it bears on the device that is being chosen for.
-struct BucketSource {
-  const StoredBucket* bucket = nullptr;
-  DeviceFacts facts = {};
-  bool uses_pins = true;
-  bool uses_measured = true;
-};
-
 // What one registry says about particular problems.
 struct Layer {
   const StoredBucket* bucket = nullptr;
@@ -81,6 +75,7 @@ struct Layer {
   std::vector<IndexedPin> exact_pins;           // Sorted by key.
   std::vector<IndexedPin> range_pins;
   std::vector<std::vector<uint32_t>> lanes;  // By stored group and descriptor.
+  DeviceFacts facts = {};
 
   std::span<const schema::Measured> FindMeasured(const Problem& problem) const;
   const IndexedPin* FindExactPin(const Problem& problem) const;
@@ -95,12 +90,18 @@ struct BucketIndex {
   ScalarProgram scalars;
   std::unique_ptr<TraitMemo> trait_memo;
   ScalarProgram::Section common_scalars;
+  std::map<std::string_view, std::vector<KernelEntry>> twins;  // By kernel, as in Shadowing.
 
   // `layers` are the same bucket in several registries, uppermost first.
   static Result<BucketIndex> Create(std::span<const BucketSource> layers);
 
   uint32_t FindLane(std::string_view name) const;
   bool HasKernelOrFamily(std::string_view name) const;
+  // The lane's descriptor or, of twins, the uppermost that fits the problem or failed on its like.
+  // `values` gets those of that descriptor's bucket program.
+  const schema::Descriptor& EvaluateOwnReqs(const Lane& lane, const Problem& problem,
+                                            std::vector<double>* values,
+                                            const Program** program = nullptr) const;
 };
 
 Inputs InputsOf(const schema::Descriptor& descriptor, const DeviceFacts& device,

@@ -120,7 +120,7 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
     if (stored == layer.devices().end()) continue;
     const std::string staleness = index.is_nearest ? "" : StalenessOf(*stored, stated);
     if (!staleness.empty() && options.stale_policy == StalePolicy::kRefuse) {
-      return Error(StatusCode::kUnknownDevice, "stale registry: {}", staleness);
+      return Error(StatusCode::kStale, "stale registry: {}", staleness);
     }
     if (index.staleness.empty()) index.staleness = staleness;
     BucketSource source{

@@ -7,24 +7,29 @@
 #include "lib/select/assessor.h"
 #include "lib/select/failed_req.h"
 #include "lib/select/ranking.h"
+#include "lib/store/conditions.h"
 
 namespace planreg::internal {
 namespace {
 
-std::string ReqsObstacle(const LaneGroup& group, const Lane& lane, const Inputs& inputs,
+std::string ReqsObstacle(const BucketIndex& bucket, const Lane& lane, const Inputs& inputs,
                          const std::vector<double>& values) {
-  const Family& family = *group.family;
+  const Family& family = *bucket.groups[lane.group].family;
   for (const auto* list : {&family.record.constraints, &family.record.reqs}) {
     for (const auto& req : *list) {
       if (Holds(values[req->node])) continue;
       return "needs " + req->text + WhyReqFails(family.program, values, req->node, *inputs.problem);
     }
   }
-  const Program& own_program = group.bucket->program;
-  const std::vector<double> own_values = own_program.EvaluateAll(inputs);
-  for (const schema::Expression* req : Items(lane.descriptor->reqs())) {
+  const Program* own_program = nullptr;
+  std::vector<double> own_values;
+  const schema::Descriptor& descriptor =
+      bucket.EvaluateOwnReqs(lane, *inputs.problem, &own_values, &own_program);
+  for (const schema::Expression* req : Items(descriptor.reqs())) {
     if (Holds(own_values[req->node()])) continue;
-    const std::string why = WhyReqFails(own_program, own_values, req->node(), *inputs.problem);
+    if (const schema::Extension* failed = ExtensionBehind(*req, descriptor))
+      return DescribeFailedExtension(View(failed->name()), View(failed->condition()));
+    const std::string why = WhyReqFails(*own_program, own_values, req->node(), *inputs.problem);
     return View(req->name()) == "traits" ? "was not timed with these traits" + why
                                          : fmt::format("needs {}{}", View(req->text()), why);
   }
@@ -95,8 +100,9 @@ std::vector<KernelExplanation> ExplainKernels(const BucketIndex& bucket, const P
     Assessment result;
     assessor->Assess({&number, 1}, &result);
     KernelExplanation& kernel = kernels.emplace_back(Introduce(*group.family, *lane.descriptor));
-    kernel.obstacle = result.obstacle == Obstacle::kReqs ? ReqsObstacle(group, lane, inputs, values)
-                                                         : QueryObstacleText(result, query);
+    kernel.obstacle = result.obstacle == Obstacle::kReqs
+                          ? ReqsObstacle(bucket, lane, inputs, values)
+                          : QueryObstacleText(result, query);
     if (kernel.obstacle.empty()) AddCosts(group, inputs, values, result, &kernel);
     if (group.family->record.is_fallback ||
         (result.obstacle != Obstacle::kReqs && result.obstacle != Obstacle::kUnchecked)) {
@@ -138,6 +144,7 @@ std::string OverrideNote(std::string_view kind, std::string_view name,
 
 void NotePins(const BucketIndex& bucket, const Problem& problem, const Assessor& assessor,
               Explanation* explanation) {
+  const IndexedPin* applied = nullptr;
   for (const Layer& layer : bucket.layers) {
     std::vector<const IndexedPin*> pins = {layer.FindExactPin(problem)};
     for (const IndexedPin& pin : layer.range_pins) {
@@ -145,11 +152,45 @@ void NotePins(const BucketIndex& bucket, const Problem& problem, const Assessor&
     }
     for (const IndexedPin* pin : pins) {
       if (!pin) continue;
-      explanation->notes.push_back(
-          OverrideNote("the pin of", View(pin->record->kernel()), explanation->kernels));
-      if (pin->lane != kNoLane && explanation->kernels[pin->lane].obstacle.empty()) return;
+      const std::string_view kernel = View(pin->record->kernel());
+      if (applied) {
+        const schema::Expression* condition = pin->record->condition();
+        explanation->notes.push_back(
+            fmt::format("the pin of {} ({}) is shadowed by that of {}", kernel,
+                        condition ? RangesOfPin(View(condition->text())) : "exact",
+                        View(applied->record->kernel())));
+        continue;
+      }
+      explanation->notes.push_back(OverrideNote("the pin of", kernel, explanation->kernels));
+      if (pin->lane != kNoLane && explanation->kernels[pin->lane].obstacle.empty()) applied = pin;
     }
   }
+}
+
+// With no assessor, there are no kernels at all.
+void NoteDroppedParameters(std::span<const Parameter> parameters, const Assessor* assessor,
+                           std::vector<std::string>* notes) {
+  std::string kept;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const std::string text = fmt::format("{}={}", parameters[i].name, parameters[i].value);
+    if (assessor && assessor->KeepsParameter(i)) {
+      kept += (kept.empty() ? " together with " : ", ") + text;
+    } else {
+      notes->push_back(fmt::format(
+          "the forced parameter {} was ignored: no kernel that fits has it{}", text, kept));
+    }
+  }
+}
+
+std::string UnusableBanNote(const BucketIndex* bucket, const Problem& problem, const Ban& ban) {
+  for (const Range& range : ban.where) {
+    if (!bucket || !bucket->HasKernelOrFamily(ban.kernel) || IsInRanges(problem, {&range, 1}))
+      continue;
+    return fmt::format("the ban of {} holds for all sizes: {} has no size called '{}'", ban.kernel,
+                       problem.operation(), range.variable);
+  }
+  return fmt::format("the ban of {} was ignored: the device has no such kernel or family",
+                     ban.kernel);
 }
 
 // The brief reason, then each distinct obstacle with the first kernel that it stops.
@@ -204,18 +245,22 @@ Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, cons
   std::vector<uint32_t> telling;
   if (bucket) {
     Assessor assessor(index, *bucket, problem, query);
-    if (selection.ignored.parameters) assessor.IgnoreParameters();
+    if (!query.parameters.empty()) {
+      std::vector<RankKey> keys(bucket->lanes.size() + 2 * kBlockLanes);
+      assessor.SettleParameters(keys.data());
+    }
     explanation.kernels = ExplainKernels(*bucket, problem, query, &assessor, &telling);
     if (!query.model_only) NotePins(*bucket, problem, assessor, &explanation);
+    NoteDroppedParameters(query.parameters, &assessor, &notes);
+  } else {
+    NoteDroppedParameters(query.parameters, nullptr, &notes);
   }
   if (!query.kernel.empty()) {
     notes.push_back(OverrideNote("the forced kernel", query.kernel, explanation.kernels));
   }
-  if (selection.ignored.parameters) {
-    notes.emplace_back("the forced parameters were ignored: no kernel that fits has them");
-  }
-  if (selection.ignored.ban) {
-    notes.emplace_back("a ban names no kernel or family here, or a range of it no variable");
+  for (const Ban& ban : query.bans) {
+    if (IsUnusableBan(index, bucket, problem, ban))
+      notes.push_back(UnusableBanNote(bucket, problem, ban));
   }
   if (!selection.ok()) {
     explanation.reason =

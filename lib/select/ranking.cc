@@ -23,7 +23,10 @@ class Ranking {
   }
 
   Selection Run() {
-    if (!query_.parameters.empty()) CheckParameters();
+    if (!query_.parameters.empty()) {
+      scope_ = assessor_.SettleParameters(keys_);
+      selection_.ignored.parameters = assessor_.dropped_parameters();
+    }
     if (!query_.kernel.empty()) {
       selection_.ignored.kernel = !AddOverride(bucket_.FindLane(query_.kernel));
     }
@@ -56,18 +59,6 @@ class Ranking {
     candidates_[selection_.count++] = {
         bucket_.lanes[result.lane].name, static_cast<float>(time_ns), result.workspace_bytes,
         source, result.lane | (query_.constant_weights ? kConstantWeightsFlag : 0)};
-  }
-
-  // Forced parameters widen the scope if some kernel has them, and are dropped if none does.
-  void CheckParameters() {
-    const Scope wider = std::max(scope_, Scope::kTimed);
-    const size_t count = assessor_.Survey(wider, keys_);
-    if (std::any_of(keys_, keys_ + count, [](RankKey key) { return key != kNoKey; })) {
-      scope_ = wider;
-    } else {
-      selection_.ignored.parameters = true;
-      assessor_.IgnoreParameters();
-    }
   }
 
   // A measurement includes the reorder of the weights, which constant weights save.
@@ -194,17 +185,15 @@ class Ranking {
   RankKey keys_[kMaxDescriptorsInBucket + kBlockLanes];
 };
 
-bool HasUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
-                    std::span<const Ban> bans) {
-  return std::any_of(bans.begin(), bans.end(), [&](const Ban& ban) {
-    if (bucket && bucket->HasKernelOrFamily(ban.kernel)) return !IsInRanges(problem, ban.where);
-    return std::none_of(index.buckets.begin(), index.buckets.end(), [&](const BucketIndex& other) {
-      return other.HasKernelOrFamily(ban.kernel);
-    });
+}  // namespace
+
+bool IsUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
+                   const Ban& ban) {
+  if (bucket && bucket->HasKernelOrFamily(ban.kernel)) return !IsInRanges(problem, ban.where);
+  return std::none_of(index.buckets.begin(), index.buckets.end(), [&](const BucketIndex& other) {
+    return other.HasKernelOrFamily(ban.kernel);
   });
 }
-
-}  // namespace
 
 Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
                const Query& query, std::span<Candidate> candidates) {
@@ -213,7 +202,8 @@ Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Proble
              : Selection{.code = StatusCode::kNothingFits,
                          .ignored = {!query.kernel.empty(), !query.parameters.empty()},
                          .reason = index.WhyNoBucket(problem)};
-  selection.ignored.ban = !query.bans.empty() && HasUnusableBan(index, bucket, problem, query.bans);
+  for (const Ban& ban : query.bans)
+    selection.ignored.ban |= IsUnusableBan(index, bucket, problem, ban);
   return selection;
 }
 

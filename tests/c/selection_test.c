@@ -257,8 +257,8 @@ static void TestDevices(planreg_registry* shipped) {
   device.name = "Card B";
   device.driver = "2.0";
   options.stale_policy = PLANREG_STALE_REFUSE;
-  CHECK_FAILS(planreg_selector_create(&shipped, 1, &options, &selector, &last_error),
-              PLANREG_UNKNOWN_DEVICE, "stale");
+  CHECK_FAILS(planreg_selector_create(&shipped, 1, &options, &selector, &last_error), PLANREG_STALE,
+              "stale");
   options.stale_policy = PLANREG_STALE_MODELS_ONLY;
   CHECK_OK(planreg_selector_create(&shipped, 1, &options, &selector, &last_error));
   CHECK(!planreg_selector_is_nearest_device(selector));

@@ -90,7 +90,7 @@ TEST_CASE("malformed problems are refused with their cause") {
       {"conv ic3ih8 oc8kh3", "one descriptor"},
       {"conv ic3ih8oc8kh3zz4", "unknown key 'zz' at character 13"},
       {"conv ic3ih8oc8kh", "'kh' has no number"},
-      {"conv ic3ih8oc8kh3ph-1", "'ph' is negative"},
+      {"conv ic3ih8oc8kh3ph-1", "'ph' is negative; only padding may be, in brackets as in ph(-1)"},
       {"conv _ic3ih8oc8kh3", "character 1"},
       {"conv ic3__ih8oc8kh3", "character 5"},
       {"conv ih8oc8kh3", "ic is missing"},

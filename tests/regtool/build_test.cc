@@ -128,6 +128,37 @@ TEST_CASE("A short build gives a registry that answers, runs and can be evaluate
   CHECK(replayed["picks"][0]["kernel"] == timed["picks"][0]["kernel"]);
 }
 
+TEST_CASE("The manual's family builds, and its kernels are correct") {
+  const testing::TempFolder folder;
+  const std::string page = testing::ReadFile(PLANREG_SOURCE_DIR "/docs/families.md");
+  const auto first_block = [&](const std::string& fence) {
+    const size_t start = page.find(fence) + fence.size();
+    return page.substr(start, page.find("```", start) - start);
+  };
+  folder.Write("rows/family.toml", first_block("```toml\n"));
+  folder.Write("rows/matmul_rows.cl", first_block("```c\n"));
+  const std::string registry = folder / "my.planreg";
+  RegtoolOutput(OnTheDevice({"build", "-o", registry, "--family", folder / "rows", "--kernel",
+                             "matmul_rows", "matmul 64x96:96x128"}));
+  const std::string kernels =
+      RegtoolOutput({"dump", registry, "--family", "matmul_rows", "--show", "kernels"});
+  INFO(kernels);
+  for (const char* part : {"_t64_c1", "_t128_c1", "_t64_c4", "checked only for f32"})
+    CHECK(kernels.find(part) != std::string::npos);
+  CHECK(kernels.find("rejected") == std::string::npos);
+
+  json document = json::parse(RegtoolOutput({"dump", registry, "--json"}));
+  document["devices"][0]["driver"] = "older";
+  RegtoolOutput({"restore", "-o", registry, folder.Write("dump.json", document.dump())});
+  const json run =
+      json::parse(RegtoolOutput(OnTheDevice({"run", registry, "matmul 50x70:70x36", "--kernel",
+                                             "matmul_rows_t64_c4", "--check", "--ban", "absent"})));
+  CHECK(run["kernel"] == "matmul_rows_t64_c4");
+  CHECK(run["correct"] == true);
+  CHECK(run["ignored"] == json::array({"ban"}));
+  CHECK(run["staleness"].get<std::string>().find("driver older") != std::string::npos);
+}
+
 TEST_CASE("Kernels that are wrong, crash, hang or crawl are recorded and skipped") {
   if (testing::TestDevice() != "cpu") return testing::ReportSkip("a hang could upset a GPU");
   const testing::TempFolder folder;
@@ -199,8 +230,9 @@ TEST_CASE("Bad arguments to the device commands name their cause") {
   CHECK(!std::filesystem::exists(registry));
   CheckRefusal({"query", registry, "mb1ic8ih8oc8kh1"}, "r.planreg");
   CheckRefusal({"run", notes, "mb1ic8ih8oc8kh1"}, "notes.txt");
-  CheckRefusal({"query", notes, "mb1ic8ih8oc8kh1", "--top", "0"}, "--top");
-  CheckRefusal({"query", notes, "mb1ic8ih8oc8kh1", "--ban", "x:mb=9..1"}, "mb=9..1");
+  CheckRefusal({"query", notes, "mb1ic8ih8oc8kh1", "--top", "0"},
+               "--top: '0' is not a whole number of at least 1");
+  CheckRefusal({"build", "-o", registry, "axpy len777"}, "needs --family DIR");
   CheckRefusal({"problem", "mb99999999999ic99999999999ih99999999oc8kh1"}, "overflow");
 
   const Finished deviceless =

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "planreg/selector.h"
@@ -117,7 +118,7 @@ TEST_CASE_METHOD(RegistryFolder, "Bad input leaves the registry as it was") {
   CheckExits(2, import("problem,kernel,time_ns,reqs\nmatmul 8x8:8x8,a,1,m >\n", registry),
              "kernel a");
   CheckExits(2, import(TwoRegimeTable(1900, 4), registry), "kernel wide has two different");
-  CheckExits(2, import(TwoRegimeTable(), text), "--fresh");
+  CheckExits(2, import(TwoRegimeTable(), text), "will not be replaced");
   CheckExits(2, import(TwoRegimeTable(), folder / "t.csv"), "would replace the input");
   CheckExits(2, {"merge", "-o", registry, registry, text}, "notes.txt");
   CheckExits(2, {"restore", "-o", registry, text}, "not the output of dump --json");
@@ -131,6 +132,108 @@ TEST_CASE_METHOD(RegistryFolder, "Bad input leaves the registry as it was") {
              "nothing was written");
   CHECK((ReadFile(registry) == bytes));
   CHECK(ReadFile(text) == "not a registry");
+}
+
+TEST_CASE_METHOD(RegistryFolder, "import-timings reports what may be a slip") {
+  const std::string table = folder.Write("t.csv",
+                                         "problem,kernel,time_ns,reqs\n"
+                                         "matmul 8x8:8x8,a,5,n % 16 == 0\nmatmul 8x8:8x16,a,5,\n"
+                                         "matmul 9x8:8x16,a,1e-300,\nmatmul 9x8:8x16,a,1e300,\n"
+                                         "cnov mb8ic64,b,5,\n");
+  const Finished run =
+      Regtool({"import-timings", "-o", folder / "r", "--device", "card", table, "--json"});
+  REQUIRE(run.status == 0);
+  for (const char* part : {"zero time, first at", "t.csv:4", "t.csv:5", "'cnov' is not built in",
+                           "a needs n % 16 == 0 (n is 8)"}) {
+    CheckSays(run.err, part);
+  }
+  const auto counts = nlohmann::json::parse(run.out);
+  CHECK(counts["unfit_timings"] == 1);
+  CHECK(counts["custom_operations"] == nlohmann::json::array({"cnov"}));
+}
+
+TEST_CASE_METHOD(RegistryFolder, "No command writes a registry over a foreign file") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  const std::string dump = folder.Write("d.json", RegtoolOutput({"dump", registry, "--json"}));
+  // The first two pages of a registry are those of any LMDB file.
+  for (const std::string& bytes :
+       {std::string("mb1ic8ih8oc8kh1\n"), ReadFile(registry).substr(0, 8192)}) {
+    const std::string foreign = folder.Write("foreign", bytes);
+    for (Words command :
+         {Words{"merge", registry},
+          {"refit", registry},
+          {"restore", dump},
+          {"build", "--fresh", "--budget", "1s"},
+          {"import-timings", "--fresh", "--device", "card", folder / "table.csv"}}) {
+      command.insert(command.end(), {"-o", foreign});
+      CheckExits(2, command, "will not be replaced");
+    }
+    CHECK((ReadFile(foreign) == bytes));
+  }
+}
+
+TEST_CASE_METHOD(RegistryFolder, "--fresh discards one device, or a damaged registry") {
+  Import("r", TwoRegimeTable(), "A");
+  const std::string registry =
+      Import("r", TwoRegimeTable(), "B", {"--driver", "535", "--compute-units", "8"});
+  const auto import_with = [&](const char* option, const char* value) {
+    return Words{"import-timings",     "-o",   registry, "--device", "B",
+                 folder / "table.csv", option, value};
+  };
+  CheckExits(2, import_with("--driver", "550"),
+             "from driver 535, which cannot be mixed with those from 550");
+  CheckExits(2, import_with("--compute-units", "9"), "from 8 compute units");
+  Import("r", TwoRegimeTable(4000), "B", {"--driver", "550", "--fresh"});
+  Import("expected", TwoRegimeTable(), "A");
+  CHECK(
+      HaveSameBytes(registry, Import("expected", TwoRegimeTable(4000), "B", {"--driver", "550"})));
+
+  const std::string bytes = ReadFile(registry);
+  for (const size_t size : {size_t{9000}, bytes.size() / 4096 * 4096}) {
+    folder.Write("r", bytes.substr(0, size));
+    CheckExits(2, import_with("--driver", "550"), "--fresh replaces it");
+    CHECK(Value(Registry::Open(Import("r", TwoRegimeTable(), "B", {"--fresh"}))).devices().size() ==
+          1);
+  }
+}
+
+TEST_CASE_METHOD(RegistryFolder, "A device is named by whole words") {
+  Import("r", TwoRegimeTable(), "NVIDIA L40S");
+  Import("r", TwoRegimeTable(), "NVIDIA A100");
+  const std::string registry = Import("r", TwoRegimeTable(), "NVIDIA A100-PCIE");
+  for (const auto& [name, status] : std::map<std::string, int>{{"NVIDIA L4", 2},
+                                                               {"L40", 2},
+                                                               {"NVIDIA A10", 2},
+                                                               {"0S", 2},
+                                                               {"A100", 2},
+                                                               {"l40s", 0},
+                                                               {"nvidia a100", 0},
+                                                               {"100-pcie", 0}}) {
+    INFO(name);
+    CHECK(Regtool({"query", registry, RowsProblem(8), "--device", name}).status == status);
+    CHECK(Regtool({"dump", registry, "--device", name}).status == status);
+  }
+}
+
+TEST_CASE_METHOD(RegistryFolder, "A ban takes any kernel's name, and says why it is ignored") {
+  const std::string problem = RowsProblem(8);
+  const std::string registry =
+      Import("r", fmt::format("problem,kernel,time_ns\n{0},ns::k<S=2>,1\n{0},BM=64,2\n"
+                              "{0},t:m=8,3\n{0},last,4\n",
+                              problem));
+  const auto first_without = [&](const Words& bans) {
+    Words options;
+    for (const std::string& ban : bans) options.insert(options.end(), {"--ban", ban});
+    return First(registry, problem, options)["kernel"];
+  };
+  CHECK(first_without({"ns::k<S=2>"}) == "BM=64");
+  CHECK(first_without({"ns::k<S=2>:m=9.."}) == "ns::k<S=2>");
+  CHECK(first_without({"ns::k<S=2>:m=8", "BM=64:m=1..8", "t:m=8"}) == "last");
+  CheckExits(0, {"query", registry, problem, "--ban", "ns::k<S=3>"},
+             "the ban of ns::k<S=3> was ignored: the device has no such kernel");
+  CheckExits(0, {"query", registry, problem, "--ban", "last:mb=1"},
+             "the ban of last holds for all sizes: matmul has no size called 'mb'");
+  CheckExits(2, {"query", registry, problem, "--ban", "last:m=9..1"}, "m=9..1");
 }
 
 TEST_CASE_METHOD(RegistryFolder, "dump stays short, and its filters and views narrow it") {

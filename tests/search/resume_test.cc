@@ -213,8 +213,22 @@ TEST_CASE("A changed driver is refused, with both versions named") {
   options.lab.device.info.driver = std::to_string(2);
   testing::CheckError(BuildRegistry(options).status(), StatusCode::kInvalidArgument,
                       "driver 1, which cannot be mixed with those from 2");
+  Writer shared = Value(Writer::Open(build.path()));
+  testing::RequireOk(shared.AddDevice({.name = "other"}));
+  testing::RequireOk(shared.Publish(build.path()));
   options.start_afresh = true;
   CHECK(Value(BuildRegistry(options)).samples_reused == 0);
+  const Registry registry = Value(Registry::Open(build.path()));
+  REQUIRE(registry.devices().size() == 2);
+  CHECK(registry.devices()[0].driver == "2");
+}
+
+TEST_CASE("A family whose constraints leave no descriptor gets a warning") {
+  MockBuild build;
+  BuildOptions options = build.Options({}, 1);
+  options.families[0].spec.constraints.emplace_back("max_threads > 256");
+  Value(BuildRegistry(options));
+  CHECK(build.warnings().starts_with("planted has no descriptor in this build: none"));
 }
 
 TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had not") {

@@ -93,7 +93,7 @@ TEST_CASE("A changed driver is reported, and the policy says what it costs") {
   CHECK(Ranked(Value(Selector::Create(layers, options)), problem, {}, 2) == "new:measured atomic");
 
   options.stale_policy = StalePolicy::kRefuse;
-  CheckError(Selector::Create(shipped, options).status(), StatusCode::kUnknownDevice,
+  CheckError(Selector::Create(shipped, options).status(), StatusCode::kStale,
              "driver 1.0, and now has driver 2.0");
 }
 
@@ -116,6 +116,37 @@ TEST_CASE("A local registry lies over a shipped one") {
   Plan plan;
   RequireOk(selector.Resolve(other, Best(selector, other, {.kernel = "plain"}), &plan));
   CHECK(plan.payload().size() == 5);
+}
+
+TEST_CASE("A kernel that two layers define alike keeps the model with more samples") {
+  const Problem timed = Product(100, 200, 300);
+  const Problem biased = Parsed("matmul --bia_dt=f32 --wtag=ba 64x64:64x64");
+  const auto local_writer = [&] {
+    Writer local = EmptyWriter(TestDevice());
+    RequireOk(local.AddKernel("gpu", {.name = "plain", .parameters = {{"stages", 1}}}));
+    RequireOk(local.AddTiming("gpu", "plain", timed, {10}));
+    RequireOk(local.AddTiming("gpu", "plain", biased, {10}));
+    RequireOk(local.AddExtension("gpu", "plain", timed, {"long sums", "k > 1000", false}));
+    return local;
+  };
+  const Selector selector = Layered(local_writer(), ProductWriter());
+  const Problem other = Product(2000, 2000, 1000);
+  CHECK(Ranked(selector, other) == "atomic split aligned plain");
+  CHECK(Best(selector, other, {.kernel = "plain"}).time_ns ==
+        Best(SelectorOf(ProductWriter()), other, {.kernel = "plain"}).time_ns);
+  CHECK(Ranked(selector, timed) == "plain:measured atomic split aligned");
+  CHECK(Ranked(selector, Product(100, 200, 1004)) == "atomic split aligned");
+  CHECK(selector.Explain(Product(100, 200, 1004)).kernels.back().obstacle ==
+        "failed its check with long sums");
+
+  // Traits that only the smaller layer has timed are served, whichever is on top.
+  for (const Selector& either :
+       {Layered(local_writer(), ProductWriter()), Layered(ProductWriter(), local_writer())}) {
+    CHECK(Ranked(either, biased) == "plain:measured");
+    Plan plan;
+    RequireOk(either.Resolve(biased, Best(either, biased), &plan));
+    CHECK(plan.buffers()[1].layout.ToString() == "ba");
+  }
 }
 
 TEST_CASE("A layer's measured results do not follow a kernel whose source has changed") {

@@ -117,6 +117,68 @@ TEST_CASE("A pin over ranges keeps matching as sizes change") {
   CHECK_THAT(NotesOf(selector, Product(2000, 64, 64)), Contains("the pin of retired was ignored"));
 }
 
+TEST_CASE("Of overlapping pins the narrowest applies, and the others are explained") {
+  Writer writer = ProductWriter();
+  const auto pin = [&](std::string_view kernel, std::vector<Range> ranges) {
+    RequireOk(writer.SetPin("gpu", kernel, Product(1, 1, 1), ranges));
+  };
+  pin("atomic", {{"m", 1}});
+  pin("aligned", {{"m", 2}});
+  pin("split", {{"m", 10, 1000}});
+  pin("plain", {{"m", 40, 80}});
+  pin("aligned", {{"m", 40, 80}, {"n", 100}});
+  const Selector selector = SelectorOf(std::move(writer));
+  const auto first = [&](int m, int n) { return Best(selector, Product(m, n, 64)).kernel; };
+  CHECK(first(1, 64) == "atomic");
+  CHECK(first(2, 64) == "aligned");
+  CHECK(first(10, 64) == "split");
+  CHECK(first(40, 64) == "plain");
+  CHECK(first(40, 100) == "aligned");
+  CHECK_THAT(NotesOf(selector, Product(40, 64, 64)),
+             Contains("the pin of split (m >= 10 && m <= 1000) is shadowed by that of plain"));
+}
+
+TEST_CASE("Forced parameters are kept one by one, and each that is dropped is named") {
+  Writer writer = ProductWriter();
+  AddTimedKernel(&writer, {.name = "deep", .parameters = {{"stages", 4}, {"width", 2}}}, 50);
+  const Selector selector = SelectorOf(std::move(writer));
+  const Problem problem = Product(100, 200, 300);
+  const Parameter stages_first[] = {{"depth", 1}, {"stages", 3}, {"width", 2}};
+  const Parameter width_first[] = {{"width", 2}, {"stages", 3}, {"stages", 4}};
+  CHECK(Ranked(selector, problem, {.parameters = stages_first}) == "split aligned !parameters");
+  CHECK(Ranked(selector, problem, {.parameters = width_first}) == "deep !parameters");
+  CHECK(NotesOf(selector, problem, {.parameters = stages_first}) ==
+        "the forced parameter depth=1 was ignored: no kernel that fits has it\n"
+        "the forced parameter width=2 was ignored: no kernel that fits has it together with "
+        "stages=3\n");
+}
+
+TEST_CASE("A kernel that is kept to some types names them") {
+  Writer writer = ProductWriter();
+  const Problem problem = Product(100, 200, 300);
+  RequireOk(
+      writer.AddExtension("gpu", "plain", problem,
+                          {"untried types",
+                           "!((src_type == 's32' && wei_type == 's32' && dst_type == 's32') || "
+                           "(src_type == 'f32' && wei_type == 'f32' && dst_type == 'f16'))",
+                           false}));
+  const Selector selector = SelectorOf(std::move(writer));
+  CHECK(selector.Explain(problem).kernels.back().obstacle ==
+        "was checked only for s32, f32:f32:f16");
+}
+
+// A member with no initialiser would make these warn in a caller's build with -Wextra.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
+static_assert(Query{.deterministic = true}.bans.empty() && Ban{.kernel = "k"}.where.empty());
+static_assert(Traits{.deterministic = true}.post_ops[0].kind == PostOpKind::kNone);
+static_assert(ConvShape{.batch = 2}.width.input == 1);
+static_assert(sizeof(SelectorOptions{.cache_bytes = 0}) + sizeof(DeviceInfo{.name = "gpu"}) +
+                  sizeof(ExternalKernel{.name = "k"}) + sizeof(FamilySpec{.name = "f"}) +
+                  sizeof(StepSpec{.kernel = "k"}) >
+              0);
+#pragma GCC diagnostic pop
+
 TEST_CASE("Pruned kernels answer when the query rules out the active ones") {
   Writer writer;
   RequireOk(writer.AddDevice(TestDevice()));

@@ -64,7 +64,8 @@ Result<std::string> StandInFor(std::string_view operation,
       descriptor += family.spec.dimensions[i] + std::to_string(family.dimension_ranges[i].low);
     return descriptor;
   }
-  return internal::Invalid("--op: no family has kernels for '{}'", operation);
+  return internal::Invalid(
+      "--op: no family has kernels for '{}'; one of your own needs --family DIR", operation);
 }
 
 // With no --op, the user's families say which operations are wanted.
@@ -230,6 +231,7 @@ Command BuildCommand() {
                   "regtool build -o my.planreg --workload layers.txt --dir FWD_I --budget 2m",
                   {{"-o,--output", &arguments->output, "FILE", "The registry", true}},
                   [arguments] { return Build(arguments.get()); }};
+  arguments->problems.AdviseOption("--family DIR");
   arguments->problems.AddTo(&command.options);
   arguments->device.AddWorkersTo(&command.options);
   command.options.insert(
@@ -249,7 +251,8 @@ Command BuildCommand() {
        {"--shard", &arguments->shard, "I/N", "Do one of N parts of the work; merge joins them"},
        {"--retune", &arguments->retunes, "", "Measure the workload's problems again"},
        {"--dry-run", &arguments->is_dry_run, "", "Only estimate what the build would take"},
-       {"--fresh", &arguments->starts_afresh, "", "Discard the registry and journal that exist"},
+       {"--fresh", &arguments->starts_afresh, "",
+        "Discard the journal, and what the registry has for this device"},
        {"--json", &arguments->as_json, "", "Print the summary as JSON"}});
   return command;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/store/conditions.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {
@@ -231,17 +232,16 @@ bool ShowFailures(std::span<const ShownBucket> buckets) {
 }
 
 bool ShowPins(std::span<const ShownBucket> buckets) {
-  return PrintByBucket(buckets, "Pins", {"kernel", "problem", "ranges"},
-                       [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-                         for (const auto& [bytes, pin] : bucket.exact_pins) {
-                           rows.push_back({pin.kernel, pin.problem, "exact"});
-                         }
-                         // A condition gives the ranges, and then the problem's traits.
-                         for (const auto& [condition, pin] : bucket.range_pins) {
-                           rows.push_back({pin.kernel, pin.problem,
-                                           condition.substr(0, condition.find(" && (direction"))});
-                         }
-                       });
+  return PrintByBucket(
+      buckets, "Pins", {"kernel", "problem", "ranges"},
+      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
+        for (const auto& [bytes, pin] : bucket.exact_pins) {
+          rows.push_back({pin.kernel, pin.problem, "exact"});
+        }
+        for (const auto& [condition, pin] : bucket.range_pins) {
+          rows.push_back({pin.kernel, pin.problem, std::string(internal::RangesOfPin(condition))});
+        }
+      });
 }
 
 bool ShowExtensions(std::span<const ShownBucket> buckets) {
@@ -251,6 +251,7 @@ bool ShowExtensions(std::span<const ShownBucket> buckets) {
         std::map<std::pair<std::string, std::string>, std::array<size_t, 2>> counts;
         for (const auto& [name, kernel] : bucket.kernels) {
           for (const auto& extension : kernel.descriptor.extensions) {
+            if (extension->name == internal::kUntriedTypes) continue;
             ++counts[{extension->name, extension->condition}][extension->works ? 0 : 1];
           }
         }
@@ -281,12 +282,13 @@ std::string FormatError(float held_out_error) {
 }
 
 std::vector<std::string> OwnReqs(const DraftBucket& bucket, const DraftKernel& kernel) {
-  std::vector<std::string> reqs;
+  std::vector<std::string> reqs = kernel.descriptor.given_reqs;
+  for (const auto& extension : kernel.descriptor.extensions) {
+    if (!extension->works)
+      reqs.push_back(internal::DescribeFailedExtension(extension->name, extension->condition));
+  }
   for (const auto& req : kernel.descriptor.reqs) {
-    if (req->name != "traits") {
-      reqs.push_back(req->text);
-      continue;
-    }
+    if (req->name != "traits") continue;
     std::set<std::string> traits;
     for (const auto& [key, sample] : kernel.samples) {
       const std::string& text = bucket.problems.at(key).text;

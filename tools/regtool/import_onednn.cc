@@ -18,16 +18,13 @@ struct OneDnnImportOptions {
 };
 
 // oneDNN picks from one list, so a device cannot take a second.
-Status TakeInOtherDevices(const std::string& path, const std::string& device,
-                          const std::string& text, Writer* writer) {
-  PLANREG_ASSIGN(const Writer previous, OpenOrStart(path));
-  if (const Result<Registry> registry = Registry::Open(path); registry.ok()) {
-    const Result<std::string> held = importer::ExportPlanRegistry(*registry, device);
-    if (held.ok() && *held != text) {
-      return internal::Invalid("{} holds another plan registry for '{}'", path, device);
-    }
-  }
-  return internal::At(path, writer->Merge(previous));
+Status CheckHoldsNoOtherList(const std::string& path, const std::string& device,
+                             const std::string& text) {
+  const Result<Registry> registry = Registry::Open(path);
+  if (!registry.ok()) return {};
+  const Result<std::string> held = importer::ExportPlanRegistry(*registry, device);
+  if (!held.ok() || *held == text) return {};
+  return internal::Invalid("it holds another plan registry for '{}'", device);
 }
 
 Result<Exit> ImportOneDnn(const OneDnnImportOptions& options) {
@@ -52,13 +49,13 @@ Result<Exit> ImportOneDnn(const OneDnnImportOptions& options) {
                              CountOf(read.foreign_entries, "descriptor"), options.generation));
   }
   const internal::FileDescriptor lock = LockForRewrite(options.output);
-  const Status status = options.fresh
-                            ? Status()
-                            : TakeInOtherDevices(options.output, device.name, read.text, &writer);
-  if (!status.ok()) {
-    return internal::Error(status.code(), "{}; --fresh replaces the file", status.message());
-  }
-  PLANREG_TRY(writer.Publish(options.output));
+  const std::string& output = options.output;
+  PLANREG_ASSIGN(Writer whole, internal::OpenOutput(output, device, options.fresh));
+  if (!options.fresh)
+    PLANREG_TRY(
+        internal::AdviseFresh(output, CheckHoldsNoOtherList(output, device.name, read.text)));
+  PLANREG_TRY(internal::AdviseFresh(output, whole.Merge(writer)));
+  PLANREG_TRY(whole.Publish(output));
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;
 }
@@ -76,7 +73,7 @@ Command ImportOneDnnCommand() {
        {"-o,--output", &options->output, "FILE", "The registry to create or add to", true},
        {"--eus", &options->eus, "N", "The GPU's execution units", true, kEusInACore},
        {"--hw", &options->generation, "NAME", "Its generation: xehpc (the default), xe2 or xe3"},
-       {"--fresh", &options->fresh, "", "Replace the registry instead of adding to it"}},
+       {"--fresh", &options->fresh, "", "Discard what the registry has for this device"}},
       [options] { return ImportOneDnn(*options); }};
 }
 

@@ -4,8 +4,11 @@
 
 #include "importer/workload/timing_table.h"
 #include "lib/base/error.h"
+#include "lib/problem/normal.h"
+#include "lib/problem/variables.h"
 #include "lib/problem/words.h"
 #include "tools/regtool/command.h"
+#include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/registry_files.h"
 #include "tools/regtool/timing_warnings.h"
@@ -102,23 +105,60 @@ Result<Writer> WriterOfTable(const TimingTable& table, const std::string& path,
   return writer;
 }
 
-Json DescribeTable(const TimingTable& table, const std::string& path) {
-  return {{"table", path},
-          {"problems", table.problems.size()},
-          {"kernels", table.kernels.size()},
-          {"timings", table.rows.size()},
-          {"zero_times", table.zero_times.count},
-          {"negative_times", table.negative_times.count},
-          {"non_numeric_times", table.non_numeric_times.count}};
+// A misspelt built-in operation ends up here too.
+std::set<std::string> ReportCustomOperations(const TimingTable& table, const std::string& path) {
+  std::set<std::string> names;
+  for (const Problem& problem : table.problems) {
+    if (!internal::IsCustom(problem) || !names.emplace(problem.operation()).second) continue;
+    PrintWarning(fmt::format("{}: '{}' is not built in, so it is taken as an operation of your own",
+                             path, problem.operation()));
+  }
+  return names;
 }
 
-// Adds what the output already holds.
-Status TakeInOutput(const ImportOptions& options, Writer* writer) {
-  const Result<Writer> previous = OpenOrStart(options.output);
-  const Status status =
-      previous.ok() ? internal::At(options.output, writer->Merge(*previous)) : previous.status();
-  if (status.ok()) return {};
-  return internal::Error(status.code(), "{}; --fresh replaces the file", status.message());
+// Either the reqs or the timing is wrong, and only the user can tell which.
+size_t ReportUnfitTimings(const TimingTable& table, const std::string& path,
+                          const Selector& selector) {
+  size_t count = 0;
+  std::string first;
+  for (const TimingTable::Row& row : table.rows) {
+    const TimingTable::Kernel& kernel = table.kernels[row.kernel];
+    const Problem& problem = table.problems[row.problem];
+    const Query query{.model_only = true, .kernel = kernel.name};
+    Candidate pick;
+    if (kernel.reqs.empty() || !selector.Select(problem, {&pick, 1}, query).ignored.kernel)
+      continue;
+    if (count++ > 0) continue;
+    first = fmt::format("'{}', where {} {}", problem.ToString(), kernel.name,
+                        FindObstacle(selector, problem, kernel.name));
+  }
+  if (count > 0) {
+    PrintWarning(fmt::format("{}: {} whose kernel will not be offered for its problem, first {}",
+                             path, CountOf(count, "timing"), first));
+  }
+  return count;
+}
+
+// `tables` are those of the options, and have been published.
+Status ReportTables(std::span<const TimingTable> tables, const ImportOptions& options) {
+  PLANREG_ASSIGN(const Registry registry, Registry::Open(options.output));
+  PLANREG_ASSIGN(const Selector selector,
+                 Selector::Create(registry, {.device = options.device, .cache_bytes = 0}));
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const TimingTable& table = tables[i];
+    const std::string& path = options.tables[i];
+    const Json report = {{"table", path},
+                         {"problems", table.problems.size()},
+                         {"kernels", table.kernels.size()},
+                         {"timings", table.rows.size()},
+                         {"zero_times", table.zero_times.count},
+                         {"negative_times", table.negative_times.count},
+                         {"non_numeric_times", table.non_numeric_times.count},
+                         {"unfit_timings", ReportUnfitTimings(table, path, selector)},
+                         {"custom_operations", ReportCustomOperations(table, path)}};
+    if (options.as_json) PrintJson(report);
+  }
+  return {};
 }
 
 Result<Exit> ImportTimings(ImportOptions options) {
@@ -126,25 +166,24 @@ Result<Exit> ImportTimings(ImportOptions options) {
   options.device.compute_units = options.compute_units.value_or(0);
   PLANREG_TRY(CheckNotAnInput(options.output, options.tables));
   Writer writer;
-  std::vector<Json> reports;
+  std::vector<TimingTable> tables;
   for (const std::string& path : options.tables) {
-    PLANREG_ASSIGN(const TimingTable table, importer::ReadTimingTable(path));
+    PLANREG_ASSIGN(TimingTable table, importer::ReadTimingTable(path));
     WarnOfSkippedRows(table);
     PLANREG_ASSIGN(const Writer own, internal::At(path, WriterOfTable(table, path, options)));
     PLANREG_TRY(internal::At(path, writer.Merge(own)));
     PrintMessage(fmt::format("read {}: {} of {} on {}", path, CountOf(table.rows.size(), "timing"),
                              CountOf(table.kernels.size(), "kernel"),
                              CountOf(table.problems.size(), "problem")));
-    reports.push_back(DescribeTable(table, path));
+    tables.push_back(std::move(table));
   }
   const internal::FileDescriptor lock = LockForRewrite(options.output);
-  if (!options.fresh) PLANREG_TRY(TakeInOutput(options, &writer));
-  writer.Fit({.pruning = options.prune ? Pruning::kOn : Pruning::kAsBefore});
-  PLANREG_TRY(writer.Publish(options.output));
+  PLANREG_ASSIGN(Writer whole, internal::OpenOutput(options.output, options.device, options.fresh));
+  PLANREG_TRY(internal::AdviseFresh(options.output, whole.Merge(writer)));
+  whole.Fit({.pruning = options.prune ? Pruning::kOn : Pruning::kAsBefore});
+  PLANREG_TRY(whole.Publish(options.output));
+  PLANREG_TRY(ReportTables(tables, options));
   PLANREG_TRY(ReportWritten(options.output));
-  for (const Json& report : reports) {
-    if (options.as_json) PrintJson(report);
-  }
   return Exit::kDone;
 }
 
@@ -165,7 +204,7 @@ Command ImportTimingsCommand() {
        {"--driver", &options->device.driver, "TEXT", "Its driver, so that a change is noticed"},
        {"--prune", &options->prune, "", "Keep active only the kernels that matter"},
        {"--no-exact", &options->no_exact, "", "Answer even the timed problems from the models"},
-       {"--fresh", &options->fresh, "", "Replace the registry instead of adding to it"},
+       {"--fresh", &options->fresh, "", "Discard what the registry has for this device"},
        {"--json", &options->as_json, "", "Print each table's counts as one JSON object a line"}},
       [options] { return ImportTimings(*options); }};
 }

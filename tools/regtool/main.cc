@@ -22,11 +22,15 @@ void Declare(const Option& option, CLI::App* parser) {
     declared->allow_extra_args(declared->get_positional());
   } else {
     auto* number = std::get<std::optional<int64_t>*>(option.target);
-    const auto read = [number, minimum = option.minimum](const CLI::results_t& words) {
+    const auto read = [number, option](const CLI::results_t& words) {
       const std::string& word = words.back();
       const auto [end, error] =
           std::from_chars(word.data(), word.data() + word.size(), number->emplace());
-      return error == std::errc() && end == word.data() + word.size() && **number >= minimum;
+      if (error == std::errc() && end == word.data() + word.size() && **number >= option.minimum)
+        return true;
+      throw CLI::ValidationError(
+          option.names.substr(option.names.rfind("--")),
+          fmt::format("'{}' is not a whole number of at least {}", word, option.minimum));
     };
     declared = parser->add_option(option.names, read, option.help);
     if (*number) declared->default_str(std::to_string(**number));

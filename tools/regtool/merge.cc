@@ -14,6 +14,7 @@ struct MergeOptions {
 
 Result<Exit> MergeRegistries(const MergeOptions& options) {
   const internal::FileDescriptor lock = LockForRewrite(options.output);
+  PLANREG_TRY(internal::CheckReplaceable(options.output));
   Writer merged;
   for (const std::string& path : options.inputs) {
     PLANREG_ASSIGN(const Writer input, Writer::Open(path));

@@ -123,7 +123,7 @@ Status WritePins(const PinOptions& options, const LoadedRegistry& base, const st
   if (!options.ranges.empty()) {
     PLANREG_ASSIGN(ranges, internal::At("--range", ParseRanges(options.ranges)));
   }
-  PLANREG_ASSIGN(Writer writer, OpenOrStart(output));
+  PLANREG_ASSIGN(Writer writer, internal::OpenOrStart(output));
   for (const LockedPick& pick : picks) {
     if (!options.removes) {
       PLANREG_TRY(internal::At(output, writer.AddDevice(base.contents.devices.at(pick.device))));
@@ -176,7 +176,7 @@ Command PinCommand() {
   options->problems.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
-      {{"--device", &options->device, "NAME", "Part of a name, where the registry has several"},
+      {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},
        {"--kernel", &options->kernel, "NAME", "The kernel; without it, the present pick"},
        {"--range", &options->ranges, "RANGES",
         "Pin all problems with these traits in mb=1..8,ic=64.."},

@@ -8,8 +8,7 @@ namespace planreg::regtool {
 namespace {
 
 std::string_view RoleWord(BufferRole role) {
-  constexpr std::string_view kWords[] = {"input", "output", "input and output", "scratch",
-                                         "constant"};
+  constexpr std::string_view kWords[] = {"input", "output", "input_output", "scratch", "constant"};
   return kWords[static_cast<size_t>(role)];
 }
 

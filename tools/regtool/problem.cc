@@ -30,6 +30,7 @@ Json DescribeEntry(const importer::WorkloadEntry& entry) {
 }
 
 Result<Exit> ShowProblems(ProblemOptions options) {
+  options.problems.AdviseOption("--custom NAME");
   for (const std::string& name : options.custom_operations) options.problems.AllowOperation(name);
   PLANREG_ASSIGN(const auto entries, options.problems.ReadAll());
   Table table({">count", ">GFLOP", ">bytes", "problem", "name"});

@@ -23,6 +23,10 @@ class ProblemArguments {
 
   // Lets problems name an operation that is not built in.
   void AllowOperation(const std::string& name) { defaults_.custom_operations.push_back(name); }
+  // Says, in the error for an unknown operation, which option would allow it.
+  void AdviseOption(const std::string& option) {
+    defaults_.unknown_operation_advice = "; one of your own needs " + option;
+  }
   void AllowOperationsOf(const Registry& registry);
 
   // In input order. What a model or log had to skip is printed. Unsupported attributes are left for

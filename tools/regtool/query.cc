@@ -92,8 +92,7 @@ class Answerer {
     }
     Json object = {{"problem", entry.text}, {"candidates", list}};
     if (!selection_.ok()) object["reason"] = explanation_.reason;
-    if (selection_.ignored.any()) object["ignored"] = NamesOf(selection_.ignored);
-    if (selector_.is_nearest_device()) object["nearest_device"] = selector_.device().name;
+    AddCaveats(selector_, selection_.ignored, &object);
     if (options_.explains) object["explanation"] = ExplanationToJson(explanation_);
     PrintJson(object);
     return {};
@@ -164,7 +163,7 @@ Command QueryCommand() {
   options->problems.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
-      {{"--device", &options->device, "NAME", "Part of a name, where the registry has several"},
+      {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},
        {"--top", &options->top, "K", "How many candidates to show", false, 1},
        {"--explain", &options->explains, "", "For each kernel, its cost or why it does not fit"},
        {"--steps", &options->shows_steps, "", "Show each candidate's buffers and steps"},

@@ -21,6 +21,7 @@ Result<Exit> Refit(const RefitOptions& options) {
   const std::string& output = options.output.empty() ? options.path : options.output;
   const internal::FileDescriptor lock = LockForRewrite(output);
   PLANREG_ASSIGN(Writer writer, Writer::Open(options.path));
+  PLANREG_TRY(internal::CheckReplaceable(output));
   writer.Fit({.pruning = options.prune      ? Pruning::kOn
                          : options.no_prune ? Pruning::kOff
                                             : Pruning::kAsBefore,

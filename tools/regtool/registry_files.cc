@@ -1,13 +1,14 @@
 #include "tools/regtool/registry_files.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <filesystem>
 #include <set>
 
+#include "importer/bench/devices.h"
 #include "lib/base/error.h"
-#include "lib/problem/words.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {
@@ -20,14 +21,6 @@ internal::FileDescriptor LockForRewrite(const std::string& path) {
   return lock;
 }
 
-Result<Writer> OpenOrStart(const std::string& path) {
-  std::error_code error;
-  if (!std::filesystem::exists(path, error) || std::filesystem::file_size(path, error) == 0) {
-    return Writer();
-  }
-  return Writer::Open(path);
-}
-
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs) {
   for (const std::string& input : inputs) {
     if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
@@ -38,22 +31,17 @@ Status CheckNotAnInput(const std::string& output, std::span<const std::string> i
 }
 
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name) {
-  std::vector<const DeviceInfo*> matches;
-  std::string names;
-  for (const DeviceInfo& device : devices) {
-    if (device.name == name) return device;
-    if (internal::LowerCase(device.name).find(internal::LowerCase(name)) != std::string::npos) {
-      matches.push_back(&device);
-    }
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", device.name);
-  }
-  if (matches.size() == 1) return *matches[0];
   if (devices.empty()) return Status(StatusCode::kUnknownDevice, "the registry has no devices");
-  if (matches.empty()) {
+  std::vector<std::string> names;
+  for (const DeviceInfo& device : devices) names.push_back(device.name);
+  const Result<size_t> match = importer::MatchDeviceName(names, name);
+  if (match.ok()) return devices[*match];
+  const std::string list = fmt::format("'{}'", fmt::join(names, "', '"));
+  if (match.status().code() == StatusCode::kUnknownDevice) {
     return internal::Error(StatusCode::kUnknownDevice,
-                           "the registry has no entry for '{}'; it has {}", name, names);
+                           "the registry has no entry for '{}'; it has {}", name, list);
   }
-  return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", names);
+  return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", list);
 }
 
 Result<LoadedRegistry> LoadedRegistry::Load(const std::string& path) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "importer/write/contents.h"
+#include "importer/write/output_file.h"
 #include "lib/base/file.h"
 #include "planreg/registry.h"
 #include "planreg/writer.h"
@@ -15,12 +16,9 @@ namespace planreg::regtool {
 // result lives, so that none loses another's change. It creates no file.
 internal::FileDescriptor LockForRewrite(const std::string& path);
 
-// What the file holds; an empty writer if it is missing or empty.
-Result<Writer> OpenOrStart(const std::string& path);
-
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
 
-// The device of that name, or the only one that has it in its name, in any letter case.
+// The device of that name, or the only one that matches it; an empty name matches all.
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);
 
 // A registry with all its records read and checked.

@@ -23,6 +23,7 @@ Result<Exit> RestoreRegistry(const RestoreOptions& options) {
   PLANREG_ASSIGN(const schema::DocumentT document,
                  internal::At(options.dump, DocumentFromJson(text)));
   const internal::FileDescriptor lock = LockForRewrite(options.output);
+  PLANREG_TRY(internal::CheckReplaceable(options.output));
   PLANREG_TRY(internal::At(options.dump, internal::PublishDocument(document, options.output)));
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;

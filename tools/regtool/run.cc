@@ -32,6 +32,7 @@ struct RunRecord {
   std::string reason;  // Why nothing fits, or what the check found.
   std::optional<bool> is_correct;
   std::optional<importer::Measurement> measurement;
+  Ignored ignored;
 };
 
 // An output that is also read is saved twice: `dst_before` is what a sum post-op started from.
@@ -77,14 +78,16 @@ class Runner {
       PrintWarning(fmt::format("{}: {}", entry.text,
                                fmt::join(selector_.Explain(problem, query).notes, "; ")));
     }
-    if (!selection.ok()) return RunRecord{.reason = selector_.Explain(problem, query).reason};
+    if (!selection.ok())
+      return RunRecord{.reason = selector_.Explain(problem, query).reason,
+                       .ignored = selection.ignored};
     PLANREG_TRY(selector_.Resolve(problem, pick, &plan_));
     if (plan_.steps().empty()) {
       return internal::Error(StatusCode::kUnsupported,
                              "cannot launch {}: it is an imported kernel, with no OpenCL source",
                              pick.kernel);
     }
-    RunRecord record{pick};
+    RunRecord record{.pick = pick, .ignored = selection.ignored};
     if (options_.checks || !options_.save_folder.empty()) {
       const importer::CheckOptions check{static_cast<uint64_t>(*options_.seed), options_.checks};
       PLANREG_ASSIGN(const auto execution, checker_.Check(selector_, problem, plan_, check));
@@ -120,6 +123,7 @@ class Runner {
       if (options_.shows_steps) object["plan"] = PlanToJson(plan_, record.measurement->step_ns);
     }
     if (!record.reason.empty()) object["reason"] = record.reason;
+    AddCaveats(selector_, record.ignored, &object);
     PrintJson(object);
   }
 

@@ -1,12 +1,43 @@
 #include "tools/regtool/selection_arguments.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "lib/base/error.h"
+#include "lib/store/snapshot.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/quantities.h"
 
 namespace planreg::regtool {
+namespace {
+
+bool NamesKernelOrFamily(std::span<const Registry> layers, std::string_view name) {
+  for (const Registry& layer : layers) {
+    for (const internal::StoredBucket& bucket : RegistryAccess::Of(layer).buckets()) {
+      for (size_t i = 0; i < bucket.families.size(); ++i) {
+        if (bucket.families[i]->record.name == name) return true;
+        for (const auto* kernel : internal::Items(bucket.record->groups()->Get(i)->descriptors())) {
+          if (internal::View(kernel->name()) == name) return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+// The name of an imported kernel may hold colons and equals signs too.
+Result<Ban> ParseBan(std::string_view text, std::span<const Registry> layers,
+                     std::vector<Range>* ranges) {
+  const size_t colon = text.rfind(':');
+  if (colon == text.npos || NamesKernelOrFamily(layers, text)) return Ban{text};
+  const std::string_view name = text.substr(0, colon);
+  const Result<std::vector<Range>> parsed = ParseRanges(text.substr(colon + 1));
+  if (!parsed.ok() && !NamesKernelOrFamily(layers, name)) return Ban{text};
+  PLANREG_ASSIGN(*ranges, parsed);
+  return Ban{name, *ranges};
+}
+
+}  // namespace
 
 void SelectionArguments::AddTo(std::vector<Option>* options) {
   options->insert(
@@ -31,14 +62,8 @@ Status SelectionArguments::ReadOverrides() {
                    internal::At("--max-workspace", ParseBytes(max_workspace_)));
   }
   for (const std::string_view text : ban_texts_) {
-    // The name of an imported kernel may hold colons too.
-    const size_t colon = text.rfind(':', text.find('='));
-    const bool has_ranges = text.find('=') != text.npos && colon != text.npos;
-    std::vector<Range>& ranges = ban_ranges_.emplace_back();
-    if (has_ranges) {
-      PLANREG_ASSIGN(ranges, internal::At("--ban", ParseRanges(text.substr(colon + 1))));
-    }
-    bans_.push_back({has_ranges ? text.substr(0, colon) : text, ranges});
+    PLANREG_ASSIGN(bans_.emplace_back(),
+                   internal::At("--ban", ParseBan(text, layers_, &ban_ranges_.emplace_back())));
   }
   for (const std::string_view text : parameter_texts_) {
     PLANREG_ASSIGN(const Parameter parameter, internal::At("--param", ParseParameter(text)));
@@ -57,12 +82,11 @@ std::vector<std::string> SelectionArguments::Paths() const {
 }
 
 Status SelectionArguments::Open() {
-  PLANREG_TRY(ReadOverrides());
   for (const std::string& path : Paths()) {
     PLANREG_ASSIGN(Registry registry, Registry::Open(path));
     layers_.push_back(std::move(registry));
   }
-  return {};
+  return ReadOverrides();
 }
 
 std::vector<std::string> SelectionArguments::DeviceNames() const {
@@ -94,13 +118,15 @@ Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device,
   return selector;
 }
 
-std::vector<std::string_view> NamesOf(const Ignored& ignored) {
+void AddCaveats(const Selector& selector, const Ignored& ignored, Json* object) {
   std::vector<std::string_view> names;
   if (ignored.kernel) names.emplace_back("kernel");
   if (ignored.parameters) names.emplace_back("parameters");
   if (ignored.pin) names.emplace_back("pin");
   if (ignored.ban) names.emplace_back("ban");
-  return names;
+  if (!names.empty()) (*object)["ignored"] = names;
+  if (selector.is_nearest_device()) (*object)["nearest_device"] = selector.device().name;
+  if (!selector.staleness().empty()) (*object)["staleness"] = selector.staleness();
 }
 
 }  // namespace planreg::regtool

@@ -6,6 +6,7 @@
 
 #include "planreg/selector.h"
 #include "tools/regtool/command.h"
+#include "tools/regtool/output.h"
 
 namespace planreg::regtool {
 
@@ -46,7 +47,7 @@ class SelectionArguments {
   std::vector<Parameter> parameters_;
 };
 
-// "kernel", "pin", ...: the overrides that could not apply.
-std::vector<std::string_view> NamesOf(const Ignored& ignored);
+// Adds `ignored`, `nearest_device` and `staleness` to an answer, where they apply.
+void AddCaveats(const Selector& selector, const Ignored& ignored, Json* object);
 
 }  // namespace planreg::regtool

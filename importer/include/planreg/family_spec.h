@@ -12,78 +12,78 @@
 namespace planreg {
 
 struct NamedExpression {
-  std::string name;
-  std::string expression;
+  std::string name = {};
+  std::string expression = {};
 };
 
 // A macro, a compiler option or a kernel argument. It is left out where `when` is 0.
 struct SettingSpec {
-  std::string name;  // The macro, the whole option, or the buffer.
+  std::string name = {};  // The macro, the whole option, or the buffer.
   std::string expression = "0";
   std::string when = "1";
   PlanArgument::Kind kind = PlanArgument::Kind::kBuffer;
 };
 
 struct StepSpec {
-  std::string kernel;
-  std::string zero;  // In place of a kernel: the buffer to fill with zeros.
+  std::string kernel = {};
+  std::string zero = {};  // In place of a kernel: the buffer to fill with zeros.
   std::string when = "1";
-  std::vector<std::string> sources;  // Names of FamilySpec::sources.
-  std::vector<SettingSpec> defines;
-  std::vector<SettingSpec> options;
-  std::vector<std::string> global;
-  std::vector<std::string> local;
+  std::vector<std::string> sources = {};  // Names of FamilySpec::sources.
+  std::vector<SettingSpec> defines = {};
+  std::vector<SettingSpec> options = {};
+  std::vector<std::string> global = {};
+  std::vector<std::string> local = {};
   std::string local_bytes = "0";
-  std::vector<SettingSpec> arguments;
+  std::vector<SettingSpec> arguments = {};
 };
 
 struct TensorSpec {
-  std::string name;
-  std::vector<std::string> shape;
+  std::string name = {};
+  std::vector<std::string> shape = {};
   std::string type = "src_type";
   BufferRole role = BufferRole::kInput;
 };
 
 struct SourceFile {
-  std::string name;
-  std::string text;
+  std::string name = {};
+  std::string text = {};
 };
 
 struct InterpolationTable {
-  std::string name;
-  std::vector<std::pair<double, double>> points;
+  std::string name = {};
+  std::vector<std::pair<double, double>> points = {};
 };
 
 enum class CostModel : uint8_t { kGeneric = 0, kTiled = 1, kNone = 2, kAnalytic = 3 };
 
 struct FamilySpec {
-  std::string name;
-  std::string description;
-  std::string operation;
-  std::vector<std::string> dimensions;  // These two are for a custom operation.
-  std::vector<TensorSpec> tensors;
+  std::string name = {};
+  std::string description = {};
+  std::string operation = {};
+  std::vector<std::string> dimensions = {};  // These two are for a custom operation.
+  std::vector<TensorSpec> tensors = {};
   bool is_fallback = false;
 
-  std::vector<std::string> parameters;
-  std::string label;
-  std::vector<std::string> constraints;
-  std::vector<std::string> reqs;
+  std::vector<std::string> parameters = {};
+  std::string label = {};
+  std::vector<std::string> constraints = {};
+  std::vector<std::string> reqs = {};
   std::string deterministic = "1";
   std::string exact_only = "0";
-  std::vector<NamedExpression> values;
-  std::vector<InterpolationTable> tables;
+  std::vector<NamedExpression> values = {};
+  std::vector<InterpolationTable> tables = {};
 
   std::string src_layout = "0";
   std::string wei_layout = "0";
   std::string dst_layout = "0";
-  std::vector<NamedExpression> scratch;
-  std::vector<SourceFile> sources;
-  std::vector<StepSpec> steps;
+  std::vector<NamedExpression> scratch = {};
+  std::vector<SourceFile> sources = {};
+  std::vector<StepSpec> steps = {};
 
   CostModel cost_model = CostModel::kGeneric;
-  std::vector<NamedExpression> terms;
-  std::vector<NamedExpression> features;
-  std::vector<NamedExpression> explain;
+  std::vector<NamedExpression> terms = {};
+  std::vector<NamedExpression> features = {};
+  std::vector<NamedExpression> explain = {};
 };
 
 }  // namespace planreg

@@ -22,23 +22,23 @@ struct Contents;
 // A kernel's time as a formula over the problem, the device and the kernel's parameters, which
 // count as floats here. It stands in place of a fitted model, and no fit or pruning changes it.
 struct StatedCost {
-  std::vector<NamedExpression> values;    // For the terms to use. Selector::Explain shows them.
-  std::vector<NamedExpression> terms_ns;  // The time is their sum.
+  std::vector<NamedExpression> values = {};  // For the terms to use. Selector::Explain shows them.
+  std::vector<NamedExpression> terms_ns = {};  // The time is their sum.
 };
 
 // A kernel of any API, which the engine launches itself.
 struct ExternalKernel {
-  std::string name;
+  std::string name = {};
   // With tile_m, tile_n or tile_k it gets the tiled cost model, which also reads split_k, threads,
   // regs and local_bytes. Otherwise it gets a generic one.
-  std::vector<std::pair<std::string, double>> parameters;
-  std::string payload;            // Any bytes. A plan hands them back.
-  std::vector<std::string> reqs;  // Expressions over the problem and the parameters.
+  std::vector<std::pair<std::string, double>> parameters = {};
+  std::string payload = {};            // Any bytes. A plan hands them back.
+  std::vector<std::string> reqs = {};  // Expressions over the problem and the parameters.
   std::string workspace_bytes = "0";
   bool deterministic = true;
   // It fits only problems with traits that it was timed on, unless this leaves that to `reqs`.
   bool any_traits = false;
-  StatedCost stated_cost;  // Without terms, a model is fitted to the timings.
+  StatedCost stated_cost = {};  // Without terms, a model is fitted to the timings.
 };
 
 struct Timing {
@@ -63,8 +63,8 @@ enum class Failure : uint8_t {
 // A variation of traits that was tried. If it does not work, the kernel is not offered where
 // `condition` holds.
 struct Extension {
-  std::string name;
-  std::string condition;
+  std::string name = {};
+  std::string condition = {};
   bool works = true;
 };
 
@@ -133,6 +133,8 @@ class Writer {
   Status Publish(const std::string& path);
 
  private:
+  friend struct WriterAccess;
+
   std::unique_ptr<internal::Contents> contents_;
 };
 

@@ -11,9 +11,9 @@ using Calibration = std::map<std::string, double>;
 
 // A device as a registry knows it. `name` identifies it; anything else may be left empty or 0.
 struct DeviceInfo {
-  std::string name;
-  std::string vendor;
-  std::string driver;
+  std::string name = {};
+  std::string vendor = {};
+  std::string driver = {};
   bool is_gpu = true;
   uint64_t compute_units = 0;
   uint64_t max_threads = 0;
@@ -21,7 +21,7 @@ struct DeviceInfo {
   uint64_t max_buffer_bytes = 0;
   double launch_ns = 0;             // What enqueueing one kernel costs the host.
   uint64_t compute_capability = 0;  // NVIDIA's, times ten: 90 for Hopper.
-  Calibration calibration;
+  Calibration calibration = {};
 
   friend bool operator==(const DeviceInfo&, const DeviceInfo&) = default;
 };

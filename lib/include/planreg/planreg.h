@@ -39,6 +39,7 @@ enum {
   PLANREG_BUSY = 12,
   PLANREG_INTERRUPTED = 13,
   PLANREG_OUT_OF_MEMORY = 14,
+  PLANREG_STALE = 15,
 };
 
 // A short constant name, such as "nothing fits".
@@ -317,7 +318,7 @@ typedef int32_t planreg_stale_policy;
 enum {
   PLANREG_STALE_KEEP = 0,         // Answer as usual.
   PLANREG_STALE_MODELS_ONLY = 1,  // Pass over measured results.
-  PLANREG_STALE_REFUSE = 2,       // Fail with PLANREG_UNKNOWN_DEVICE.
+  PLANREG_STALE_REFUSE = 2,       // Fail with PLANREG_STALE.
 };
 
 typedef struct planreg_selector_options {

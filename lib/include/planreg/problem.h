@@ -29,9 +29,9 @@ struct ConvShape {
   int64_t out_channels = 1;
   int64_t groups = 0;    // 0: no groups, and the weights have no group dimension.
   int spatial_rank = 2;  // 1 uses `width` alone, 2 adds `height`, 3 adds `depth`.
-  ConvAxis depth;
-  ConvAxis height;
-  ConvAxis width;
+  ConvAxis depth = {};
+  ConvAxis height = {};
+  ConvAxis width = {};
 };
 
 struct InnerProductShape {
@@ -73,7 +73,7 @@ struct MatmulShape {
 };
 
 struct Dimension {
-  std::string_view name;
+  std::string_view name = {};
   int64_t size = 0;
 };
 

@@ -14,21 +14,21 @@
 namespace planreg {
 
 struct Parameter {
-  std::string_view name;
+  std::string_view name = {};
   double value = 0;
 };
 
 // Both ends are included. `variable` is any variable of docs/expressions.md, such as "mb" or "n".
 struct Range {
-  std::string_view variable;
+  std::string_view variable = {};
   int64_t low = 0;
   int64_t high = std::numeric_limits<int64_t>::max();
 };
 
 // Rules out a kernel, or a whole family, for problems inside all the ranges.
 struct Ban {
-  std::string_view kernel;
-  std::span<const Range> where;
+  std::string_view kernel = {};
+  std::span<const Range> where = {};
 };
 
 enum class Scope : uint8_t {
@@ -43,11 +43,11 @@ struct Query {
   bool constant_weights = false;  // Weights are reordered once, so that is not priced.
   bool model_only = false;        // Passes over pins and measured results.
   Scope scope = Scope::kActive;
-  std::span<const Ban> bans;
+  std::span<const Ban> bans = {};
   // Overrides. Either reaches pruned kernels too. One that cannot apply is reported in
   // Selection::ignored, and the ranking goes on without it.
-  std::string_view kernel;                // This kernel comes first.
-  std::span<const Parameter> parameters;  // Only kernels with these values are ranked.
+  std::string_view kernel = {};                // This kernel comes first.
+  std::span<const Parameter> parameters = {};  // Only kernels with these values are ranked.
 };
 
 enum class Source : uint8_t {
@@ -70,7 +70,7 @@ struct Candidate {
 // Overrides that could not apply.
 struct Ignored {
   bool kernel = false;
-  bool parameters = false;
+  bool parameters = false;  // Some, or all. Each is kept if a kernel has it and those kept before.
   bool pin = false;
   bool ban = false;  // It names no kernel or family here, or one of its ranges no variable.
 

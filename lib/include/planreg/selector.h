@@ -16,13 +16,13 @@ namespace planreg {
 enum class StalePolicy : uint8_t {
   kKeep = 0,        // Answer as usual.
   kModelsOnly = 1,  // Pass over measured results.
-  kRefuse = 2,      // Fail with kUnknownDevice.
+  kRefuse = 2,      // Fail with kStale.
 };
 
 struct SelectorOptions {
   // The device to choose for. An empty name takes the registry's only one. Fields left empty or 0
   // are taken from the registry.
-  DeviceInfo device;
+  DeviceInfo device = {};
   // If the device has no entry, use the models of the most similar one that has.
   bool allow_nearest_device = false;
   StalePolicy stale_policy = StalePolicy::kKeep;
@@ -41,7 +41,8 @@ class Selector {
  public:
   static Result<Selector> Create(const Registry& registry, const SelectorOptions& options = {});
   // Earlier registries lie over later ones: their pins and measured results come first, and their
-  // kernels hide those of the same name.
+  // kernels hide others of the same name. A kernel that several have is ranked by the model that
+  // has the most samples.
   static Result<Selector> Create(std::span<const Registry> layers,
                                  const SelectorOptions& options = {});
 

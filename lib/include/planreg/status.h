@@ -24,6 +24,7 @@ enum class StatusCode {
   kBusy = 12,         // Another process is building the same file.
   kInterrupted = 13,
   kOutOfMemory = 14,
+  kStale = 15,  // The timings are from another driver, and the caller refuses those.
 };
 
 // A short lower-case name, such as "nothing fits".

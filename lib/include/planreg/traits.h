@@ -128,16 +128,16 @@ struct Traits {
   Granularity bias_granularity = Granularity::kPerChannel;  // Only matmul has a choice.
   MathMode math_mode = MathMode::kStrict;
   bool deterministic = false;  // Only kernels that repeat bit for bit will do.
-  Layout src_layout;
-  Layout wei_layout;
-  Layout dst_layout;
-  Quantization<float> src_scale;
-  Quantization<float> wei_scale;
-  Quantization<float> dst_scale;
-  Quantization<int32_t> src_zero_point;
-  Quantization<int32_t> dst_zero_point;
-  std::array<PostOp, kMaxPostOps> post_ops;  // The chain ends at the first kNone.
-  BatchNormFlags batch_norm;
+  Layout src_layout = {};
+  Layout wei_layout = {};
+  Layout dst_layout = {};
+  Quantization<float> src_scale = {};
+  Quantization<float> wei_scale = {};
+  Quantization<float> dst_scale = {};
+  Quantization<int32_t> src_zero_point = {};
+  Quantization<int32_t> dst_zero_point = {};
+  std::array<PostOp, kMaxPostOps> post_ops = {};  // The chain ends at the first kNone.
+  BatchNormFlags batch_norm = {};
 };
 
 // benchdnn's spellings: "f16", "FWD_I", "tf32".

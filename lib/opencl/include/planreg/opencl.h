@@ -37,7 +37,7 @@ class ProgramCache {
 };
 
 struct Tensor {
-  std::string_view name;  // As in Plan::buffers().
+  std::string_view name = {};  // As in Plan::buffers().
   cl_mem buffer = nullptr;
 };
 
