@@ -57,9 +57,9 @@ class FamilyCompiler {
     const bool is_analytic = spec_.cost_model == CostModel::kAnalytic;
     if (is_analytic && spec_.terms.empty())
       return Invalid("cost.terms: an analytic model needs some");
-    recipe_ = spec_.cost_model == CostModel::kTiled     ? TiledRecipe()
-              : spec_.cost_model == CostModel::kGeneric ? GenericRecipe(record_.signature)
-                                                        : CostRecipe{.terms = {{"launch", "1"}}};
+    recipe_.terms = {{"launch", "1"}};
+    if (spec_.cost_model == CostModel::kTiled) recipe_ = TiledRecipe();
+    if (spec_.cost_model == CostModel::kGeneric) recipe_ = GenericRecipe(record_.signature);
     if (is_stated()) recipe_ = {};
     if (is_analytic) recipe_ = {.range = GenericRecipe(record_.signature).range};
     PLANREG_TRY(DeclareNames());

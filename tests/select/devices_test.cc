@@ -67,7 +67,7 @@ TEST_CASE("The nearest device lends its models, but not its pins or measured res
   CHECK(selector.is_nearest_device());
   CHECK(selector.device().name == "large");
   CHECK(Ranked(selector, problem, {}, 2) == "atomic:extrapolated split:extrapolated");
-  CHECK_THAT(selector.Explain(problem).notes.at(0), Catch::Contains("nearest device, 'large'"));
+  CHECK_THAT(selector.Explain(problem).notes.at(0), ContainsSubstring("nearest device, 'large'"));
   options.device.name = "small";
   CHECK_FALSE(Value(Selector::Create(registry, options)).is_nearest_device());
 }

@@ -8,8 +8,6 @@
 namespace planreg::testing {
 namespace {
 
-using Catch::Contains;
-
 std::string NotesOf(const Selector& selector, const Problem& problem, const Query& query = {}) {
   std::string text;
   for (const std::string& note : selector.Explain(problem, query).notes) text += note + "\n";
@@ -83,9 +81,9 @@ TEST_CASE("An override that cannot apply is reported and explained") {
   const Problem ragged = Product(100, 200, 301);
   CHECK(Ranked(selector, ragged, {.kernel = "aligned"}) == "atomic split plain !kernel");
   CHECK_THAT(NotesOf(selector, ragged, {.kernel = "aligned"}),
-             Contains("aligned was ignored: it needs k % 4 == 0 (k is 301)"));
+             ContainsSubstring("aligned was ignored: it needs k % 4 == 0 (k is 301)"));
   CHECK(Ranked(selector, ragged, {.kernel = "gone"}) == "atomic split plain !kernel");
-  CHECK_THAT(NotesOf(selector, ragged, {.kernel = "gone"}), Contains("gone was ignored"));
+  CHECK_THAT(NotesOf(selector, ragged, {.kernel = "gone"}), ContainsSubstring("gone was ignored"));
 
   const auto with = [&](Parameter parameter) {
     return Ranked(selector, Product(100, 200, 300), {.parameters = {&parameter, 1}});
@@ -112,9 +110,12 @@ TEST_CASE("A pin over ranges keeps matching as sizes change") {
   CHECK(first(64, 500, 64) == "plain:pinned");
   CHECK(first(64, 100, 65) == "atomic !pin");
   CHECK(first(2000, 64, 64) == "atomic !pin");
-  CHECK_THAT(NotesOf(selector, Product(64, 100, 64)), Contains("the pin of aligned applies"));
-  CHECK_THAT(NotesOf(selector, Product(64, 100, 65)), Contains("ignored: it needs k % 4 == 0"));
-  CHECK_THAT(NotesOf(selector, Product(2000, 64, 64)), Contains("the pin of retired was ignored"));
+  CHECK_THAT(NotesOf(selector, Product(64, 100, 64)),
+             ContainsSubstring("the pin of aligned applies"));
+  CHECK_THAT(NotesOf(selector, Product(64, 100, 65)),
+             ContainsSubstring("ignored: it needs k % 4 == 0"));
+  CHECK_THAT(NotesOf(selector, Product(2000, 64, 64)),
+             ContainsSubstring("the pin of retired was ignored"));
 }
 
 TEST_CASE("Of overlapping pins the narrowest applies, and the others are explained") {
@@ -263,21 +264,25 @@ TEST_CASE("When nothing fits, the reason names the type or attribute") {
     CHECK((!selection.reason.empty() && reason.starts_with(selection.reason)));
     return reason;
   };
-  CHECK_THAT(why(products, "conv mb1ic8ih8oc8kh1"), Contains("no kernels for this operation ("));
-  CHECK_THAT(why(convs, "conv --dir=BWD_D mb1ic8ih8oc8kh1"), Contains("in this direction"));
-  CHECK_THAT(why(convs, "conv --dir=FWD_I mb0ic8ih8oc8kh1"), Contains("the batch is empty"));
-  CHECK_THAT(why(products, "matmul --dt=f64 8x8:8x8"), Contains("with f64 inputs"));
-  CHECK_THAT(why(products, "matmul --dt=f32:s4:f32 8x8:8x8"), Contains("with s4 inputs"));
+  CHECK_THAT(why(products, "conv mb1ic8ih8oc8kh1"),
+             ContainsSubstring("no kernels for this operation ("));
+  CHECK_THAT(why(convs, "conv --dir=BWD_D mb1ic8ih8oc8kh1"),
+             ContainsSubstring("in this direction"));
+  CHECK_THAT(why(convs, "conv --dir=FWD_I mb0ic8ih8oc8kh1"),
+             ContainsSubstring("the batch is empty"));
+  CHECK_THAT(why(products, "matmul --dt=f64 8x8:8x8"), ContainsSubstring("with f64 inputs"));
+  CHECK_THAT(why(products, "matmul --dt=f32:s4:f32 8x8:8x8"), ContainsSubstring("with s4 inputs"));
   CHECK_THAT(why(products, "matmul --dt=f32:f32:bf16 8x8:8x8"),
-             Contains("was not timed with these traits (dst_type is bf16)"));
-  CHECK_THAT(why(products, "matmul --wtag=ba 8x8:8x8"), Contains("wei_layout is ba"));
+             ContainsSubstring("was not timed with these traits (dst_type is bf16)"));
+  CHECK_THAT(why(products, "matmul --wtag=ba 8x8:8x8"), ContainsSubstring("wei_layout is ba"));
   CHECK_THAT(why(convs, "conv --dir=FWD_I --attr-post-ops=sum+relu mb1ic8ih8oc8kh1"),
-             Contains("plain needs post_ops == 0 (post_ops is sum+relu)"));
+             ContainsSubstring("plain needs post_ops == 0 (post_ops is sum+relu)"));
   CHECK_THAT(why(convs, "conv --dir=FWD_I --bia-dt=f32 mb1ic8ih8oc8kh1"),
-             Contains("bias_type is f32"));
+             ContainsSubstring("bias_type is f32"));
   const Ban bans[] = {{"atomic"}, {"plain"}};
   CHECK_THAT(why(products, "matmul 8x7:7x8", {.max_workspace_bytes = 1, .bans = bans}),
-             Contains("query's limits") && Contains("split needs 512 bytes of workspace"));
+             ContainsSubstring("query's limits") &&
+                 ContainsSubstring("split needs 512 bytes of workspace"));
 }
 
 TEST_CASE("Each set of traits gets its own answer, however many there are") {

@@ -75,7 +75,7 @@ TEST_CASE("Many opens of one file are independent, and leave nothing open") {
     registries.reserve(200);
     for (int i = 0; i < 200; ++i) registries.push_back(Value(Registry::Open(path)));
     CHECK_THAT(Process({"ls", "-l", "/proc/self/fd"}).Wait().out,
-               !Catch::Contains("memfd:planreg"));
+               !ContainsSubstring("memfd:planreg"));
     registries.erase(registries.begin() + 1, registries.end());
     CHECK(Best(Value(Selector::Create(registries[0])), Product(100, 200, 300)).kernel == "atomic");
   }
