@@ -135,8 +135,9 @@ TEST_CASE("Of overlapping pins the narrowest applies, and the others are explain
   CHECK(first(10, 64) == "split");
   CHECK(first(40, 64) == "plain");
   CHECK(first(40, 100) == "aligned");
-  CHECK_THAT(NotesOf(selector, Product(40, 64, 64)),
-             Contains("the pin of split (m >= 10 && m <= 1000) is shadowed by that of plain"));
+  CHECK_THAT(
+      NotesOf(selector, Product(40, 64, 64)),
+      ContainsSubstring("the pin of split (m >= 10 && m <= 1000) is shadowed by that of plain"));
 }
 
 TEST_CASE("Forced parameters are kept one by one, and each that is dropped is named") {
