@@ -128,6 +128,9 @@ void NormaliseOrThrow(const NormGeometry& g, const NormArrays& arrays) {
     memories[DNNL_ARG_DST] = {full, engine, arrays.dst};
     Forward(forward).execute(stream, memories);
   } else {
+#if DNNL_VERSION_MAJOR >= 3
+    memories.erase(DNNL_ARG_SHIFT);  // Version 3.1 refuses it here.
+#endif
     memories[DNNL_ARG_DIFF_DST] = {full, engine, arrays.diff_dst};
     memories[DNNL_ARG_DIFF_SRC] = {full, engine, arrays.diff_src};
     memories[DNNL_ARG_DIFF_SCALE] = {vector, engine, arrays.diff_scale};

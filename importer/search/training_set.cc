@@ -25,7 +25,9 @@ int ProblemsForAFamily(const FamilySpec& family, int kernel_count, bool is_reord
 std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* roster,
                                                ProblemSource* source) {
   std::vector<TrainingProblem> chosen;
+  // A workload problem has close timings only: a registry could not tell the two kinds apart.
   std::set<internal::Hash128> seen;
+  for (const Problem& problem : target.exact) seen.insert(internal::KeyOf(problem));
   std::set<const RosterKernel*> served;
   for (const Problem& like : target.likes) {
     // Reorder kernels differ by layout, so each pair of layouts counts afresh.

@@ -145,6 +145,10 @@ void SpellOutSplit(const OnnxNode& node, InferableNode& inferable) {
   sizes.back() = size - sizes.front() * (parts - 1);
   inferable.split = {static_cast<OnnxType>(TensorProto::INT64), {parts}, sizes};
   inferable.inputs = {node.inputs[0], &inferable.split};
+  auto& attributes = *inferable.proto.mutable_attribute();
+  attributes.erase(std::remove_if(attributes.begin(), attributes.end(),
+                                  [](const auto& entry) { return entry.name() == "num_outputs"; }),
+                   attributes.end());
 }
 
 bool SaysNothingOfShape(const onnx::AttributeProto& attribute) {
