@@ -50,6 +50,8 @@ Result<std::string> ReadTextFile(const std::string& path) {
 }
 
 Result<std::string> CleanText(std::string text, std::string_view path) {
+  if (text.starts_with("\x1f\x8b"))
+    return internal::Invalid("{}: this is a gzip file; unpack it, or give <(zcat FILE)", path);
   if (text.find('\0') != std::string::npos) {
     return internal::Invalid(
         "{}: this is a binary file, or UTF-16 without a byte-order mark; save it as UTF-8 text",

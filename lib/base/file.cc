@@ -36,20 +36,26 @@ bool WriteAll(int fd, std::string_view bytes) {
 }
 
 Status ReplaceFile(const std::string& path, std::string_view bytes) {
-  if (struct stat old{}; stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) {
+  struct stat old {};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode))
     return Error(StatusCode::kIoError, "cannot write {}: it is not a regular file", path);
-  }
-  const std::string temporary = fmt::format("{}.{}.tmp", path, gettid());
+  std::error_code missing;
+  const std::filesystem::path resolved = std::filesystem::canonical(path, missing);
+  const std::filesystem::path target = missing ? std::filesystem::path(path) : resolved;
+  const std::string temporary = fmt::format("{}.{}.tmp", target.string(), gettid());
   const FileDescriptor file(
       open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file.is_open()) return SystemError("write", path);
+  // Some file systems have no modes.
+  if (exists) fchmod(file.get(), old.st_mode & 0777);
   if (!WriteAll(file.get(), bytes) || fsync(file.get()) != 0 ||
-      rename(temporary.c_str(), path.c_str()) != 0) {
+      rename(temporary.c_str(), target.c_str()) != 0) {
     Status failure = SystemError("write", path);
     unlink(temporary.c_str());
     return failure;
   }
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+  const std::filesystem::path folder = target.parent_path() / ".";
   fsync(FileDescriptor(open(folder.c_str(), O_RDONLY | O_CLOEXEC)).get());
   return {};
 }

@@ -37,6 +37,7 @@ Result<std::string> ReadWholeFile(const std::string& path, size_t max_bytes);
 bool WriteAll(int fd, std::string_view bytes);
 
 // Writes a new file beside `path` and renames it into place, so that no reader sees a part of it.
+// It follows a symbolic link, and keeps the old file's permissions.
 Status ReplaceFile(const std::string& path, std::string_view bytes);
 
 }  // namespace planreg::internal

@@ -403,6 +403,68 @@ TEST_CASE_METHOD(RegistryFolder,
              "no entry for 'card'");
 }
 
+TEST_CASE_METHOD(RegistryFolder, "pin, verify and diff pick under the same limits") {
+  const auto table = [](int lean_ns) {
+    return fmt::format(
+        "problem,kernel,time_ns,workspace_bytes\n{0},hungry,100,64\n{0},lean,{1},0\n",
+        RowsProblem(8), lean_ns);
+  };
+  const std::string registry = Import("r", table(200));
+  const std::string lock = folder / "lock";
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--max-workspace", "0", "--write-lock", lock});
+  CheckExits(0, {"verify", registry, "--lock", lock, "--max-workspace", "0"}, "ok");
+  CheckExits(1, {"verify", registry, "--lock", lock}, "lean has given way to hungry");
+  const std::string slower = Import("slower", table(300));
+  CheckExits(0, {"diff", registry, slower, "--max-loss", "1%"}, "+0.00%");
+  CheckExits(1, {"diff", registry, slower, "--max-loss", "1%", "--max-workspace", "0"}, "+50.00%");
+}
+
+TEST_CASE_METHOD(RegistryFolder, "A range that normalising makes miss its problem is warned of") {
+  const std::string layer = "conv mb8ic64ih56oc64kh1";
+  const std::string registry = Import("r", "problem,kernel,time_ns\n" + layer + ",k,100\n");
+  CheckExits(0, {"query", registry, layer, "--ban", "k:ih=56"}, "makes ih 1, not 56");
+  CheckExits(0, {"pin", registry, layer, "--range", "ih=28..56"}, "the range of ih misses it");
+  CHECK(Regtool({"pin", registry, layer, "--range", "mb=8"}).err.find("warning") ==
+        std::string::npos);
+}
+
+TEST_CASE_METHOD(RegistryFolder, "No page or log replaces a registry or a lock file") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  const std::string other = Import("other", TwoRegimeTable());
+  const std::string lock = folder / "lock";
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--write-lock", lock});
+  for (const std::string& victim : {other, lock}) {
+    const std::string before = ReadFile(victim);
+    CheckExits(2, {"report", registry, "-o", victim}, "will not replace");
+    CheckExits(2, {"query", registry, RowsProblem(9), "--miss-log", victim}, "will not replace");
+    CheckExits(2, {"eval", registry, RowsProblem(9), "--save-timings", victim}, "will not replace");
+    CHECK((ReadFile(victim) == before));
+  }
+}
+
+TEST_CASE_METHOD(RegistryFolder, "Rewriting a registry follows a link, and keeps its permissions") {
+  namespace fs = std::filesystem;
+  const std::string registry = Import("r", TwoRegimeTable());
+  fs::permissions(registry, fs::perms(0600));
+  fs::create_symlink("r", folder / "link");
+  RegtoolOutput({"pin", folder / "link", RowsProblem(20), "--kernel", "idle"});
+  CHECK(fs::is_symlink(folder / "link"));
+  CHECK(First(registry, RowsProblem(20))["kernel"] == "idle");
+  CHECK(fs::status(registry).permissions() == fs::perms(0600));
+}
+
+TEST_CASE_METHOD(RegistryFolder, "diff does not pass lost kernels for want of problems") {
+  const std::string plans = folder.Write(
+      "plans",
+      "hw=xehpc prop=fwd src=axb:f32 wei=axcb:f32 dst=axb:f32 fma=mad simd=16 regs=128 "
+      "iter=ic8oc32ow16 model=010000C8420000003F0000803F000000400000803F\n");
+  const auto import_for = [&](const std::string& name, const char* units) {
+    RegtoolOutput({"import-onednn", "-o", folder / name, "--eus", units, plans});
+    return folder / name;
+  };
+  CheckExits(2, {"diff", import_for("a", "512"), import_for("b", "448")}, "give --workload");
+}
+
 TEST_CASE_METHOD(RegistryFolder, "diff reports changed picks, loss and lost coverage") {
   const std::string before =
       Import("before", TwoRegimeTable() + "matmul --dt=f16 8x8:8x8,half,5,1\n");

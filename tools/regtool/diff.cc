@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
+#include "tools/regtool/limit_arguments.h"
 #include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"
@@ -16,6 +17,7 @@ namespace {
 struct DiffOptions {
   std::string paths[2];  // Old and new, like every pair here.
   ProblemArguments problems;
+  LimitArguments limits;
   std::string device;
   std::string max_loss;
   bool model_only = false;
@@ -137,12 +139,20 @@ Result<RegistryDiff> CompareRegistries(RegistryPair pair, DiffOptions* options) 
     for (const LoadedRegistry& side : pair) options->problems.AllowOperationsOf(side.registry);
     PLANREG_ASSIGN(entries, options->problems.Read());
   }
+  PLANREG_ASSIGN(Query query, options->limits.Read());
+  query.model_only = options->model_only;
   RegistryDiff diff;
   for (const DeviceInfo& device : devices) {
     if (!options->problems.is_given()) entries = KnownProblems(pair, device.name);
-    PLANREG_TRY(
-        ComparePicks(pair, device.name, entries, {.model_only = options->model_only}, &diff));
+    const size_t removed_before = diff.kernels_removed + diff.kernels_redefined;
+    PLANREG_TRY(ComparePicks(pair, device.name, entries, query, &diff));
     CompareKernels(pair, device.name, &diff);
+    if (entries.empty() && diff.kernels_removed + diff.kernels_redefined > removed_before) {
+      return internal::Invalid(
+          "kernels of '{}' are gone or changed, and it has no sampled problems to show the effect "
+          "on; give --workload",
+          device.name);
+    }
   }
   const auto gravity = [](const PickChange& change) {
     return std::tuple(change.is_lost(), !change.is_gained(), change.loss());
@@ -244,6 +254,7 @@ Command DiffCommand() {
                    {"new", &options->paths[1], "FILE", "The later one", true}},
                   [options] { return DiffRegistries(options.get()); }};
   options->problems.AddTo(&command.options);
+  options->limits.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Only this device"},

@@ -111,6 +111,7 @@ Result<Exit> EvaluatePicks(EvalOptions* options) {
   for (const std::string& output : {options->journal, options->saved_timings}) {
     PLANREG_TRY(CheckNotAnInput(output, {&options->registry, 1}));
     PLANREG_TRY(CheckNotAnInput(output, options->problems.paths()));
+    PLANREG_TRY(CheckHoldsNoResults(output));
   }
   PLANREG_ASSIGN(const Registry registry, Registry::Open(options->registry));
   options->problems.AllowOperationsOf(registry);

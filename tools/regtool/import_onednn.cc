@@ -68,7 +68,7 @@ Command ImportOneDnnCommand() {
   return {
       "import-onednn",
       "Read the plan registry of oneDNN's Intel GPU convolutions",
-      "regtool import-onednn -o max1550.reg --eus 512 plan_registry.txt",
+      "regtool import-onednn -o max1550.planreg --eus 512 plan_registry.txt",
       {{"file", &options->input, "FILE", "The text, with one entry a line", true},
        {"-o,--output", &options->output, "FILE", "The registry to create or add to", true},
        {"--eus", &options->eus, "N", "The GPU's execution units", true, kEusInACore},

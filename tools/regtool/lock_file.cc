@@ -51,14 +51,15 @@ std::string DescribeChange(const KernelIdentity& locked, const KernelIdentity& p
 
 // In words that follow the kernel's name; empty if the pick holds.
 std::string FindLockFault(std::span<const LoadedRegistry> layers, const Selector& selector,
-                          const LockedPick& pick, bool must_be_first) {
+                          const LockedPick& pick, const std::optional<Query>& first_for) {
   const auto identity = FindIdentity(layers, pick.device, pick.problem, pick.kernel);
   if (!identity) return "is missing";
   if (*identity != pick.identity) return DescribeChange(pick.identity, *identity);
-  std::string obstacle = FindObstacle(selector, pick.problem, pick.kernel);
-  if (!obstacle.empty() || !must_be_first) return obstacle;
+  std::string obstacle =
+      FindObstacle(selector, pick.problem, pick.kernel, first_for.value_or(Query()));
+  if (!obstacle.empty() || !first_for) return obstacle;
   Candidate first;
-  if (!selector.Select(pick.problem, {&first, 1}).ok()) return "is no longer offered";
+  if (!selector.Select(pick.problem, {&first, 1}, *first_for).ok()) return "is no longer offered";
   return first.kernel == pick.kernel ? "" : fmt::format("has given way to {}", first.kernel);
 }
 
@@ -140,7 +141,8 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
 }
 
 Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layers,
-                                           std::span<const LockedPick> picks, bool must_be_first) {
+                                           std::span<const LockedPick> picks,
+                                           const std::optional<Query>& first_for) {
   std::map<std::string, Result<Selector>> selectors;
   std::vector<std::string> faults;
   for (const LockedPick& pick : picks) {
@@ -148,7 +150,7 @@ Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layer
       selectors.emplace(pick.device, SelectorOver(layers, pick.device));
     const Result<Selector>& selector = selectors.at(pick.device);
     if (selector.status().code() != StatusCode::kUnknownDevice) PLANREG_TRY(selector.status());
-    const std::string fault = selector.ok() ? FindLockFault(layers, *selector, pick, must_be_first)
+    const std::string fault = selector.ok() ? FindLockFault(layers, *selector, pick, first_for)
                                             : "is missing, as " + selector.status().message();
     if (fault.empty()) continue;
     faults.push_back(

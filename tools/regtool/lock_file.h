@@ -45,9 +45,10 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
                          Query query = {});
 
 // A message for each pick whose kernel is gone, has changed or no longer fits. With
-// `must_be_first`, also for each that a query would not give first.
+// `first_for`, also for each that this query would not give first.
 Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layers,
-                                           std::span<const LockedPick> picks, bool must_be_first);
+                                           std::span<const LockedPick> picks,
+                                           const std::optional<Query>& first_for);
 
 Result<Selector> SelectorOver(std::span<const LoadedRegistry> layers, const std::string& device);
 

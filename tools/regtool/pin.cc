@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/problem/variables.h"
 #include "lib/store/format.h"
+#include "tools/regtool/limit_arguments.h"
 #include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"
@@ -18,8 +19,7 @@ struct PinOptions {
   std::string device;
   std::string kernel;
   std::string ranges;
-  std::string max_workspace;
-  Query query;
+  LimitArguments limits;
   std::string overlay;
   std::string lock;
   std::string new_lock;
@@ -33,8 +33,7 @@ struct PinRequest {
 };
 
 Status CheckPinOptions(const PinOptions& options) {
-  const bool chooses = !(options.kernel + options.max_workspace).empty() ||
-                       options.query.deterministic || options.query.constant_weights;
+  const bool chooses = !options.kernel.empty() || options.limits.is_given();
   if (!options.lock.empty() && (options.problems.is_given() || chooses ||
                                 !(options.device + options.ranges + options.new_lock).empty())) {
     return internal::Invalid(
@@ -54,7 +53,7 @@ Result<PinRequest> RequestOfLock(const PinOptions& options, const LoadedRegistry
   PinRequest request;
   PLANREG_ASSIGN(request.picks, ReadLockFile(options.lock));
   if (options.removes) return request;
-  PLANREG_ASSIGN(request.faults, CheckLock({&base, 1}, request.picks, /*must_be_first=*/false));
+  PLANREG_ASSIGN(request.faults, CheckLock({&base, 1}, request.picks, std::nullopt));
   return request;
 }
 
@@ -64,11 +63,7 @@ Result<PinRequest> RequestOfProblems(PinOptions* options, const LoadedRegistry& 
   PLANREG_ASSIGN(const DeviceInfo device,
                  FindStoredDevice(base.registry.devices(), options->device));
   PLANREG_ASSIGN(const Selector selector, SelectorOver({&base, 1}, device.name));
-  Query& query = options->query;
-  if (!options->max_workspace.empty()) {
-    PLANREG_ASSIGN(query.max_workspace_bytes,
-                   internal::At("--max-workspace", ParseBytes(options->max_workspace)));
-  }
+  PLANREG_ASSIGN(const Query query, options->limits.Read());
   PinRequest request;
   for (const importer::WorkloadEntry& entry : entries) {
     LockedPick& pick =
@@ -128,6 +123,7 @@ Status WritePins(const PinOptions& options, const LoadedRegistry& base, const st
     if (!options.removes) {
       PLANREG_TRY(internal::At(output, writer.AddDevice(base.contents.devices.at(pick.device))));
     }
+    WarnOfNormalisedSizes(pick.problem, ranges);
     const std::string_view kernel = options.removes ? std::string_view() : pick.kernel;
     PLANREG_TRY(internal::At(output, writer.SetPin(pick.device, kernel, pick.problem, ranges)));
   }
@@ -153,11 +149,8 @@ Result<Exit> PinKernels(PinOptions* options) {
     return Exit::kDone;
   }
   // --lock and --write-lock are easily mixed up with -o, and a slip must not cost a file.
-  std::error_code missing;
-  if (std::filesystem::file_size(options->new_lock, missing) > 0 && !missing) {
-    PLANREG_TRY(internal::At("will not replace " + options->new_lock,
-                             ReadLockFile(options->new_lock).status()));
-  }
+  if (!internal::IsMissingOrEmpty(options->new_lock) && !ReadLockFile(options->new_lock).ok())
+    return internal::Invalid("will not replace {}: it is not a lock file", options->new_lock);
   PLANREG_TRY(WriteLockFile(options->new_lock, request.picks));
   PrintMessage(
       fmt::format("wrote {}: {}", options->new_lock, CountOf(request.picks.size(), "pick")));
@@ -174,17 +167,13 @@ Command PinCommand() {
                   {{"registry", &options->path, "FILE", "The registry", true}},
                   [options] { return PinKernels(options.get()); }};
   options->problems.AddTo(&command.options);
+  options->limits.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},
        {"--kernel", &options->kernel, "NAME", "The kernel; without it, the present pick"},
        {"--range", &options->ranges, "RANGES",
         "Pin all problems with these traits in mb=1..8,ic=64.."},
-       {"--max-workspace", &options->max_workspace, "SIZE", "Pick as query does with this option"},
-       {"--deterministic", &options->query.deterministic, "",
-        "Pick as query does with this option"},
-       {"--constant-weights", &options->query.constant_weights, "",
-        "Pick as query does with this option"},
        {"--remove", &options->removes, "", "Remove the pins instead"},
        {"-o,--output", &options->overlay, "FILE", "Change this overlay instead of the registry"},
        {"--write-lock", &options->new_lock, "FILE", "Only record the picks in a lock file"},

@@ -70,6 +70,8 @@ class Answerer {
     if (selection_.ignored.any()) {
       PrintWarning(fmt::format("{}: {}", entry.text, fmt::join(explanation_.notes, "; ")));
     }
+    for (const Ban& ban : options_.selection.query().bans)
+      WarnOfNormalisedSizes(entry.problem, ban.where);
     PLANREG_TRY(options_.as_json ? PrintAsJson(entry) : PrintAsText(entry));
     return selection_.ok();
   }
@@ -131,6 +133,7 @@ class Answerer {
 Result<Exit> AnswerQueries(QueryOptions* options) {
   PLANREG_TRY(CheckNotAnInput(options->miss_log, options->selection.Paths()));
   PLANREG_TRY(CheckNotAnInput(options->miss_log, options->problems.paths()));
+  PLANREG_TRY(CheckHoldsNoResults(options->miss_log));
   PLANREG_TRY(options->selection.Open());
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);

@@ -9,6 +9,7 @@
 
 #include "importer/bench/devices.h"
 #include "lib/base/error.h"
+#include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {
@@ -27,6 +28,17 @@ Status CheckNotAnInput(const std::string& output, std::span<const std::string> i
       return internal::Invalid("the output would replace the input {}", input);
     }
   }
+  return {};
+}
+
+Status CheckHoldsNoResults(const std::string& output) {
+  if (std::error_code missing;
+      !std::filesystem::is_regular_file(output, missing) || internal::IsMissingOrEmpty(output))
+    return {};
+  if (internal::CheckReplaceable(output).ok())
+    return internal::Invalid("will not replace {}: it is a registry", output);
+  if (const auto picks = ReadLockFile(output); picks.ok() && !picks->empty())
+    return internal::Invalid("will not replace {}: it is a lock file", output);
   return {};
 }
 

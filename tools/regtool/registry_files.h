@@ -18,6 +18,9 @@ internal::FileDescriptor LockForRewrite(const std::string& path);
 
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
 
+// For a page, a log or a table: fails if the file there is a registry or a lock file.
+Status CheckHoldsNoResults(const std::string& output);
+
 // The device of that name, or the only one that matches it; an empty name matches all.
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);
 

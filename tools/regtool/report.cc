@@ -112,6 +112,7 @@ Result<Exit> WriteReportPage(PageOptions* options) {
     PLANREG_ASSIGN(workload, options->problems.Read());
   }
   PLANREG_TRY(CheckNotAnInput(options->output, InputsOfPage(*options, workload)));
+  PLANREG_TRY(CheckHoldsNoResults(options->output));
   std::vector<importer::TrueTimes> truths;
   if (!options->timings.empty()) {
     PLANREG_ASSIGN(truths, ReadTrueTimes(options->timings));

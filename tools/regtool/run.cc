@@ -72,6 +72,7 @@ class Runner {
   Result<RunRecord> Run(const importer::WorkloadEntry& entry, size_t number) {
     const Problem& problem = entry.problem;
     const Query& query = options_.selection.query();
+    for (const Ban& ban : query.bans) WarnOfNormalisedSizes(problem, ban.where);
     Candidate pick;
     const Selection selection = selector_.Select(problem, {&pick, 1}, query);
     if (selection.ignored.any()) {

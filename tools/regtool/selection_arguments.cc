@@ -46,21 +46,17 @@ void SelectionArguments::AddTo(std::vector<Option>* options) {
        {"--overlay", &overlays_, "FILE", "A registry that lies over it; the first is on top"},
        {"--nearest", &nearest_, "",
         "If the device has no entry, use the most similar one's models"},
-       {"--model-only", &query_.model_only, "", "Pass over pins and measured results"},
-       {"--deterministic", &query_.deterministic, "", "Only kernels that repeat bit for bit"},
-       {"--constant-weights", &query_.constant_weights, "", "Do not price reordering the weights"},
+       {"--model-only", &model_only_, "", "Pass over pins and measured results"},
        {"--replayed", &replayed_, "", "Do not price the host's time for launches"},
-       {"--max-workspace", &max_workspace_, "SIZE", "The most scratch memory, such as 0 or 64MiB"},
        {"--ban", &ban_texts_, "NAME[:RANGES]", "Rule out a kernel or family, as in 'NAME:mb=1..8'"},
        {"--kernel", &kernel_, "NAME", "Put this kernel first"},
        {"--param", &parameter_texts_, "KEY=VALUE", "Only kernels with this parameter value"}});
+  limits_.AddTo(options);
 }
 
 Status SelectionArguments::ReadOverrides() {
-  if (!max_workspace_.empty()) {
-    PLANREG_ASSIGN(query_.max_workspace_bytes,
-                   internal::At("--max-workspace", ParseBytes(max_workspace_)));
-  }
+  PLANREG_ASSIGN(query_, limits_.Read());
+  query_.model_only = model_only_;
   for (const std::string_view text : ban_texts_) {
     PLANREG_ASSIGN(bans_.emplace_back(),
                    internal::At("--ban", ParseBan(text, layers_, &ban_ranges_.emplace_back())));

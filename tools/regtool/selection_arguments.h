@@ -6,6 +6,7 @@
 
 #include "planreg/selector.h"
 #include "tools/regtool/command.h"
+#include "tools/regtool/limit_arguments.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {
@@ -35,7 +36,8 @@ class SelectionArguments {
   std::vector<std::string> overlays_;
   bool nearest_ = false;
   bool replayed_ = false;
-  std::string max_workspace_;
+  bool model_only_ = false;
+  LimitArguments limits_;
   std::string kernel_;
   std::vector<std::string> ban_texts_;
   std::vector<std::string> parameter_texts_;

@@ -5,6 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/store/format.h"
+#include "tools/regtool/limit_arguments.h"
 #include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"
@@ -15,6 +16,7 @@ namespace {
 struct VerifyOptions {
   std::string path;
   ProblemArguments problems;
+  LimitArguments limits;
   std::vector<std::string> overlays;
   std::string device;
   std::string lock;
@@ -24,7 +26,8 @@ struct VerifyOptions {
 // Opening a registry shows that its records are well formed. This shows that they work together.
 class RegistryChecker {
  public:
-  explicit RegistryChecker(std::span<const LoadedRegistry> layers) : layers_(layers) {}
+  RegistryChecker(std::span<const LoadedRegistry> layers, const Query& limits)
+      : layers_(layers), limits_(limits) {}
 
   std::vector<std::string>& faults() { return faults_; }
   size_t plans() const { return plans_; }
@@ -46,7 +49,8 @@ class RegistryChecker {
     }
     for (const importer::WorkloadEntry& entry : workload) {
       if (CheckPlans(selector, entry.problem)) continue;
-      Report(device, entry.text, "nothing fits: " + selector.Explain(entry.problem).reason);
+      Report(device, entry.text,
+             "nothing fits: " + selector.Explain(entry.problem, limits_).reason);
     }
     return {};
   }
@@ -61,7 +65,9 @@ class RegistryChecker {
     bool fits = false;
     for (const bool model_only : {false, true}) {
       Candidate first;
-      if (!selector.Select(problem, {&first, 1}, {.model_only = model_only}).ok()) continue;
+      Query query = limits_;
+      query.model_only = model_only;
+      if (!selector.Select(problem, {&first, 1}, query).ok()) continue;
       fits = true;
       ++plans_;
       if (const Status status = selector.Resolve(problem, first, &plan_); !status.ok()) {
@@ -123,6 +129,7 @@ class RegistryChecker {
   }
 
   std::span<const LoadedRegistry> layers_;
+  Query limits_;
   std::vector<std::string> faults_;
   Plan plan_;
   size_t plans_ = 0;
@@ -158,14 +165,15 @@ Result<Exit> VerifyRegistry(VerifyOptions* options) {
     PLANREG_ASSIGN(workload, options->problems.Read());
   }
   PLANREG_ASSIGN(const std::set<std::string> devices, DevicesToVerify(*options, layers));
-  RegistryChecker checker(layers);
+  PLANREG_ASSIGN(const Query query, options->limits.Read());
+  RegistryChecker checker(layers, query);
   for (const std::string& device : devices) {
     PLANREG_TRY(internal::At(options->path, checker.CheckDevice(device, workload)));
   }
   std::vector<std::string>& faults = checker.faults();
   if (!options->lock.empty()) {
     PLANREG_ASSIGN(const std::vector<LockedPick> picks, ReadLockFile(options->lock));
-    PLANREG_ASSIGN(const auto broken, CheckLock(layers, picks, /*must_be_first=*/true));
+    PLANREG_ASSIGN(const auto broken, CheckLock(layers, picks, query));
     faults.insert(faults.end(), broken.begin(), broken.end());
   }
 
@@ -191,6 +199,7 @@ Command VerifyCommand() {
                   {{"registry", &options->path, "FILE", "The registry", true}},
                   [options] { return VerifyRegistry(options.get()); }};
   options->problems.AddTo(&command.options);
+  options->limits.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--overlay", &options->overlays, "FILE",
