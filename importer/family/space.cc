@@ -17,7 +17,8 @@ Result<std::vector<ParameterValues>> Enumerate(std::span<const ParameterSpace> s
   for (const ParameterSpace& space : spaces) {
     double size = 1;
     for (const std::vector<int64_t>& values : space) size *= static_cast<double>(values.size());
-    if ((total += size) > kMaxEnumerated) {
+    total += size;
+    if (total > kMaxEnumerated) {
       return internal::Error(
           StatusCode::kLimitExceeded,
           "it has more than {} combinations of parameters; narrow them with presets",

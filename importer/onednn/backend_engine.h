@@ -6,7 +6,7 @@
 #include "importer/bench/devices.h"
 
 namespace dnnl {
-struct engine;
+struct engine;  // NOLINT(readability-identifier-naming)
 }
 
 namespace planreg::importer {

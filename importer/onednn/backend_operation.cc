@@ -26,7 +26,7 @@ Result<dnn::Desc> ToOneDnnDesc(const internal::TensorInfo& tensor, Layout layout
   if (!type) return dnn::Unsupported(fmt::format("the type {}", ToString(tensor.type)));
   if (tensor.strides != Extents{}) return dnn::Unsupported("--strides");
   const dnn::Dims dims(tensor.dims.begin(), tensor.dims.begin() + tensor.rank);
-  const dnn::Desc open(dims, *type, dnnl::memory::format_tag::any);
+  dnn::Desc open(dims, *type, dnnl::memory::format_tag::any);
   if (layout.is_any()) return open;
   PLANREG_ASSIGN(layout, internal::ResolveLayout(layout, tensor.rank));
   if (!internal::IsBlocked(layout)) {

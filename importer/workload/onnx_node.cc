@@ -38,7 +38,8 @@ std::vector<double> EachElement(const OnnxTensor& output, const Element& element
   OnnxIndex index(output.dims.size());
   for (double& value : values) {
     value = element(index);
-    for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == output.dims[axis];) {
+    for (size_t axis = index.size(); axis-- > 0;) {
+      if (++index[axis] != output.dims[axis]) break;
       index[axis] = 0;
     }
   }

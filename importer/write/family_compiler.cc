@@ -157,6 +157,7 @@ class FamilyCompiler {
     }
     if (!spec_.tensors.empty() && !HasValue("bytes")) {
       std::vector<std::string> elements;
+      elements.reserve(spec_.tensors.size());
       for (const TensorSpec& tensor : spec_.tensors) {
         elements.push_back(tensor.shape.empty()
                                ? "1.0"

@@ -26,6 +26,7 @@ Result<TimingTable> TableOfTimes(char delimiter, const std::vector<std::string>&
 
 std::vector<double> TimesOf(const TimingTable& table) {
   std::vector<double> times;
+  times.reserve(table.rows.size());
   for (const TimingTable::Row& row : table.rows) times.push_back(row.time_ns);
   return times;
 }
