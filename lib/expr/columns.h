@@ -69,7 +69,7 @@ class ColumnProgram {
 
   // Scratch space for a run. Results point into it.
   struct Memory {
-    alignas(64) Number values[kMemoryValues];
+    alignas(32) Number values[kMemoryValues];
     Column<Number> operands[kMaxOperands];
   };
 
