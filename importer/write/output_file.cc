@@ -56,8 +56,8 @@ Result<Writer> OpenOrStart(const std::string& path) {
 }
 
 Result<Writer> OpenOutput(const std::string& path, const DeviceInfo& device, bool starts_afresh) {
-  PLANREG_TRY(CheckReplaceable(path));
   Result<Writer> writer = OpenOrStart(path);
+  if (!writer.ok()) PLANREG_TRY(CheckReplaceable(path));
   if (writer.status().code() == StatusCode::kDamaged) {
     if (!starts_afresh)
       return Error(StatusCode::kDamaged, "{}; --fresh replaces it", writer.status().message());

@@ -140,10 +140,10 @@ uint16_t ScalarProgram::InternAnd(uint16_t a, uint16_t b) {
                                                    [a](const auto& step) { return step.slot < a; });
     if (left.op == Opcode::And && !VariesByShape(left.b)) {
       a = left.a;
-      b = Intern({Opcode::And, 0, left.b, b, 0, 0}, false);
+      b = Join(Opcode::And, left.b, b);
     }
   }
-  return Intern({Opcode::And, 0, a, b, 0, 0}, VariesByShape(a) || VariesByShape(b));
+  return Join(Opcode::And, a, b);
 }
 
 ScalarProgram::Section ScalarProgram::MakeSection(std::span<const uint16_t> slots,

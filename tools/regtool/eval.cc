@@ -108,11 +108,10 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
 Result<Exit> EvaluatePicks(EvalOptions* options) {
   if (options->timings.empty() != options->problems.is_given())
     return internal::Invalid("give either problems to time, or --timings CSV");
-  for (const std::string& output : {options->journal, options->saved_timings}) {
-    PLANREG_TRY(CheckNotAnInput(output, {&options->registry, 1}));
-    PLANREG_TRY(CheckNotAnInput(output, options->problems.paths()));
-    PLANREG_TRY(CheckHoldsNoResults(output));
-  }
+  std::vector<std::string> inputs = options->problems.paths();
+  inputs.push_back(options->registry);
+  PLANREG_TRY(CheckSideOutput(options->journal, inputs));
+  PLANREG_TRY(CheckSideOutput(options->saved_timings, inputs));
   PLANREG_ASSIGN(const Registry registry, Registry::Open(options->registry));
   options->problems.AllowOperationsOf(registry);
   return options->timings.empty() ? EvaluateOnDevice(*options, registry)

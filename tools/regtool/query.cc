@@ -131,9 +131,9 @@ class Answerer {
 };
 
 Result<Exit> AnswerQueries(QueryOptions* options) {
-  PLANREG_TRY(CheckNotAnInput(options->miss_log, options->selection.Paths()));
-  PLANREG_TRY(CheckNotAnInput(options->miss_log, options->problems.paths()));
-  PLANREG_TRY(CheckHoldsNoResults(options->miss_log));
+  std::vector<std::string> inputs = options->selection.Paths();
+  for (const std::string& path : options->problems.paths()) inputs.push_back(path);
+  PLANREG_TRY(CheckSideOutput(options->miss_log, inputs));
   PLANREG_TRY(options->selection.Open());
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);

@@ -31,7 +31,8 @@ Status CheckNotAnInput(const std::string& output, std::span<const std::string> i
   return {};
 }
 
-Status CheckHoldsNoResults(const std::string& output) {
+Status CheckSideOutput(const std::string& output, std::span<const std::string> inputs) {
+  PLANREG_TRY(CheckNotAnInput(output, inputs));
   if (std::error_code missing;
       !std::filesystem::is_regular_file(output, missing) || internal::IsMissingOrEmpty(output))
     return {};

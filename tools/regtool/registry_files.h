@@ -18,8 +18,8 @@ internal::FileDescriptor LockForRewrite(const std::string& path);
 
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
 
-// For a page, a log or a table: fails if the file there is a registry or a lock file.
-Status CheckHoldsNoResults(const std::string& output);
+// For a page, a log or a table: fails if the file there is an input, a registry or a lock file.
+Status CheckSideOutput(const std::string& output, std::span<const std::string> inputs);
 
 // The device of that name, or the only one that matches it; an empty name matches all.
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);

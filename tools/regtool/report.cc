@@ -111,8 +111,7 @@ Result<Exit> WriteReportPage(PageOptions* options) {
     options->problems.AllowOperationsOf(loaded.registry);
     PLANREG_ASSIGN(workload, options->problems.Read());
   }
-  PLANREG_TRY(CheckNotAnInput(options->output, InputsOfPage(*options, workload)));
-  PLANREG_TRY(CheckHoldsNoResults(options->output));
+  PLANREG_TRY(CheckSideOutput(options->output, InputsOfPage(*options, workload)));
   std::vector<importer::TrueTimes> truths;
   if (!options->timings.empty()) {
     PLANREG_ASSIGN(truths, ReadTrueTimes(options->timings));
