@@ -31,6 +31,21 @@ Result<double> NanosecondsBetween(cl_event first, cl_profiling_info moment, cl_e
 
 }  // namespace
 
+Result<std::vector<double>> TimeBatches(int count, double warm_up_ns,
+                                        const std::function<Result<double>(double)>& time_one) {
+  constexpr double kStalledRatio = 1.5;
+  constexpr int kMostExtraBatches = 3;
+  std::vector<double> batches_ns;
+  double fastest_ns = std::numeric_limits<double>::infinity();
+  for (int i = 0; i < count + kMostExtraBatches; ++i) {
+    if (i >= count && fastest_ns <= kStalledRatio * warm_up_ns) break;
+    PLANREG_ASSIGN(const double time_ns, time_one(1 << 2 * std::max(0, i + 1 - count)));
+    batches_ns.push_back(time_ns);
+    fastest_ns = std::min(fastest_ns, time_ns);
+  }
+  return batches_ns;
+}
+
 Result<Timer> Timer::Create(DeviceQueue* queue) {
   std::string source = "#define WIDE_OFFSETS\n";
   for (const std::string_view path : {"common/types.cl", "common/timer.cl"}) {
@@ -157,8 +172,8 @@ Result<std::vector<double>> Timer::Probe(const Plan& plan, opencl::Launcher* lau
   return step_ns;
 }
 
-Result<double> Timer::TimeBatch(opencl::Launcher* launcher, int repeats, size_t launches) {
-  PLANREG_ASSIGN(const Owned<cl_event> held, Hold(kSlackNs + 2 * launch_ns_ * repeats * launches));
+Result<double> Timer::TimeBatch(opencl::Launcher* launcher, int repeats, double hold_ns) {
+  PLANREG_ASSIGN(const Owned<cl_event> held, Hold(hold_ns));
   cl_event last = nullptr;
   for (int i = 1; i <= repeats; ++i) {
     PLANREG_TRY(launcher->Run(queue_->queue.get(), i == repeats ? &last : nullptr));
@@ -208,12 +223,12 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   const bool is_long = result.time_ns > kLongRunNs;
   const int repeats = static_cast<int>(std::clamp<double>(
       kBatchNs / result.time_ns, result.time_ns > 2 * kBatchNs ? 1 : 2, kMaxRepeats));
-  std::vector<double> batches_ns;
+  const double hold_ns = kSlackNs + 2 * launch_ns_ * repeats * plan.steps().size();
+  PLANREG_ASSIGN(std::vector<double> batches_ns,
+                 TimeBatches(is_long ? 1 : effort.batches, result.time_ns, [&](double hold_factor) {
+                   return TimeBatch(&launcher, repeats, hold_factor * hold_ns);
+                 }));
   if (is_long) batches_ns.push_back(result.time_ns);
-  while (std::ssize(batches_ns) < (is_long ? 2 : effort.batches)) {
-    PLANREG_ASSIGN(const double time_ns, TimeBatch(&launcher, repeats, plan.steps().size()));
-    batches_ns.push_back(time_ns);
-  }
   const auto [fastest, slowest] = std::minmax_element(batches_ns.begin(), batches_ns.end());
   result.time_ns = *fastest;
   result.spread = *slowest / *fastest - 1;

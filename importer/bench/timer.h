@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include <functional>
 #include "importer/bench/device_queue.h"
 
 namespace planreg::importer {
@@ -22,6 +23,12 @@ struct Measurement {
   double first_call_ns = 0;     // Elapsed on the host: compiling or loading, and the first run.
   std::vector<double> step_ns;  // Each step on its own.
 };
+
+// Times `count` batches, and a few more with ever longer holds while all were far slower than the
+// warm-up, which means that the host stalled until the hold had run out.
+Result<std::vector<double>> TimeBatches(
+    int count, double warm_up_ns,
+    const std::function<Result<double>(double hold_factor)>& time_one);
 
 // Times plans on pooled buffers of random data, with the queue held so that the host's speed does
 // not count; docs/building.md gives the method.
@@ -54,7 +61,7 @@ class Timer {
   Status Calibrate();
   Status BindPooled(const Plan& plan, opencl::Launcher* launcher);
   Result<std::vector<double>> Probe(const Plan& plan, opencl::Launcher* launcher);
-  Result<double> TimeBatch(opencl::Launcher* launcher, int repeats, size_t launches);
+  Result<double> TimeBatch(opencl::Launcher* launcher, int repeats, double hold_ns);
   Result<Measurement> TimeOnce(const Plan& plan, const TimingEffort& effort);
 
   DeviceQueue* queue_ = nullptr;
