@@ -40,6 +40,8 @@ class Calibrator {
     facts_["kernel_ns"] = kernel_ns_;
     PLANREG_TRY(MeasureLevel("memory", large_bytes_));
     PLANREG_TRY(MeasureLevel("cache", small_bytes_));
+    PLANREG_ASSIGN(facts_["memory_read_columns_gbps"],
+                   Rate(Filling(1024, 8, "read_columns"), large_bytes_, large_bytes_));
     PLANREG_TRY(MeasureCopy());
     PLANREG_TRY(MeasureCacheSize());
     PLANREG_TRY(MeasureOneUnit());
@@ -107,6 +109,7 @@ class Calibrator {
     const size_t traffic = std::max(span, 32 * small_bytes_);
     const std::pair<const char*, DeviceProbe> probes[] = {
         {"_write_gbps", Filling(2048, 1, "write")},
+        {"_write_columns_gbps", Filling(1024, 1, "write_columns")},
         {"_read_256_gbps", Filling(256, 1)},
         {"_read_1024_gbps", Filling(1024, 1)},
         {"_read_2048_gbps", Filling(1024, 2)},

@@ -34,7 +34,7 @@ Problem DrawRealisticBatchNorm(const Problem& like, const DrawLimits& limits,
   // Sizes spread evenly over three decades, since launches, caches and memory each rule one.
   const double most_bytes = limits.max_bytes * std::pow(10.0, -2.7 * random->Uniform());
   return DrawNormWithin(like, most_bytes / 2, most_bytes, [&] {
-    // With no spatial axes all layouts are one, so such shapes would pass for samples of each.
+    // With no spatial axes all layouts are one, so such shapes say nothing about that of `like`.
     const int rank = form.RankOr(DrawIndex({0, 1, 20, 1}, random));
     const int64_t multiple = random->Chance(0.1) ? 1 : random->OneOf<int64_t>({8, 32, 32, 64});
     const int64_t side = random->LogUniform(2, rank == 3 ? 48 : 160);

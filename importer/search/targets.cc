@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <fmt/format.h>
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/trait_words.h"
@@ -58,7 +59,37 @@ void AddLikes(const Problem& problem, Target* target) {
   }
 }
 
+// In batch normalisations that take sums, reading for the sums and for the results rise together.
+// Only those without sums tell a model what each costs.
+void AddLikesWithoutSums(Target* target) {
+  for (const Problem& like : std::vector(target->likes)) {
+    if (!TakesSums(like)) continue;
+    Traits traits = like.traits();
+    traits.batch_norm.given_statistics = true;
+    if (traits.direction == Direction::kBackward) traits.direction = Direction::kBackwardData;
+    const Problem twin = *internal::WithTraits(like, traits);
+    if (std::none_of(target->likes.begin(), target->likes.end(),
+                     [&](const Problem& known) { return RegimeOf(known) == RegimeOf(twin); })) {
+      target->likes.push_back(twin);
+    }
+  }
+}
+
 }  // namespace
+
+bool TakesSums(const Problem& problem) {
+  const Traits& traits = problem.traits();
+  const BatchNormFlags& flags = traits.batch_norm;
+  return problem.operation() == "bnorm" &&
+         (!flags.given_statistics ||
+          (traits.direction == Direction::kBackward && (flags.scale || flags.shift)));
+}
+
+std::string RegimeOf(const Problem& like) {
+  if (like.operation() == "reorder") return internal::TraitsExpression(like);
+  if (like.operation() != "bnorm") return "";
+  return fmt::format("{} {}", like.traits().src_layout == Layout::Plain(), TakesSums(like));
+}
 
 Problem WithOpenLayouts(const Problem& problem) {
   if (problem.operation() == "reorder") return problem;
@@ -101,6 +132,7 @@ std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems) {
       reordered_types.try_emplace(internal::ElementBits(tensor.type), tensor.type);
     }
   }
+  for (Target& target : targets) AddLikesWithoutSums(&target);
   // Half of the time is shared evenly, and half follows the workload's operations.
   const auto count = static_cast<double>(targets.size());
   for (Target& target : targets)

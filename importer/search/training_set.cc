@@ -14,9 +14,12 @@ constexpr int kProblemsForAKernel = 16;
 
 // A family with more kernels has finer choices to learn. A sample costs a CPU ten times as long.
 // Kernels that are bound by memory are quick to time, and have launch, cache and memory regimes.
-int ProblemsForAFamily(const FamilySpec& family, int kernel_count, bool is_reorder, bool is_gpu) {
-  if (is_reorder) return 24;
-  if (is_gpu && family.cost_model == CostModel::kAnalytic) return 300;
+int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem& like,
+                       bool is_gpu) {
+  if (like.operation() == "reorder") return 24;
+  if (is_gpu && family.cost_model == CostModel::kAnalytic) {
+    return like.operation() == "bnorm" && !TakesSums(like) ? 150 : 300;
+  }
   return is_gpu ? std::clamp(9 * kernel_count, 72, 640) : std::clamp(3 * kernel_count, 48, 160);
 }
 
@@ -28,10 +31,9 @@ std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* ros
   // A workload problem has close timings only: a registry could not tell the two kinds apart.
   std::set<internal::Hash128> seen;
   for (const Problem& problem : target.exact) seen.insert(internal::KeyOf(problem));
-  std::set<const RosterKernel*> served;
+  std::map<std::string, std::set<const RosterKernel*>> served_by_regime;
   for (const Problem& like : target.likes) {
-    // Reorder kernels differ by layout, so each pair of layouts counts afresh.
-    if (target.is_reorder()) served.clear();
+    std::set<const RosterKernel*>& served = served_by_regime[RegimeOf(like)];
     std::map<const RosterKernel*, int> kernel_needs;
     std::map<const FamilyDefinition*, int> family_needs;
     for (const RosterKernel& kernel : roster->kernels()) {
@@ -40,8 +42,7 @@ std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* ros
       ++family_needs[kernel.family];
     }
     for (auto& [family, need] : family_needs)
-      need = ProblemsForAFamily(family->spec, need, target.is_reorder(),
-                                roster->selector().device().is_gpu);
+      need = ProblemsForAFamily(family->spec, need, like, roster->selector().device().is_gpu);
 
     for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
       const Problem& problem = source->Realistic(like, draw);

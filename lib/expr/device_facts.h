@@ -16,7 +16,8 @@ inline constexpr auto kDeviceFactNames = std::to_array<std::string_view>(
      "memory_write_gbps", "memory_read_gbps", "memory_read_256_gbps", "memory_read_1024_gbps",
      "memory_read_2048_gbps", "cache_write_gbps", "cache_read_gbps", "cache_read_256_gbps",
      "cache_read_1024_gbps", "cache_read_2048_gbps", "unit_write_gbps", "unit_read_gbps",
-     "unit_read_2_gbps", "unit_read_4_gbps", "unit_read_8_gbps", "unit_read_scattered_gbps"});
+     "unit_read_2_gbps", "unit_read_4_gbps", "unit_read_8_gbps", "unit_read_scattered_gbps",
+     "memory_read_columns_gbps", "memory_write_columns_gbps", "cache_write_columns_gbps"});
 inline constexpr uint32_t kFirstCalibratedFact = 8;
 static_assert(kDeviceFactNames[kFirstCalibratedFact] == "kernel_ns");
 

@@ -134,12 +134,13 @@ TEST_CASE("The check catches a variance that a large mean has spoiled") {
 // An invented GPU, with every preset of the forward families checked and none timed.
 class InventedGpu {
  public:
-  explicit InventedGpu(double kernel_ns) {
+  explicit InventedGpu(double kernel_ns, double write_columns_gbps = 2000) {
     DeviceInfo device{.name = "gpu", .compute_units = 100, .max_threads = 1024};
     for (const std::string_view fact : internal::kDeviceFactNames) {
       if (!fact.ends_with("_gbps")) continue;
       device.calibration[std::string(fact)] = fact.starts_with("unit") ? 50 : 2000;
     }
+    device.calibration["memory_write_columns_gbps"] = write_columns_gbps;
     device.calibration.insert({{"kernel_ns", kernel_ns}, {"cache_bytes", 4e7}});
     RequireOk(writer_.AddDevice(device));
     static const std::vector<FamilyDefinition> kFamilies = Value(LoadBuiltInFamilies());
@@ -210,6 +211,20 @@ TEST_CASE("The bnorm model picks from calibration alone") {
   }
   CHECK(std::abs(launches_ns["bnorm_sums"] / pick.modelled_ns - 1.0 / 3) < 0.03);
   CHECK(std::abs(launches_ns["bnorm_apply"] / pick.modelled_ns - 2.0 / 3) < 0.03);
+}
+
+TEST_CASE("The bnorm model charges for writing parts of sectors") {
+  const Parameter narrow[] = {{"channel_block", 4}};
+  const Parameter wide[] = {{"channel_block", 32}};
+  const Problem large = Norm("--dir=FWD_I --tag=axb --flags=G mb64ic256ih64");
+  InventedGpu even(3000);
+  InventedGpu uneven(3000, 200);
+  CHECK(uneven.Pick(large, {.parameters = wide}).time_ns ==
+        even.Pick(large, {.parameters = wide}).time_ns);
+  const double tensor_bytes = large.ByteCount() / 2;
+  const double narrow_ns = uneven.Pick(large, {.parameters = narrow}).time_ns;
+  CHECK(narrow_ns > tensor_bytes / 200);
+  CHECK(even.Pick(large, {.parameters = narrow}).time_ns < tensor_bytes / 400);
 }
 
 TEST_CASE("Samples correct the bnorm model") {
