@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <map>
 #include <vector>
 
-#include <functional>
 #include "importer/bench/device_queue.h"
 
 namespace planreg::importer {

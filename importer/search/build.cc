@@ -11,6 +11,7 @@
 #include "importer/search/bucket_search.h"
 #include "importer/search/incumbents.h"
 #include "importer/write/output_file.h"
+#include "lib/expr/device_facts.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::importer {
@@ -187,9 +188,9 @@ class Builder {
     return writer.Publish(options_.output);
   }
 
-  Result<Outcome> Measure(JobKind kind) {
+  Result<Outcome> Measure(const Job& job) {
     Outcome outcome;
-    PLANREG_TRY(lab_.Run("", {Job{.kind = kind}}, {},
+    PLANREG_TRY(lab_.Run("", {job}, {},
                          {.done = [&](const Job&, const Outcome& result) { outcome = result; }}));
     if (outcome.succeeded()) return outcome;
     return Error(StatusCode::kDeviceError, "cannot time kernels on {}: {}", device_.name,
@@ -208,11 +209,14 @@ class Builder {
 
   Status Calibrate() {
     activity_ = "starting on " + device_.name;
-    PLANREG_ASSIGN(const Outcome launch, Measure(JobKind::kCalibrate));
+    PLANREG_ASSIGN(const Outcome launch, Measure({.kind = JobKind::kCalibrate}));
     device_.launch_ns = std::round(launch.time_ns);
-    if (device_.calibration.empty() && HasAnalyticModels()) {
+    if (device_.calibration.size() < internal::kCalibratedFactCount && HasAnalyticModels()) {
       activity_ = "calibrating " + device_.name;
-      PLANREG_ASSIGN(const Outcome memory, Measure(JobKind::kCalibrateMemory));
+      // The revision keeps a journal from answering with fewer facts.
+      PLANREG_ASSIGN(const Outcome memory,
+                     Measure({.kind = JobKind::kCalibrateMemory,
+                              .revision = std::to_string(internal::kCalibratedFactCount)}));
       device_.calibration = memory.calibration;
     }
     return {};

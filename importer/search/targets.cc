@@ -1,10 +1,11 @@
 #include "importer/search/targets.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include <fmt/format.h>
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/trait_words.h"
@@ -131,6 +132,8 @@ std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems) {
         continue;
       reordered_types.try_emplace(internal::ElementBits(tensor.type), tensor.type);
     }
+    // The bucket also answers for a fused ReLU, whose mask has the layout of the data.
+    if (entry.problem.operation() == "bnorm") reordered_types.try_emplace(8, DataType::kU8);
   }
   for (Target& target : targets) AddLikesWithoutSums(&target);
   // Half of the time is shared evenly, and half follows the workload's operations.

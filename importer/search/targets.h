@@ -1,9 +1,9 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
-#include <string>
 #include "planreg/problem.h"
 
 namespace planreg::importer {

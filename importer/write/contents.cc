@@ -160,7 +160,13 @@ Status JoinDevice(const DeviceInfo& device, Contents* contents) {
   join(&kept.max_buffer_bytes, device.max_buffer_bytes);
   join(&kept.launch_ns, device.launch_ns);
   join(&kept.compute_capability, device.compute_capability);
-  kept.calibration = std::max(kept.calibration, device.calibration);
+  // The fuller calibration wins. Weights belong with the one that they were fitted under.
+  if (std::pair(device.calibration.size(), device.calibration) >
+      std::pair(kept.calibration.size(), kept.calibration)) {
+    for (auto& [id, bucket] : contents->buckets)
+      bucket.needs_fit |= bucket.name.device == device.name && !kept.calibration.empty();
+    kept.calibration = device.calibration;
+  }
   return {};
 }
 
@@ -192,15 +198,11 @@ Result<Contents> MergeContents(const Contents& first, const Contents& second) {
     if (!is_new) {
       PLANREG_TRY(At(Describe(RequirementsOf(bucket.name)), MergeBucket(bucket, &kept->second)));
     }
-    kept->second.needs_fit |= second.devices.at(bucket.name.device).compute_units !=
-                              merged.devices.at(bucket.name.device).compute_units;
-  }
-  // Weights belong with the calibration that they were fitted under.
-  for (auto& [id, bucket] : merged.buckets) {
-    const std::string& device = bucket.name.device;
-    const Contents& origin = first.buckets.contains(id) ? first : second;
-    const Calibration& earlier = origin.devices.at(device).calibration;
-    bucket.needs_fit |= !earlier.empty() && earlier != merged.devices.at(device).calibration;
+    const DeviceInfo& earlier = second.devices.at(bucket.name.device);
+    const DeviceInfo& joined = merged.devices.at(bucket.name.device);
+    kept->second.needs_fit |=
+        earlier.compute_units != joined.compute_units ||
+        (!earlier.calibration.empty() && earlier.calibration != joined.calibration);
   }
   return merged;
 }

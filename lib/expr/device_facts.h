@@ -20,6 +20,7 @@ inline constexpr auto kDeviceFactNames = std::to_array<std::string_view>(
      "memory_read_columns_gbps", "memory_write_columns_gbps", "cache_write_columns_gbps"});
 inline constexpr uint32_t kFirstCalibratedFact = 8;
 static_assert(kDeviceFactNames[kFirstCalibratedFact] == "kernel_ns");
+inline constexpr size_t kCalibratedFactCount = kDeviceFactNames.size() - kFirstCalibratedFact;
 
 // In the order of the names.
 using DeviceFacts = std::array<double, kDeviceFactNames.size()>;

@@ -2,10 +2,13 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "importer/bench/devices.h"
 #include "importer/check/compare.h"
 #include "importer/check/reference.h"
 #include "importer/family/space.h"
 #include "importer/search/draw.h"
+#include "importer/search/targets.h"
+#include "importer/write/family_compiler.h"
 #include "lib/expr/device_facts.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
@@ -134,13 +137,13 @@ TEST_CASE("The check catches a variance that a large mean has spoiled") {
 // An invented GPU, with every preset of the forward families checked and none timed.
 class InventedGpu {
  public:
-  explicit InventedGpu(double kernel_ns, double write_columns_gbps = 2000) {
+  explicit InventedGpu(double kernel_ns, const std::string& slow_fact = "") {
     DeviceInfo device{.name = "gpu", .compute_units = 100, .max_threads = 1024};
     for (const std::string_view fact : internal::kDeviceFactNames) {
       if (!fact.ends_with("_gbps")) continue;
-      device.calibration[std::string(fact)] = fact.starts_with("unit") ? 50 : 2000;
+      device.calibration[std::string(fact)] =
+          fact.starts_with("unit") || fact == slow_fact ? 50 : 2000;
     }
-    device.calibration["memory_write_columns_gbps"] = write_columns_gbps;
     device.calibration.insert({{"kernel_ns", kernel_ns}, {"cache_bytes", 4e7}});
     RequireOk(writer_.AddDevice(device));
     static const std::vector<FamilyDefinition> kFamilies = Value(LoadBuiltInFamilies());
@@ -213,18 +216,45 @@ TEST_CASE("The bnorm model picks from calibration alone") {
   CHECK(std::abs(launches_ns["bnorm_apply"] / pick.modelled_ns - 2.0 / 3) < 0.03);
 }
 
-TEST_CASE("The bnorm model charges for writing parts of sectors") {
-  const Parameter narrow[] = {{"channel_block", 4}};
-  const Parameter wide[] = {{"channel_block", 32}};
-  const Problem large = Norm("--dir=FWD_I --tag=axb --flags=G mb64ic256ih64");
+TEST_CASE("The bnorm model charges for short runs, and for writing parts of sectors") {
   InventedGpu even(3000);
-  InventedGpu uneven(3000, 200);
-  CHECK(uneven.Pick(large, {.parameters = wide}).time_ns ==
-        even.Pick(large, {.parameters = wide}).time_ns);
-  const double tensor_bytes = large.ByteCount() / 2;
-  const double narrow_ns = uneven.Pick(large, {.parameters = narrow}).time_ns;
-  CHECK(narrow_ns > tensor_bytes / 200);
-  CHECK(even.Pick(large, {.parameters = narrow}).time_ns < tensor_bytes / 400);
+  // How many columns each run costs, where only that fact is slow.
+  const auto columns = [&](const std::string& slow_fact, const std::string& shape, int block) {
+    const Problem problem = Norm("--dir=FWD_I --tag=axb --flags=G " + shape);
+    const Parameter forced[] = {{"channel_block", static_cast<double>(block)}};
+    InventedGpu uneven(3000, slow_fact);
+    const Candidate pick = uneven.Pick(problem, {.parameters = forced});
+    const double extra_ns = pick.time_ns - even.Pick(problem, {.kernel = pick.kernel}).time_ns;
+    const double runs = problem.ByteCount() / 2 / (4 * block);
+    return std::round(extra_ns / runs / (16.0 / 50 - 16.0 / 2000));
+  };
+  CHECK(columns("memory_read_columns_gbps", "mb64ic256ih64", 32) == 1);
+  CHECK(columns("memory_write_columns_gbps", "mb64ic256ih64", 4) == 1);
+  CHECK(columns("memory_write_columns_gbps", "mb64ic256ih64", 32) == 0);
+  CHECK(columns("memory_write_columns_gbps", "mb64ic252ih64", 32) == 1);
+  CHECK(columns("cache_write_columns_gbps", "mb8ic256ih32", 4) == 1);
+  CHECK(columns("cache_write_columns_gbps", "mb64ic256ih64", 4) == 0);
+}
+
+TEST_CASE("A build and the families agree on which problems take sums") {
+  const std::string direction = GENERATE("FWD_I", "FWD_D", "BWD_D", "BWD_DW");
+  const std::string flags = GENERATE("CH", "G", "GC", "GH", "GR");
+  const Problem problem = Norm("--dir=" + direction + " --flags=" + flags + " mb8ic64ih8");
+  static const std::vector<FamilyDefinition> kFamilies = Value(LoadBuiltInFamilies());
+  const auto fused = std::find_if(kFamilies.begin(), kFamilies.end(), [](const auto& family) {
+    return family.spec.name == "bnorm_fused_abx";
+  });
+  const internal::Family family = Value(internal::CompileFamily(fused->spec));
+  CHECK(TakesSums(problem) ==
+        (family.program.EvaluateOne(family.FindValue("needs_sums")->node, {&problem}) != 0));
+}
+
+TEST_CASE("A build for any batch normalisation can reorder masks") {
+  const WeightedProblem wanted{Norm("ic8ih4")};
+  const std::vector<Target> targets = MakeTargets({&wanted, 1});
+  CHECK(std::any_of(targets.begin(), targets.end(), [](const Target& target) {
+    return target.is_reorder() && target.likes[0].traits().src_type == DataType::kU8;
+  }));
 }
 
 TEST_CASE("Samples correct the bnorm model") {
@@ -276,11 +306,18 @@ TEST_CASE("regtool calibrates a device, and runs bnorm without having timed it")
   const std::string registry = folder / "r.planreg";
   const std::string problem = "bnorm --tag=axb --flags=CHR mb4ic32ih9";
   const std::string kernel = "bnorm_split_axb_t256_c32_v4_u4_p2_k0_s0_f4";
+  // One that lacks facts is replaced, whatever its values.
+  DeviceInfo device = Value(ChooseDevice(testing::TestDevice())).info;
+  device.calibration = {{"kernel_ns", 1e9}};
+  Writer writer;
+  RequireOk(writer.AddDevice(device));
+  RequireOk(writer.Publish(registry));
   testing::RegtoolOutput({"build", "-o", registry, problem, "--calibration-only", "--device",
                           testing::TestDevice(), "--kernel", "bnorm_split_axb:passes=2",
                           "--explore", "0"});
   const Calibration calibration = Value(Registry::Open(registry)).devices()[0].calibration;
-  CHECK(calibration.size() == internal::kDeviceFactNames.size() - internal::kFirstCalibratedFact);
+  CHECK(calibration.size() == internal::kCalibratedFactCount);
+  CHECK(calibration.at("kernel_ns") < 1e9);
   CHECK(testing::RegtoolOutput({"dump", registry}).find("memory_read_gbps") != std::string::npos);
   const std::string explained =
       testing::RegtoolOutput({"query", registry, problem, "--explain", "--param", "passes=2"});
