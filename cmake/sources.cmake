@@ -1,7 +1,7 @@
-# Adds every C++ source in the given folders to a target, so that no central list needs editing.
+# Adds every C++ source under the given folders to a target, so that no central list needs editing.
 function(planreg_add_folders target)
   foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
     target_sources(${target} PRIVATE ${sources})
   endforeach()
 endfunction()

@@ -3,11 +3,6 @@ planreg_add_folders(planreg_writer fit write c)
 target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
-# Header-only. Its user links a oneDNN of their own.
-add_library(planreg_onednn INTERFACE)
-target_include_directories(planreg_onednn INTERFACE onednn/include)
-target_link_libraries(planreg_onednn INTERFACE planreg)
-
 if(PLANREG_BUILD_IMPORTER)
   file(GLOB_RECURSE family_files CONFIGURE_DEPENDS families/*.toml families/*.cl)
   set(embedded ${PROJECT_BINARY_DIR}/generated/embedded_families.cc)

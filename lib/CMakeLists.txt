@@ -11,7 +11,7 @@ target_include_directories(planreg_base PRIVATE include)
 target_link_libraries(planreg_base PRIVATE planreg_private)
 
 add_library(planreg STATIC $<TARGET_OBJECTS:planreg_base>)
-planreg_add_folders(planreg problem expr store select plan c)
+planreg_add_folders(planreg problem expr model store select plan api)
 target_include_directories(planreg PUBLIC include)
 target_compile_features(planreg PUBLIC cxx_std_20)
 # These let the column loops vectorise; none changes a result.
@@ -19,6 +19,11 @@ target_compile_options(planreg PRIVATE -fno-math-errno -fno-trapping-math -fopen
 # Otherwise GCC inlines no function that a shared library might export.
 target_compile_options(planreg PRIVATE -fno-semantic-interposition)
 target_link_libraries(planreg PRIVATE planreg_private)
+
+# Header-only. Its user links a oneDNN of their own.
+add_library(planreg_onednn INTERFACE)
+target_include_directories(planreg_onednn INTERFACE onednn/include)
+target_link_libraries(planreg_onednn INTERFACE planreg)
 
 if(PLANREG_BUILD_OPENCL)
   add_library(planreg_opencl STATIC)

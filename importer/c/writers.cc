@@ -1,4 +1,4 @@
-#include "lib/c/boundary.h"
+#include "lib/api/c/boundary.h"
 #include "planreg/planreg_writer.h"
 #include "planreg/writer.h"
 

@@ -8,7 +8,7 @@
 #include "importer/check/onednn.h"
 #include "importer/check/rounding.h"
 #include "lib/base/error.h"
-#include "lib/problem/batch_norm.h"
+#include "lib/problem/operations/batch_norm.h"
 
 namespace planreg::importer {
 namespace {

@@ -10,7 +10,7 @@
 #include "importer/fit/residual_fit.h"
 #include "importer/fit/residual_inputs.h"
 #include "importer/fit/sample_table.h"
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 namespace planreg::internal {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "importer/fit/linear_fit.h"
 #include "importer/fit/sample_table.h"
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 namespace planreg::internal {
 

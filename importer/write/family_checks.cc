@@ -6,8 +6,8 @@
 #include "importer/write/label.h"
 #include "lib/base/error.h"
 #include "lib/expr/compiler.h"
-#include "lib/problem/batch_norm.h"
 #include "lib/problem/normal.h"
+#include "lib/problem/operations/batch_norm.h"
 
 namespace planreg::internal {
 namespace {

@@ -11,11 +11,11 @@
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 #include "lib/expr/compiler.h"
-#include "lib/problem/batch_norm.h"
+#include "lib/model/residual.h"
+#include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/variables.h"
 #include "lib/problem/words.h"
 #include "lib/select/bridge.h"
-#include "lib/select/residual.h"
 
 namespace planreg::internal {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "lib/base/error.h"
-#include "lib/problem/batch_norm.h"
 #include "lib/problem/layout.h"
+#include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/trait_words.h"
 
 namespace planreg::internal {

@@ -3,9 +3,9 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/attributes.h"
-#include "lib/problem/batch_norm.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
+#include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/text.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"

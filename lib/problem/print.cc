@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "lib/problem/attributes.h"
-#include "lib/problem/batch_norm.h"
+#include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/text.h"
 
 namespace planreg {

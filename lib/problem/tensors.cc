@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "lib/problem/batch_norm.h"
+#include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "lib/model/residual.h"
 #include "lib/problem/variables.h"
-#include "lib/select/residual.h"
 
 namespace planreg::internal {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "lib/base/cpu.h"
 #include "lib/base/vectors.h"
-#include "lib/select/residual_steps.h"
+#include "lib/model/residual_steps.h"
 
 namespace planreg::internal {
 

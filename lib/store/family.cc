@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
+#include "lib/model/residual.h"
 #include "lib/problem/tensors.h"
-#include "lib/select/residual.h"
 
 namespace planreg::internal {
 namespace {

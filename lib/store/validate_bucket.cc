@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/model/residual.h"
 #include "lib/problem/tensors.h"
-#include "lib/select/residual.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::internal {

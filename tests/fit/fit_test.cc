@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "lib/base/random.h"
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 #include "tests/fit/synthetic.h"
 #include "tests/support/testing.h"
 

@@ -1,4 +1,4 @@
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 #include <algorithm>
 #include <array>

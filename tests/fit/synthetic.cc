@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "lib/base/random.h"
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 namespace planreg::testing {
 namespace {

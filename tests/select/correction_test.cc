@@ -1,5 +1,5 @@
+#include "lib/model/residual.h"
 #include "lib/select/bucket_index.h"
-#include "lib/select/residual.h"
 #include "tests/select/support.h"
 
 namespace planreg::testing {

@@ -1,7 +1,7 @@
 #include <array>
 #include <memory>
 
-#include "lib/c/boundary.h"
+#include "lib/api/c/boundary.h"
 
 namespace planreg::c {
 namespace {

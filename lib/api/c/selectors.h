@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lib/c/boundary.h"
+#include "lib/api/c/boundary.h"
 #include "planreg/selector.h"
 
 struct planreg_selector {

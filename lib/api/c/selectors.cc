@@ -1,5 +1,5 @@
 // Registries, selectors and selections.
-#include "lib/c/selectors.h"
+#include "lib/api/c/selectors.h"
 
 #include <algorithm>
 #include <memory>

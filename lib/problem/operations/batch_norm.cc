@@ -1,4 +1,4 @@
-#include "lib/problem/batch_norm.h"
+#include "lib/problem/operations/batch_norm.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,11 +1,11 @@
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "lib/base/cpu.h"
 #include "lib/base/error.h"
-#include "lib/select/residual_steps.h"
+#include "lib/model/residual_steps.h"
 
 namespace planreg::internal {
 namespace {

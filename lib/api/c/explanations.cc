@@ -1,7 +1,7 @@
 #include <deque>
 #include <memory>
 
-#include "lib/c/selectors.h"
+#include "lib/api/c/selectors.h"
 
 struct planreg_explanation {
   std::vector<planreg_kernel_explanation> kernels;

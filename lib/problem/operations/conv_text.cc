@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "lib/problem/conv.h"
 #include "lib/problem/descriptor.h"
+#include "lib/problem/operations/conv.h"
 
 namespace planreg::internal {
 namespace {

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "lib/base/vectors.h"
-#include "lib/select/residual.h"
+#include "lib/model/residual.h"
 
 namespace planreg::internal {
 

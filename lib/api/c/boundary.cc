@@ -1,4 +1,4 @@
-#include "lib/c/boundary.h"
+#include "lib/api/c/boundary.h"
 
 #include <new>
 #include <stdexcept>

@@ -1,5 +1,5 @@
 // Matmul: checks, normalisation and variables.
-#include "lib/problem/matmul.h"
+#include "lib/problem/operations/matmul.h"
 
 #include <algorithm>
 #include <cstring>

@@ -3,7 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/descriptor.h"
-#include "lib/problem/matmul.h"
+#include "lib/problem/operations/matmul.h"
 #include "lib/problem/words.h"
 
 namespace planreg::internal {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lib/c/selectors.h"
+#include "lib/api/c/selectors.h"
 #include "lib/plan/build_options.h"
 
 struct planreg_plan {

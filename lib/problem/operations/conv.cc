@@ -1,5 +1,5 @@
 // Convolution, deconvolution and inner product: checks, normalisation and variables.
-#include "lib/problem/conv.h"
+#include "lib/problem/operations/conv.h"
 
 #include <algorithm>
 #include <cstdlib>
