@@ -4,11 +4,11 @@ target_include_directories(planreg_writer PUBLIC include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_IMPORTER)
-  file(GLOB_RECURSE family_files CONFIGURE_DEPENDS families/*.toml families/*.cl)
+  file(GLOB_RECURSE family_files CONFIGURE_DEPENDS ../kernels/*.toml ../kernels/*.cl)
   set(embedded ${PROJECT_BINARY_DIR}/generated/embedded_families.cc)
   add_custom_command(
     OUTPUT ${embedded}
-    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/families -DOUTPUT=${embedded}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/kernels -DOUTPUT=${embedded}
             -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     DEPENDS ${family_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     VERBATIM)

@@ -6,11 +6,11 @@
 namespace planreg::importer {
 
 struct EmbeddedFile {
-  std::string_view path;  // Under importer/families.
+  std::string_view path;  // Under kernels/, without any folder below common/.
   std::string_view text;
 };
 
-// The built-in families' files, sorted by path. The build generates the definition.
+// The built-in families' files, in a fixed order. The build generates the definition.
 std::span<const EmbeddedFile> EmbeddedFiles();
 
 }  // namespace planreg::importer

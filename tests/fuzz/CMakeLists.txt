@@ -16,7 +16,7 @@ file(GLOB readers CONFIGURE_DEPENDS ${importer}/workload/*.cc ${importer}/family
 list(FILTER readers EXCLUDE REGEX "/(onnx_[a-z_]*|workload_file)\\.cc$")
 add_custom_command(
   OUTPUT embedded_families.cc
-  COMMAND ${CMAKE_COMMAND} -DFOLDER=${importer}/families -DOUTPUT=embedded_families.cc
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/kernels -DOUTPUT=embedded_families.cc
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   VERBATIM)
 add_library(planreg_fuzzed_readers STATIC ${readers} embedded_families.cc)

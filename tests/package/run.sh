@@ -163,7 +163,7 @@ use_fetch_content() {
   unset $(git rev-parse --local-env-vars)
   export GIT_CONFIG_GLOBAL=/dev/null
   mkdir repository
-  cp -R "$checkout"/{CMakeLists.txt,cmake,docs,importer,lib,schema,tests,tools} repository
+  cp -R "$checkout"/{CMakeLists.txt,cmake,docs,importer,kernels,lib,schema,tests,tools} repository
   git -C repository init --quiet --initial-branch=main
   git -C repository add --all
   git -C repository -c user.name=test -c user.email=test@example.invalid commit --quiet -m Copy
