@@ -1,6 +1,6 @@
 # Run with -P. Writes OUTPUT, a C++ source that holds every file under FOLDER.
 file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.toml ${FOLDER}/*.cl)
-set(source "#include \"importer/family/embedded.h\"\n\nnamespace planreg::importer {\n\n")
+set(source "#include \"importer/tuner/manifests/embedded.h\"\n\nnamespace planreg::importer {\n\n")
 string(APPEND source "std::span<const EmbeddedFile> EmbeddedFiles() {\n")
 string(APPEND source "  static constexpr EmbeddedFile kFiles[] = {\n")
 foreach(path IN LISTS files)

@@ -39,7 +39,7 @@ endif()
 
 set(planreg_headers_of_planreg ${PROJECT_SOURCE_DIR}/lib/include)
 set(planreg_headers_of_opencl ${PROJECT_SOURCE_DIR}/lib/opencl/include)
-set(planreg_headers_of_writer ${PROJECT_SOURCE_DIR}/importer/include)
+set(planreg_headers_of_writer ${PROJECT_SOURCE_DIR}/importer/writer/include)
 set(planreg_headers_of_onednn ${PROJECT_SOURCE_DIR}/lib/onednn/include)
 
 foreach(component IN LISTS planreg_components)

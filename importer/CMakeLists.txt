@@ -1,6 +1,6 @@
 add_library(planreg_writer STATIC)
-planreg_add_folders(planreg_writer fit write c)
-target_include_directories(planreg_writer PUBLIC include)
+planreg_add_folders(planreg_writer writer)
+target_include_directories(planreg_writer PUBLIC writer/include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_IMPORTER)
@@ -16,10 +16,10 @@ if(PLANREG_BUILD_IMPORTER)
 
   add_library(planreg_importer STATIC ${embedded})
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer workload family check bench search evaluate onednn)
+  planreg_add_folders(planreg_importer inspect readers operations tuner backends)
   target_link_libraries(
     planreg_importer
     PUBLIC planreg_writer planreg_opencl planreg_onednn planreg_private nlohmann_json::nlohmann_json
     PRIVATE DNNL::dnnl tomlplusplus::tomlplusplus ${CSV_LIBRARY})
-  planreg_use_onnx(planreg_importer workload/onnx_inference.cc workload/onnx_model.cc)
+  planreg_use_onnx(planreg_importer readers/onnx/onnx_inference.cc readers/onnx/onnx_model.cc)
 endif()

@@ -2,13 +2,13 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "importer/bench/devices.h"
-#include "importer/check/compare.h"
-#include "importer/check/reference.h"
-#include "importer/family/space.h"
-#include "importer/search/draw.h"
-#include "importer/search/targets.h"
-#include "importer/write/family_compiler.h"
+#include "importer/backends/opencl/devices.h"
+#include "importer/operations/compare.h"
+#include "importer/operations/draw.h"
+#include "importer/operations/reference.h"
+#include "importer/tuner/manifests/space.h"
+#include "importer/tuner/search/targets.h"
+#include "importer/writer/family_compiler.h"
 #include "lib/expr/device_facts.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"

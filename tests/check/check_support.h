@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "importer/check/host_tensor.h"
+#include "importer/operations/tensors/host_tensor.h"
 #include "lib/problem/normal.h"
 #include "planreg/problem.h"
 #include "tests/support/testing.h"

@@ -1,4 +1,4 @@
-#include "importer/check/compare.h"
+#include "importer/operations/compare.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,8 +7,8 @@
 #include <set>
 #include <string>
 
-#include "importer/check/reference.h"
-#include "importer/check/rounding.h"
+#include "importer/operations/reference.h"
+#include "importer/operations/tensors/rounding.h"
 #include "tests/check/check_support.h"
 
 namespace planreg::importer {

@@ -1,4 +1,4 @@
-#include "importer/search/draw.h"
+#include "importer/operations/draw.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "importer/check/products.h"
+#include "importer/operations/products.h"
 #include "lib/problem/tensors.h"
 #include "lib/problem/variables.h"
 #include "tests/check/check_support.h"

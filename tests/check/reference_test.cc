@@ -1,13 +1,13 @@
-#include "importer/check/reference.h"
+#include "importer/operations/reference.h"
 
 #include <algorithm>
 #include <cmath>
 #include <string>
 
-#include "importer/check/compare.h"
-#include "importer/check/products.h"
-#include "importer/check/rounding.h"
-#include "importer/search/draw.h"
+#include "importer/operations/compare.h"
+#include "importer/operations/draw.h"
+#include "importer/operations/products.h"
+#include "importer/operations/tensors/rounding.h"
 #include "tests/check/check_support.h"
 
 namespace planreg::importer {

@@ -1,12 +1,12 @@
-#include "importer/check/storage.h"
+#include "importer/operations/tensors/storage.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 
-#include "importer/check/npy.h"
-#include "importer/check/rounding.h"
+#include "importer/operations/tensors/npy.h"
+#include "importer/operations/tensors/rounding.h"
 #include "tests/check/check_support.h"
 
 namespace planreg::importer {

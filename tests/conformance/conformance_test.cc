@@ -12,10 +12,10 @@
 #include <iostream>
 #include <set>
 
-#include "importer/bench/checker.h"
-#include "importer/family/space.h"
-#include "importer/search/draw.h"
-#include "importer/search/neighbours.h"
+#include "importer/backends/opencl/checker.h"
+#include "importer/operations/draw.h"
+#include "importer/tuner/manifests/space.h"
+#include "importer/tuner/search/neighbours.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/trait_words.h"
 #include "tests/support/device.h"

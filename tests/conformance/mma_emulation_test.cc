@@ -1,7 +1,7 @@
 // Runs the tensor-core families on any device, with mma_emulation.cl in place of their PTX. Each
 // case costs a slow compilation, so there is about one for each way of laying out operands.
-#include "importer/bench/checker.h"
-#include "importer/family/space.h"
+#include "importer/backends/opencl/checker.h"
+#include "importer/tuner/manifests/space.h"
 #include "tests/support/device.h"
 #include "tests/support/testing.h"
 

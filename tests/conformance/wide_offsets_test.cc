@@ -5,8 +5,8 @@
 #include <bit>
 #include <map>
 
-#include "importer/bench/device_queue.h"
-#include "importer/family/space.h"
+#include "importer/backends/opencl/device_queue.h"
+#include "importer/tuner/manifests/space.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
 #include "tests/support/device.h"

@@ -1,4 +1,4 @@
-#include "importer/fit/fit.h"
+#include "importer/writer/fit/fit.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
-#include "importer/fit/least_squares.h"
+#include "importer/writer/fit/least_squares.h"
 
 #include <cmath>
 #include <vector>
 
-#include "importer/fit/onednn_formula.h"
+#include "importer/writer/fit/onednn_formula.h"
 #include "lib/base/random.h"
 #include "tests/support/testing.h"
 

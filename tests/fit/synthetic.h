@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "importer/fit/fit.h"
+#include "importer/writer/fit/fit.h"
 
 namespace planreg::testing {
 

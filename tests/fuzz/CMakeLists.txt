@@ -11,8 +11,8 @@ endif()
 
 # Of the importer, only the readers of text: the rest would double the time of the build.
 set(importer ${PROJECT_SOURCE_DIR}/importer)
-file(GLOB readers CONFIGURE_DEPENDS ${importer}/workload/*.cc ${importer}/family/*.cc
-     ${importer}/onednn/plan_*.cc)
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${importer}/readers/*.cc
+     ${importer}/tuner/manifests/*.cc)
 list(FILTER readers EXCLUDE REGEX "/(onnx_[a-z_]*|workload_file)\\.cc$")
 add_custom_command(
   OUTPUT embedded_families.cc

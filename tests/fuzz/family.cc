@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "importer/family/space.h"
+#include "importer/tuner/manifests/space.h"
 #include "lib/expr/columns.h"
 #include "lib/expr/compiler.h"
 #include "lib/problem/normal.h"

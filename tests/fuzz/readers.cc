@@ -4,10 +4,10 @@
 #include <cmath>
 #include <sstream>
 
-#include "importer/onednn/plan_registry.h"
-#include "importer/workload/batch_file.h"
-#include "importer/workload/log_reader.h"
-#include "importer/workload/timing_table.h"
+#include "importer/readers/benchdnn/batch_file.h"
+#include "importer/readers/logs/log_reader.h"
+#include "importer/readers/onednn_plans/plan_registry.h"
+#include "importer/readers/timings/timing_table.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/targets.h"
 

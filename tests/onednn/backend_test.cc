@@ -1,8 +1,8 @@
-#include "importer/onednn/backend.h"
+#include "importer/backends/onednn/backend.h"
 
-#include "importer/check/reference.h"
-#include "importer/onednn/backend_engine.h"
-#include "importer/onednn/backend_run.h"
+#include "importer/backends/onednn/backend_engine.h"
+#include "importer/backends/onednn/backend_run.h"
+#include "importer/operations/reference.h"
 #include "tests/support/process.h"
 
 namespace planreg::testing {

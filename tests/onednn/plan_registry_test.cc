@@ -1,4 +1,4 @@
-#include "importer/onednn/plan_registry.h"
+#include "importer/readers/onednn_plans/plan_registry.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include <future>
 
-#include "importer/bench/devices.h"
+#include "importer/backends/opencl/devices.h"
 #include "lib/opencl/handles.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"

@@ -1,7 +1,7 @@
 // `regtool report`, and the other outputs that hold users' names.
 #include <fmt/core.h>
 
-#include "importer/evaluate/true_times.h"
+#include "importer/tuner/scoring/true_times.h"
 #include "planreg/writer.h"
 #include "tests/support/process.h"
 

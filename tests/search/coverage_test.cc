@@ -1,5 +1,5 @@
-#include "importer/family/space.h"
-#include "importer/workload/workload.h"
+#include "importer/readers/workload.h"
+#include "importer/tuner/manifests/space.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
 #include "tests/support/testing.h"

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "importer/family/space.h"
+#include "importer/tuner/manifests/space.h"
 #include "tests/support/testing.h"
 
 namespace planreg::importer {

@@ -8,8 +8,8 @@
 #include <sstream>
 #include <thread>
 
-#include "importer/search/bucket_search.h"
-#include "importer/search/build.h"
+#include "importer/tuner/search/bucket_search.h"
+#include "importer/tuner/search/build.h"
 #include "lib/base/random.h"
 #include "lib/store/snapshot.h"
 #include "planreg/selector.h"

@@ -1,4 +1,4 @@
-#include "importer/bench/timer.h"
+#include "importer/backends/opencl/timer.h"
 
 #include "tests/support/testing.h"
 

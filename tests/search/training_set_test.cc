@@ -1,9 +1,9 @@
-#include "importer/search/training_set.h"
+#include "importer/tuner/search/training_set.h"
 
 #include <map>
 #include <set>
 
-#include "importer/family/space.h"
+#include "importer/tuner/manifests/space.h"
 #include "tests/support/testing.h"
 
 namespace planreg::importer {

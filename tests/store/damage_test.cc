@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "importer/write/document.h"
+#include "importer/writer/document.h"
 #include "tests/select/support.h"
 
 namespace planreg::testing {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "importer/workload/line_reader.h"
+#include "importer/readers/text/line_reader.h"
 #include "tests/support/process.h"
 #include "tests/workload/workload_checks.h"
 

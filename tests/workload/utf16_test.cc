@@ -1,4 +1,4 @@
-#include "importer/workload/timing_table.h"
+#include "importer/readers/timings/timing_table.h"
 #include "tests/workload/workload_checks.h"
 
 namespace planreg::testing {

@@ -1,4 +1,4 @@
-#include "importer/workload/workload.h"
+#include "importer/readers/workload.h"
 
 #include <string>
 #include <vector>

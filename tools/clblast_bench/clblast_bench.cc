@@ -1,5 +1,5 @@
 // Times CLBlast's f32 matrix product for tools/bench/peers.py, and prints a JSON object a line.
-#include "importer/bench/timer.h"
+#include "importer/backends/opencl/timer.h"
 
 // After the project's headers, which choose the OpenCL version.
 #include <clblast.h>

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <deque>
 
-#include "importer/onednn/backend_engine.h"
-#include "importer/onednn/backend_run.h"
-#include "importer/workload/workload.h"
+#include "importer/backends/onednn/backend_engine.h"
+#include "importer/backends/onednn/backend_run.h"
+#include "importer/readers/workload.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {

@@ -1,4 +1,4 @@
-#include "importer/search/build.h"
+#include "importer/tuner/search/build.h"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,8 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/onednn/backend.h"
-#include "importer/onednn/backend_engine.h"
+#include "importer/backends/onednn/backend.h"
+#include "importer/backends/onednn/backend_engine.h"
 #include "tools/regtool/device_arguments.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/problem_arguments.h"

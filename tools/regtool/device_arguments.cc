@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "importer/bench/device_queue.h"
+#include "importer/backends/opencl/device_queue.h"
 #include "tools/regtool/output.h"
 #include "tools/regtool/quantities.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "importer/bench/lab.h"
-#include "importer/bench/progress.h"
+#include "importer/tuner/workers/lab.h"
+#include "importer/tuner/workers/progress.h"
 #include "tools/regtool/command.h"
 
 namespace planreg::regtool {

@@ -1,4 +1,4 @@
-#include "importer/bench/devices.h"
+#include "importer/backends/opencl/devices.h"
 
 #include <memory>
 #include <nlohmann/json.hpp>

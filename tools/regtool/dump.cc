@@ -6,8 +6,8 @@
 #include <memory>
 #include <set>
 
-#include "importer/onednn/plan_registry.h"
-#include "importer/write/document.h"
+#include "importer/readers/onednn_plans/plan_registry.h"
+#include "importer/writer/document.h"
 #include "lib/base/error.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"

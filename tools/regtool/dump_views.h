@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "importer/write/contents.h"
+#include "importer/writer/contents.h"
 
 namespace planreg::regtool {
 

@@ -2,7 +2,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/evaluate/device_times.h"
+#include "importer/tuner/scoring/device_times.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
 #include "tools/regtool/device_arguments.h"

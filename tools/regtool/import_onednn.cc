@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "importer/onednn/plan_registry.h"
+#include "importer/readers/onednn_plans/plan_registry.h"
 #include "lib/base/error.h"
 #include "tools/regtool/command.h"
 #include "tools/regtool/output.h"

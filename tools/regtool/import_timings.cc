@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "importer/workload/timing_table.h"
+#include "importer/readers/timings/timing_table.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/variables.h"

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "importer/workload/text_file.h"
+#include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 #include "tools/regtool/output.h"

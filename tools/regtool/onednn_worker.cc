@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "importer/onednn/backend.h"
+#include "importer/backends/onednn/backend.h"
 #include "tools/regtool/command.h"
 
 namespace planreg::regtool {

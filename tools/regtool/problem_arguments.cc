@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "importer/workload/workload_file.h"
+#include "importer/readers/workload_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 #include "lib/store/snapshot.h"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "importer/workload/workload.h"
+#include "importer/readers/workload.h"
 #include "planreg/registry.h"
 #include "tools/regtool/command.h"
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/bench/devices.h"
+#include "importer/backends/opencl/devices.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/store/format.h"

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <set>
 
-#include "importer/bench/devices.h"
+#include "importer/backends/opencl/devices.h"
 #include "lib/base/error.h"
 #include "tools/regtool/lock_file.h"
 #include "tools/regtool/output.h"

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "importer/write/contents.h"
-#include "importer/write/output_file.h"
+#include "importer/writer/contents.h"
+#include "importer/writer/output_file.h"
 #include "lib/base/file.h"
 #include "planreg/registry.h"
 #include "planreg/writer.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "importer/evaluate/overview.h"
+#include "importer/inspect/overview.h"
 #include "tools/regtool/chart.h"
 
 namespace planreg::regtool {

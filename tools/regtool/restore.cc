@@ -1,7 +1,7 @@
 #include <memory>
 
-#include "importer/workload/utf16.h"
-#include "importer/write/document.h"
+#include "importer/readers/text/utf16.h"
+#include "importer/writer/document.h"
 #include "lib/base/error.h"
 #include "tools/regtool/command.h"
 #include "tools/regtool/document_json.h"

@@ -4,9 +4,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/bench/checker.h"
-#include "importer/bench/timer.h"
-#include "importer/check/npy.h"
+#include "importer/backends/opencl/checker.h"
+#include "importer/backends/opencl/timer.h"
+#include "importer/operations/tensors/npy.h"
 #include "lib/store/snapshot.h"
 #include "tools/regtool/device_arguments.h"
 #include "tools/regtool/plan_output.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importer/evaluate/score.h"
+#include "importer/tuner/scoring/score.h"
 #include "tools/regtool/output.h"
 
 namespace planreg::regtool {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importer/evaluate/true_times.h"
+#include "importer/tuner/scoring/true_times.h"
 
 namespace planreg::regtool {
 

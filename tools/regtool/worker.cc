@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "importer/bench/job.h"
+#include "importer/tuner/workers/job.h"
 #include "tools/regtool/command.h"
 
 namespace planreg::regtool {

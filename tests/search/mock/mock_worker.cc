@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include "importer/bench/job.h"
+#include "importer/tuner/workers/job.h"
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/base/random.h"

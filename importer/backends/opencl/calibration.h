@@ -1,0 +1,12 @@
+#pragma once
+
+#include "importer/backends/opencl/device_queue.h"
+#include "importer/backends/opencl/timer.h"
+#include "planreg/device.h"
+
+namespace planreg::importer {
+
+// Measures the calibrated facts that analytic models read; docs/bnorm.md gives the method.
+Result<Calibration> CalibrateDevice(DeviceQueue* queue, Timer* timer);
+
+}  // namespace planreg::importer

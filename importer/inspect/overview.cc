@@ -1,0 +1,167 @@
+#include "importer/inspect/overview.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "lib/base/error.h"
+#include "lib/store/format.h"
+
+namespace planreg::importer {
+namespace {
+
+bool IsUsableTime(double time_ns) { return time_ns > 0 && std::isfinite(time_ns); }
+
+TimedProblem FastestOf(const TrueTimes& truth) {
+  TimedProblem fastest{&truth.problem};
+  for (const auto& [kernel, time_ns] : truth.times_ns) {
+    if (fastest.kernel.empty() || time_ns < fastest.time_ns) {
+      fastest.kernel = kernel;
+      fastest.runner_up_ns = std::exchange(fastest.time_ns, time_ns);
+    } else if (fastest.runner_up_ns == 0 || time_ns < fastest.runner_up_ns) {
+      fastest.runner_up_ns = time_ns;
+    }
+  }
+  return fastest;
+}
+
+BucketOverview ReadSamplesOf(const internal::DraftBucket& stored) {
+  BucketOverview bucket{internal::Describe(internal::RequirementsOf(stored.name)), &stored};
+  std::map<internal::Hash128, decltype(TrueTimes::times_ns)> times;
+  double error_sum = 0, error_samples = 0;
+  for (const auto& [name, kernel] : stored.kernels) {
+    if (kernel.descriptor.state == schema::State::Rejected) continue;
+    for (const auto& [key, sample] : kernel.samples) times[key].emplace(name, sample.time_ns);
+    const schema::ModelT* model = kernel.descriptor.model.get();
+    if (!model || model->held_out_error < 0) continue;
+    error_sum += double{model->held_out_error} * model->samples;
+    error_samples += model->samples;
+  }
+  if (error_samples > 0) bucket.held_out_error = error_sum / error_samples;
+  for (auto& [key, times_ns] : times)
+    bucket.samples.push_back({stored.problems.at(key).problem, 1, std::move(times_ns)});
+  for (const TrueTimes& truth : bucket.samples) bucket.fastest.push_back(FastestOf(truth));
+  return bucket;
+}
+
+class OverviewMaker {
+ public:
+  OverviewMaker(const OverviewInputs& inputs, const DeviceInfo& device) : inputs_(inputs) {
+    overview_.device = &device;
+    for (const auto& [id, stored] : inputs.contents.buckets) {
+      if (stored.name.device == device.name) overview_.buckets.push_back(ReadSamplesOf(stored));
+    }
+    std::stable_sort(
+        overview_.buckets.begin(), overview_.buckets.end(),
+        [](const auto& a, const auto& b) { return a.samples.size() > b.samples.size(); });
+    for (BucketOverview& bucket : overview_.buckets) by_name_[bucket.name] = &bucket;
+  }
+
+  Result<Overview> Make() && {
+    PLANREG_TRY(JudgeModels());
+    PLANREG_TRY(AnswerWorkload());
+    return std::move(overview_);
+  }
+
+ private:
+  BucketOverview* FindBucket(const Problem& problem) {
+    const auto found = by_name_.find(internal::Describe(internal::RequirementsOf(problem)));
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+  Status JudgeModels() {
+    // The true times are device times, so the host's share of a launch must not sway the picks.
+    PLANREG_ASSIGN(
+        const Selector selector,
+        Selector::Create(inputs_.registry,
+                         {.device = *overview_.device, .price_launches = false, .cache_bytes = 0}));
+    std::vector<TrueTimes> contests;
+    const auto judge = [&](std::span<const TrueTimes> truths) {
+      for (const TrueTimes& truth : truths) {
+        Predict(selector, truth);
+        if (truth.times_ns.size() > 1) contests.push_back(truth);
+      }
+    };
+    judge(inputs_.truths);
+    for (const BucketOverview& bucket : overview_.buckets) {
+      if (inputs_.truths.empty()) judge(bucket.samples);
+    }
+    if (contests.empty()) return {};
+    PLANREG_ASSIGN(overview_.scorecard,
+                   ScorePicks({&inputs_.registry, 1}, selector, {.model_only = true}, contests));
+    return {};
+  }
+
+  void Predict(const Selector& selector, const TrueTimes& truth) {
+    BucketOverview* bucket = FindBucket(truth.problem);
+    if (!bucket) return;
+    const size_t before = bucket->predictions.size();
+    for (const auto& [kernel, time_ns] : truth.times_ns) {
+      // Far down a ranking, times are raised to keep its order. A forced kernel has its own.
+      Candidate forced;
+      const Selection selection =
+          selector.Select(truth.problem, {&forced, 1}, {.model_only = true, .kernel = kernel});
+      if (selection.ok() && !selection.ignored.kernel && IsUsableTime(forced.time_ns))
+        bucket->predictions.push_back({&truth.problem, kernel, time_ns, forced.time_ns});
+    }
+    if (bucket->predictions.size() == before) return;
+    ++overview_.judged_problems;
+    const internal::Hash128 key = internal::KeyOf(truth.problem);
+    overview_.seen_problems +=
+        std::any_of(bucket->stored->kernels.begin(), bucket->stored->kernels.end(),
+                    [&](const auto& kernel) { return kernel.second.samples.contains(key); });
+  }
+
+  // As `regtool query` answers it.
+  Status AnswerWorkload() {
+    PLANREG_ASSIGN(const Selector selector,
+                   Selector::Create(inputs_.registry, {.device = *overview_.device}));
+    std::map<internal::Hash128, int64_t> counts;
+    for (const WorkloadEntry& entry : inputs_.workload)
+      counts[internal::KeyOf(entry.problem)] += entry.count;
+    for (const WorkloadEntry& entry : inputs_.workload) {
+      const auto count = counts.extract(internal::KeyOf(entry.problem));
+      if (!count) continue;
+      Candidate best[2];
+      const Selection selection = selector.Select(entry.problem, best);
+      if (selection.ok() && IsUsableTime(best[0].time_ns)) {
+        const bool has_rival = selection.count > 1 && IsUsableTime(best[1].time_ns);
+        FindBucket(entry.problem)
+            ->layers.push_back({&entry.problem, std::string(best[0].kernel), best[0].time_ns,
+                                best[0].source, has_rival ? best[1].time_ns : 0, entry.name,
+                                count.mapped()});
+        continue;
+      }
+      UnansweredLayer& layer = overview_.unanswered.emplace_back(UnansweredLayer{&entry});
+      if (overview_.unanswered.size() > kExplainedLayers) continue;
+      layer.reason = selection.ok() ? fmt::format("{} fits, but has no timings", best[0].kernel)
+                                    : selector.Explain(entry.problem).reason;
+    }
+    return {};
+  }
+
+  const OverviewInputs& inputs_;
+  Overview overview_;
+  std::map<std::string, BucketOverview*> by_name_;
+};
+
+}  // namespace
+
+Result<Overview> MakeOverview(const OverviewInputs& inputs, const DeviceInfo& device) {
+  return OverviewMaker(inputs, device).Make();
+}
+
+std::optional<ErrorSummary> SummariseErrors(std::span<const JudgedPrediction> predictions) {
+  if (predictions.empty()) return std::nullopt;
+  std::vector<double> errors;
+  for (const JudgedPrediction& prediction : predictions)
+    errors.push_back(std::abs(prediction.error()));
+  std::sort(errors.begin(), errors.end());
+  const size_t size = errors.size();
+  return ErrorSummary{
+      .mean = std::accumulate(errors.begin(), errors.end(), 0.0) / static_cast<double>(size),
+      .median = std::midpoint(errors[(size - 1) / 2], errors[size / 2]),
+      .ninetieth_percentile = errors[size - 1 - (size - 1) / 10]};
+}
+
+}  // namespace planreg::importer

@@ -1,0 +1,85 @@
+// The figures behind `regtool report`, for one device. docs/report.md defines them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "importer/readers/workload.h"
+#include "importer/tuner/scoring/score.h"
+#include "importer/writer/contents.h"
+
+namespace planreg::importer {
+
+struct JudgedPrediction {
+  const Problem* problem = nullptr;
+  std::string_view kernel;
+  double measured_ns = 0;
+  double predicted_ns = 0;
+
+  double error() const { return predicted_ns / measured_ns - 1; }
+};
+
+// A problem with one kernel's time on it.
+struct TimedProblem {
+  const Problem* problem = nullptr;
+  std::string kernel;
+  double time_ns = 0;
+  Source source = Source::kMeasured;
+  double runner_up_ns = 0;  // 0 if no other kernel has a time.
+  std::string_view name;    // These two are a workload's.
+  int64_t count = 1;
+
+  double total_ns() const { return time_ns * static_cast<double>(count); }
+};
+
+struct UnansweredLayer {
+  const WorkloadEntry* entry = nullptr;
+  std::string reason;  // Only the first few have one.
+};
+
+struct BucketOverview {
+  std::string name;
+  const internal::DraftBucket* stored = nullptr;
+  std::optional<double> held_out_error;  // As the fit recorded it, over all the bucket's samples.
+  std::vector<TrueTimes> samples;        // Without those of rejected kernels.
+  std::vector<TimedProblem> fastest;     // For each of the samples.
+  std::vector<JudgedPrediction> predictions;  // For the true times.
+  std::vector<TimedProblem> layers;           // The workload's distinct problems, with their picks.
+};
+
+// It points into itself and into its inputs, so it may be moved but not copied.
+struct Overview {
+  Overview() = default;
+  Overview(Overview&&) = default;
+
+  const DeviceInfo* device = nullptr;
+  std::vector<BucketOverview> buckets;  // Those with most samples first.
+  std::vector<UnansweredLayer> unanswered;
+  // The models' picks, on the problems that have true times for two kernels or more.
+  Scorecard scorecard;
+  size_t judged_problems = 0;  // Those with a prediction,
+  size_t seen_problems = 0;    // and of these, those that the registry has samples of.
+};
+
+struct OverviewInputs {
+  const Registry& registry;
+  const internal::Contents& contents;
+  std::span<const WorkloadEntry> workload;
+  std::span<const TrueTimes> truths;  // If empty, the registry's own samples are the true times.
+};
+
+inline constexpr size_t kExplainedLayers = 5;
+
+Result<Overview> MakeOverview(const OverviewInputs& inputs, const DeviceInfo& device);
+
+struct ErrorSummary {
+  double mean = 0;  // These are of |predicted / measured - 1|.
+  double median = 0;
+  double ninetieth_percentile = 0;
+};
+
+std::optional<ErrorSummary> SummariseErrors(std::span<const JudgedPrediction> predictions);
+
+}  // namespace planreg::importer

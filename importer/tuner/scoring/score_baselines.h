@@ -1,0 +1,42 @@
+// Two simpler ways to rank a bucket's kernels, fitted to a registry's samples alone.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "importer/writer/contents.h"
+#include "importer/writer/fit/onednn_formula.h"
+
+namespace planreg::importer {
+
+class Baselines {
+ public:
+  explicit Baselines(const DeviceInfo& device) : device_(internal::FactsOf(device)) {}
+
+  // Keeps references into the bucket. A kernel that is known already stays as it is.
+  void Learn(const internal::DraftBucket& bucket);
+
+  // The same for every problem, and lower for a kernel that was nearer the best on average.
+  std::optional<double> FixedOrderCost(std::string_view kernel) const;
+  // Nothing for a kernel whose family has no tiled cost model.
+  std::optional<double> OneDnnTimeNs(std::string_view kernel, const Problem& problem) const;
+
+ private:
+  struct Entry {
+    const internal::Family* family = nullptr;
+    const schema::DescriptorT* descriptor = nullptr;
+    double mean_log_loss = 0;
+    std::vector<uint16_t> roots;  // Steps and groups; empty without a formula.
+    std::vector<uint16_t> slice;
+    internal::OneDnnFormula formula;
+  };
+
+  internal::OneDnnSample StepsAndWaves(const Entry& entry, const Problem& problem) const;
+  void FitFormula(const internal::DraftBucket& bucket, const internal::DraftKernel& kernel,
+                  Entry* entry) const;
+
+  internal::DeviceFacts device_;
+  internal::ByName<Entry> entries_;
+};
+
+}  // namespace planreg::importer

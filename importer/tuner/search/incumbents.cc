@@ -1,0 +1,59 @@
+#include "importer/tuner/search/incumbents.h"
+
+#include <algorithm>
+
+#include "lib/problem/normal.h"
+
+namespace planreg::importer {
+namespace {
+
+// The margin is the larger spread of the two timings, within these bounds.
+constexpr double kLeastMargin = 0.02;
+constexpr double kMostMargin = 0.2;
+
+bool IsClearlyFaster(const Outcome& challenger, const Outcome& incumbent) {
+  const double margin =
+      std::clamp(std::max(challenger.spread, incumbent.spread), kLeastMargin, kMostMargin);
+  return challenger.time_ns * (1 + margin) < incumbent.time_ns;
+}
+
+}  // namespace
+
+void Incumbents::Add(const internal::StoredBucket& bucket,
+                     std::span<const Problem> sampled_problems) {
+  for (const schema::Sample& sample : internal::Span(bucket.samples->samples())) {
+    if (bucket.samples->is_exact()->Get(sample.problem()) == 0) continue;
+    const std::pair entry(sample.time_ns(), bucket.samples->kernels()->Get(sample.kernel())->str());
+    auto& winner = winners_.try_emplace(internal::KeyOf(sampled_problems[sample.problem()]), entry)
+                       .first->second;
+    winner = std::min(winner, entry);
+  }
+}
+
+void Incumbents::Defend(std::span<const Problem> problems, Roster* roster) const {
+  std::deque<RosterKernel>& kernels = roster->kernels();
+  for (const Problem& problem : problems) {
+    const internal::Hash128 key = internal::KeyOf(problem);
+    const auto winner = winners_.find(key);
+    if (winner == winners_.end()) continue;
+    const auto incumbent = std::find_if(kernels.begin(), kernels.end(), [&](const auto& kernel) {
+      return kernel.name == winner->second.second && !kernel.is_rejected && kernel.TimeOn(problem);
+    });
+    if (incumbent == kernels.end()) continue;
+    const Outcome& standing = incumbent->findings[key].outcome;
+    std::vector<RosterKernel*> challengers;
+    bool is_beaten = false;
+    for (RosterKernel& kernel : kernels) {
+      const std::optional<double> time_ns = kernel.TimeOn(problem);
+      if (&kernel == &*incumbent || kernel.is_rejected || !time_ns || *time_ns > standing.time_ns)
+        continue;
+      challengers.push_back(&kernel);
+      is_beaten |= IsClearlyFaster(kernel.findings[key].outcome, standing);
+    }
+    for (RosterKernel* challenger : challengers) {
+      if (!is_beaten) challenger->findings.erase(key);
+    }
+  }
+}
+
+}  // namespace planreg::importer

@@ -1,0 +1,26 @@
+// A rebuild replaces a problem's measured winner only with a kernel that beats it beyond the noise,
+// so that an engine's picks, and with them its outputs, do not change for nothing.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+
+#include "importer/tuner/search/roster.h"
+#include "lib/store/snapshot.h"
+
+namespace planreg::importer {
+
+class Incumbents {
+ public:
+  // Notes the winners in a bucket of the previous registry.
+  void Add(const internal::StoredBucket& bucket, std::span<const Problem> sampled_problems);
+
+  // Drops the timings that are lower than the winner's, unless one of them is clearly so.
+  void Defend(std::span<const Problem> problems, Roster* roster) const;
+
+ private:
+  std::map<internal::Hash128, std::pair<float, std::string>> winners_;  // Time and name.
+};
+
+}  // namespace planreg::importer

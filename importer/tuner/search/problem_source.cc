@@ -1,0 +1,54 @@
+#include "importer/tuner/search/problem_source.h"
+
+namespace planreg::importer {
+
+const Problem& ProblemSource::Entry(const Problem& like, size_t index, bool is_ragged) {
+  auto found = streams_.find({&like, is_ragged});
+  if (found == streams_.end()) {
+    found =
+        streams_
+            .emplace(std::pair(&like, is_ragged), Stream{internal::Random(2 * seed_ + is_ragged)})
+            .first;
+  }
+  auto& [random, problems] = found->second;
+  while (problems.size() <= index) {
+    problems.push_back(!family_->dimension_ranges.empty() ? DrawCustom(like, is_ragged, &random)
+                       : is_ragged                        ? DrawRagged(like, &random)
+                                                          : DrawRealistic(like, limits_, &random));
+  }
+  return problems[index];
+}
+
+Problem ProblemSource::DrawCustom(const Problem& like, bool is_ragged,
+                                  internal::Random* random) const {
+  constexpr double kMaxRaggedElements = 1 << 18;
+  const double max_product = is_ragged ? kMaxRaggedElements : limits_.max_bytes / 8;
+  std::vector<Dimension> dimensions;
+  double product = 1;
+  for (size_t i = 0; i < family_->dimension_ranges.size(); ++i) {
+    const auto [low, high] = family_->dimension_ranges[i];
+    int64_t size = random->LogUniform(low, high);
+    // Real sizes are often round, and so are the reqs of fast kernels.
+    const int64_t multiple = random->OneOf<int64_t>({1, 1, 4, 8, 32, 64});
+    if (const int64_t round = (size + multiple - 1) / multiple * multiple; round <= high)
+      size = round;
+    dimensions.push_back({family_->spec.dimensions[i], size});
+    product *= static_cast<double>(size);
+  }
+  for (int attempt = 0; product > max_product && attempt < 1000; ++attempt) {
+    const size_t i = random->Between(0, std::ssize(dimensions) - 1);
+    const int64_t smaller = std::max(dimensions[i].size / 2, family_->dimension_ranges[i].low);
+    product *= static_cast<double>(smaller) / static_cast<double>(dimensions[i].size);
+    dimensions[i].size = smaller;
+  }
+  const Result<Problem> problem = Problem::Custom(like.operation(), dimensions, like.traits());
+  return problem.ok() ? *problem : like;
+}
+
+DrawLimits LimitsFor(const DeviceInfo& device, uint64_t memory_bytes) {
+  const auto units = static_cast<double>(device.compute_units);
+  return {units * (device.is_gpu ? 3e8 : 1.5e7),
+          std::min(units * 4e6, static_cast<double>(memory_bytes) / 64)};
+}
+
+}  // namespace planreg::importer

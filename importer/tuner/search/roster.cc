@@ -1,0 +1,107 @@
+#include "importer/tuner/search/roster.h"
+
+#include <cstdio>
+
+#include "importer/writer/family_compiler.h"
+#include "lib/base/error.h"
+#include "lib/problem/normal.h"
+
+namespace planreg::importer {
+
+std::optional<double> RosterKernel::TimeOn(const Problem& problem) const {
+  const auto found = findings.find(internal::KeyOf(problem));
+  if (found == findings.end() || !found->second.outcome.succeeded()) return std::nullopt;
+  return found->second.outcome.time_ns;
+}
+
+Roster::Roster(DeviceInfo device, const Problem& like, std::string draft_prefix)
+    : device_(std::move(device)), like_(like), draft_prefix_(std::move(draft_prefix)) {}
+
+Result<RosterKernel*> Roster::Add(const FamilyDefinition& family, const ParameterValues& values) {
+  if (!revisions_.contains(&family)) {
+    PLANREG_TRY(draft_.AddDevice(device_));
+    PLANREG_ASSIGN(revisions_[&family], draft_.AddFamily(family.spec));
+  }
+  const Result<std::string> name =
+      draft_.AddDescriptor(device_.name, like_, family.spec.name, values);
+  if (name.status().code() == StatusCode::kNothingFits) return nullptr;
+  if (!name.ok()) return internal::At(family.origin, name.status());
+  RosterKernel*& kernel = by_name_[*name];
+  if (!kernel)
+    kernel = &kernels_.emplace_back(RosterKernel{&family, values, *name, revisions_[&family]});
+  return kernel;
+}
+
+bool Roster::IsExactOnly(const FamilyDefinition& family, const ParameterValues& values) {
+  if (!compiled_.contains(&family)) compiled_[&family] = *internal::CompileFamily(family.spec);
+  const internal::Family& compiled = compiled_[&family];
+  const std::vector<double> parameters(values.begin(), values.end());
+  return internal::Holds(
+      compiled.program.EvaluateOne(compiled.record.exact_only, {.parameters = parameters}));
+}
+
+Status Roster::WriteFinding(const RosterKernel& kernel, const RosterKernel::Finding& finding,
+                            Writer* writer) const {
+  const Outcome& outcome = finding.outcome;
+  if (outcome.failure) {
+    return writer->AddFailure(device_.name, kernel.name, *finding.problem, *outcome.failure,
+                              outcome.message);
+  }
+  return writer->AddTiming(device_.name, kernel.name, *finding.problem,
+                           {outcome.time_ns, outcome.spread, finding.is_exact});
+}
+
+Status Roster::Record(RosterKernel* kernel, const Problem& problem, const Outcome& outcome,
+                      bool is_exact) {
+  if (outcome.is_unknown || (outcome.succeeded() && outcome.time_ns == 0) || kernel->is_rejected)
+    return {};
+  const internal::Hash128 key = internal::KeyOf(problem);
+  kernel->is_rejected = outcome.failure && outcome.failure != Failure::kCutShort;
+  if (outcome.succeeded()) best_ns_[key] = std::min(BestTimeOn(problem), outcome.time_ns);
+  return WriteFinding(*kernel, kernel->findings[key] = {&problem, outcome, is_exact}, &draft_);
+}
+
+double Roster::BestTimeOn(const Problem& problem) const {
+  const auto found = best_ns_.find(internal::KeyOf(problem));
+  return found == best_ns_.end() ? std::numeric_limits<double>::infinity() : found->second;
+}
+
+Status Roster::Refresh(Pruning pruning) {
+  PLANREG_TRY(draft_.AddDevice(device_));
+  draft_.Fit({.pruning = pruning, .with_residual = false, .everything = pruning == Pruning::kOn});
+  if (!draft_path_.empty()) std::remove(draft_path_.c_str());
+  draft_path_ = draft_prefix_ + std::to_string(++draft_count_);
+  PLANREG_TRY(draft_.Publish(draft_path_));
+  PLANREG_ASSIGN(const Registry registry, Registry::Open(draft_path_));
+  PLANREG_ASSIGN(selector_, Selector::Create(registry, {.cache_bytes = 0}));
+  return {};
+}
+
+std::vector<Prediction> Roster::Rank(const Problem& problem, Scope scope) {
+  std::vector<Candidate> candidates(kernels_.size() + 1);
+  const Selection selection =
+      selector_->Select(problem, candidates, {.model_only = true, .scope = scope});
+  std::vector<Prediction> predictions;
+  for (const Candidate& candidate : std::span(candidates).first(selection.count)) {
+    RosterKernel* kernel = by_name_.find(candidate.kernel)->second;
+    if (!kernel->is_rejected) predictions.push_back({kernel, candidate.time_ns});
+  }
+  return predictions;
+}
+
+Status Roster::WriteTo(Writer* writer) const {
+  for (const auto& [family, revision] : revisions_)
+    PLANREG_TRY(writer->AddFamily(family->spec).status());
+  for (const RosterKernel& kernel : kernels_) {
+    PLANREG_TRY(writer->AddDescriptor(device_.name, like_, kernel.family->spec.name, kernel.values)
+                    .status());
+    for (const auto& [key, finding] : kernel.findings)
+      PLANREG_TRY(WriteFinding(kernel, finding, writer));
+    for (const Extension& extension : kernel.extensions) {
+      PLANREG_TRY(writer->AddExtension(device_.name, kernel.name, like_, extension));
+    }
+  }
+  return {};
+}
+
+}  // namespace planreg::importer

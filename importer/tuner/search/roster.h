@@ -1,0 +1,93 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "importer/tuner/manifests/space.h"
+#include "importer/tuner/workers/job.h"
+#include "lib/base/hash.h"
+#include "lib/store/family.h"
+#include "planreg/selector.h"
+#include "planreg/writer.h"
+
+namespace planreg::importer {
+
+// A descriptor, and what a build has learned about it.
+struct RosterKernel {
+  struct Finding {
+    const Problem* problem;
+    Outcome outcome;
+    bool is_exact;
+  };
+
+  const FamilyDefinition* family = nullptr;
+  ParameterValues values;
+  std::string name;
+  std::string revision;
+  bool is_rejected = false;
+  std::map<internal::Hash128, Finding> findings;  // By problem.
+  std::vector<Extension> extensions;
+
+  bool is_fallback() const { return family->spec.is_fallback; }
+  std::optional<double> TimeOn(const Problem& problem) const;
+};
+
+struct Prediction {
+  RosterKernel* kernel;
+  double time_ns;  // Infinite with no model.
+};
+
+// The descriptors of one bucket. It keeps a draft registry of them on disk, which the search and
+// its workers query as an engine would.
+class Roster {
+ public:
+  // Drafts are named `draft_prefix` and a number.
+  Roster(DeviceInfo device, const Problem& like, std::string draft_prefix);
+
+  // Null if the values break a constraint. Adding a descriptor again returns the same one.
+  Result<RosterKernel*> Add(const FamilyDefinition& family, const ParameterValues& values);
+  bool IsExactOnly(const FamilyDefinition& family, const ParameterValues& values);
+  std::deque<RosterKernel>& kernels() { return kernels_; }
+  const std::deque<RosterKernel>& kernels() const { return kernels_; }
+
+  // The problem must outlive the roster. A check that passed leaves no trace.
+  Status Record(RosterKernel* kernel, const Problem& problem, const Outcome& outcome,
+                bool is_exact);
+  // Infinite if it was never timed.
+  double BestTimeOn(const Problem& problem) const;
+
+  // Lets plans in this draft use another roster's reorders.
+  Status Include(const Roster& reorders) { return draft_.Merge(reorders.draft_); }
+  // Fits quick models to what is known, and publishes a new draft.
+  Status Refresh(Pruning pruning = Pruning::kOff);
+  const std::string& draft_path() const { return draft_path_; }
+  const Selector& selector() const { return *selector_; }
+
+  // The kernels of the last draft that fit, best first by the models.
+  std::vector<Prediction> Rank(const Problem& problem, Scope scope = Scope::kEnumerated);
+
+  Status WriteTo(Writer* writer) const;
+
+ private:
+  Status WriteFinding(const RosterKernel& kernel, const RosterKernel::Finding& finding,
+                      Writer* writer) const;
+
+  DeviceInfo device_;
+  Problem like_;
+  std::string draft_prefix_;
+  std::string draft_path_;
+  int draft_count_ = 0;
+  Writer draft_;
+  std::optional<Selector> selector_;
+  std::deque<RosterKernel> kernels_;
+  std::map<std::string, RosterKernel*, std::less<>> by_name_;
+  std::map<const FamilyDefinition*, std::string> revisions_;
+  std::map<const FamilyDefinition*, internal::Family> compiled_;
+  std::map<internal::Hash128, double> best_ns_;
+};
+
+}  // namespace planreg::importer

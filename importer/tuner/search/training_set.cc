@@ -1,0 +1,66 @@
+#include "importer/tuner/search/training_set.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lib/problem/normal.h"
+
+namespace planreg::importer {
+namespace {
+
+constexpr size_t kMaxRealisticDraws = 3000;
+constexpr int kProblemsForAKernel = 16;
+
+// A family with more kernels has finer choices to learn. A sample costs a CPU ten times as long.
+// Kernels that are bound by memory are quick to time, and have launch, cache and memory regimes.
+int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem& like,
+                       bool is_gpu) {
+  if (like.operation() == "reorder") return 24;
+  if (is_gpu && family.cost_model == CostModel::kAnalytic) {
+    return like.operation() == "bnorm" && !TakesSums(like) ? 150 : 300;
+  }
+  return is_gpu ? std::clamp(9 * kernel_count, 72, 640) : std::clamp(3 * kernel_count, 48, 160);
+}
+
+}  // namespace
+
+std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* roster,
+                                               ProblemSource* source) {
+  std::vector<TrainingProblem> chosen;
+  // A workload problem has close timings only: a registry could not tell the two kinds apart.
+  std::set<internal::Hash128> seen;
+  for (const Problem& problem : target.exact) seen.insert(internal::KeyOf(problem));
+  std::map<std::string, std::set<const RosterKernel*>> served_by_regime;
+  for (const Problem& like : target.likes) {
+    std::set<const RosterKernel*>& served = served_by_regime[RegimeOf(like)];
+    std::map<const RosterKernel*, int> kernel_needs;
+    std::map<const FamilyDefinition*, int> family_needs;
+    for (const RosterKernel& kernel : roster->kernels()) {
+      if (served.contains(&kernel)) continue;
+      kernel_needs[&kernel] = kProblemsForAKernel;
+      ++family_needs[kernel.family];
+    }
+    for (auto& [family, need] : family_needs)
+      need = ProblemsForAFamily(family->spec, need, like, roster->selector().device().is_gpu);
+
+    for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
+      const Problem& problem = source->Realistic(like, draw);
+      const std::vector<Prediction> fits = roster->Rank(problem);
+      const bool is_needed = std::any_of(fits.begin(), fits.end(), [&](const Prediction& fit) {
+        return kernel_needs[fit.kernel] > 0 || family_needs[fit.kernel->family] > 0;
+      });
+      if (!is_needed || !seen.insert(internal::KeyOf(problem)).second) continue;
+      chosen.push_back({&problem, &like});
+      std::set<const FamilyDefinition*> families;
+      for (const Prediction& fit : fits) {
+        served.insert(fit.kernel);
+        --kernel_needs[fit.kernel];
+        if (families.insert(fit.kernel->family).second) --family_needs[fit.kernel->family];
+      }
+    }
+  }
+  return chosen;
+}
+
+}  // namespace planreg::importer

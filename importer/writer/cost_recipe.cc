@@ -1,0 +1,171 @@
+#include "importer/writer/cost_recipe.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+namespace planreg::internal {
+namespace {
+
+// From 0 to 3: how well a row of this length suits vector loads and cache lines.
+NamedText AlignmentFeature(std::string_view size) {
+  return {fmt::format("{}_alignment", size),
+          fmt::format("({0} % 16 == 0) + ({0} % 32 == 0) + ({0} % 64 == 0)", size)};
+}
+
+std::vector<NamedText> ProductSizes() { return {{"b", "b"}, {"m", "m"}, {"n", "n"}, {"k", "k"}}; }
+
+std::vector<NamedText> ProductFeatures() {
+  std::vector<NamedText> features = ProductSizes();
+  features.insert(features.end(),
+                  {{"bytes", "bytes"}, AlignmentFeature("n"), AlignmentFeature("k")});
+  return features;
+}
+
+// The kernel's tiles are unknown, so the terms offer the usual ones and the fit picks among them.
+CostRecipe GenericProductRecipe(bool is_conv) {
+  CostRecipe recipe = {
+      .terms = {{"launch", "1"},
+                {"flops", "flops"},
+                {"bytes", "bytes"},
+                {"depth", "k"},
+                {"a_elements", "1.0 * b * m * k"},
+                {"b_elements", "1.0 * b * k * n"},
+                {"c_elements", "1.0 * b * m * n"},
+                {"wide_outputs", "1.0 * b * m * round_up(n, 128)"},
+                {"wide_work", "1.0 * b * m * round_up(n, 256) * k"}},
+      .features = ProductFeatures(),
+      .range = ProductSizes(),
+  };
+  for (const int tile : {32, 64, 128}) {
+    const std::string tiles = fmt::format("b * ceil_div(m, {0}) * ceil_div(n, {0})", tile);
+    if (tile > 32)
+      recipe.terms.push_back({fmt::format("work_{}", tile), fmt::format("1.0 * k * ({})", tiles)});
+    recipe.terms.push_back({fmt::format("waves_{}", tile),
+                            fmt::format("1.0 * k * ceil_div({}, compute_units)", tiles)});
+  }
+  for (const auto& [rows, columns] : {std::pair(16, 64), {64, 16}, {32, 128}, {128, 32}}) {
+    recipe.terms.push_back(
+        {fmt::format("waves_{}x{}", rows, columns),
+         fmt::format("1.0 * k * ceil_div(b * ceil_div(m, {}) * ceil_div(n, {}), compute_units)",
+                     rows, columns)});
+  }
+  recipe.features.insert(recipe.features.end(), {{"outputs", "1.0 * b * m * n"},
+                                                 {"m_fill_128", "m / round_up(m, 128)"},
+                                                 {"n_fill_64", "n / round_up(n, 64)"},
+                                                 {"n_fill_128", "n / round_up(n, 128)"}});
+  if (is_conv) {
+    recipe.features.insert(recipe.features.end(),
+                           {{"taps", "kd * kh * kw"}, {"strides", "sd * sh * sw"}});
+  }
+  return recipe;
+}
+
+CostRecipe GenericReorderRecipe() {
+  CostRecipe recipe = {
+      .terms = {{"launch", "1"},
+                {"elements", "dst_elements"},
+                {"bytes", "bytes"},
+                {"transposed_elements", "src_inner != dst_inner ? dst_elements : 0"},
+                {"blocked_elements", "src_blocked || dst_blocked ? dst_elements : 0"}},
+      .range = {{"bytes", "bytes"}},
+  };
+  for (const char* name : {"bytes", "d0", "d1", "d2", "d3", "d4", "d5", "src_inner", "dst_inner",
+                           "src_blocked", "dst_blocked"}) {
+    recipe.features.push_back({name, name});
+  }
+  return recipe;
+}
+
+std::vector<std::string> DimensionsInSignature(std::string_view signature) {
+  std::vector<std::string> names;
+  for (size_t mark = signature.find('('); mark < signature.size();) {
+    const size_t end = std::min(signature.find_first_of(",)", mark + 1), signature.size());
+    if (end > mark + 1) names.emplace_back(signature.substr(mark + 1, end - mark - 1));
+    mark = end;
+  }
+  return names;
+}
+
+// A kernel may loop over any one dimension, or do some work once for each such loop.
+CostRecipe GenericCustomRecipe(std::span<const std::string> dimensions) {
+  CostRecipe recipe = {.terms = {{"launch", "1"}, {"flops", "flops"}},
+                       .features = {{"flops", "flops"}}};
+  for (const std::string& name : dimensions) {
+    if (dimensions.size() > 1) recipe.terms.push_back({"along_" + name, name});
+    if (dimensions.size() > 2) recipe.terms.push_back({"across_" + name, "flops / " + name});
+    recipe.features.insert(recipe.features.end(), {{name, name}, AlignmentFeature(name)});
+    recipe.range.push_back({name, name});
+  }
+  return recipe;
+}
+
+}  // namespace
+
+CostRecipe TiledRecipe() {
+  CostRecipe recipe = {
+      .values = {{"tile_m", "1"},
+                 {"tile_n", "1"},
+                 {"tile_k", "1"},
+                 {"split_k", "1"},
+                 {"threads", "128"},
+                 {"groups", "b * ceil_div(m, tile_m) * ceil_div(n, tile_n) * split_k"},
+                 {"steps", "ceil_div(ceil_div(k, tile_k), split_k)"},
+                 {"written_bytes", "1.0 * b * m * n * (split_k > 1 ? 4 * split_k : c_size)"},
+                 {"unit_load", "ceil_div(groups, compute_units)"},
+                 {"unit_waves", "ceil_div(unit_load, resident)"}},
+      .terms = {{"launch", "1"},
+                {"steps", "steps"},
+                {"load_steps", "unit_load * steps"},
+                {"wave_steps", "unit_waves * steps"},
+                {"waves", "unit_waves"},
+                {"groups", "groups"},
+                {"flops", "flops"},
+                {"bytes", "bytes"},
+                {"written_bytes", "written_bytes"}},
+      .features = ProductFeatures(),
+      .explain = {{"padded_m", "round_up(m, tile_m)"},
+                  {"padded_n", "round_up(n, tile_n)"},
+                  {"padded_k", "round_up(k, tile_k * split_k)"},
+                  {"groups", "groups"},
+                  {"thread_utilisation", "m / round_up(m, tile_m) * n / round_up(n, tile_n)"},
+                  {"wave_utilisation", "groups / (unit_waves * resident * compute_units)"}},
+      .range = ProductSizes(),
+  };
+  // The terms need all of these anyway. Each rounded-up division is here with both its operands,
+  // so that the residual can tell how full the tiles and waves are.
+  recipe.features.insert(recipe.features.end(), {{"m_tiles", "ceil_div(m, tile_m)"},
+                                                 {"n_tiles", "ceil_div(n, tile_n)"},
+                                                 {"k_tiles", "ceil_div(k, tile_k)"}});
+  for (const char* name : {"steps", "groups", "unit_load", "unit_waves", "resident",
+                           "compute_units", "tile_m", "tile_n", "tile_k", "split_k", "threads"}) {
+    recipe.features.push_back({name, name});
+  }
+  return recipe;
+}
+
+bool IsCountParameter(std::string_view name) {
+  return name == "tile_m" || name == "tile_n" || name == "tile_k" || name == "split_k" ||
+         name == "threads";
+}
+
+CostRecipe GenericRecipe(std::string_view signature) {
+  if (signature == "conv" || signature == "matmul")
+    return GenericProductRecipe(signature == "conv");
+  if (signature == "reorder") return GenericReorderRecipe();
+  if (signature == "bnorm") {
+    return {.terms = {{"launch", "1"},
+                      {"bytes", "bytes"},
+                      {"channels", "ic"},
+                      {"positions", "src_elements / ic"}},
+            .features = {{"bytes", "bytes"},
+                         {"ic", "ic"},
+                         {"plane", "id * ih * iw"},
+                         AlignmentFeature("ic")},
+            .range = {{"ic", "ic"}, {"src_elements", "src_elements"}}};
+  }
+  return GenericCustomRecipe(DimensionsInSignature(signature));
+}
+
+}  // namespace planreg::internal

@@ -1,0 +1,122 @@
+#include "importer/writer/prune.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <tuple>
+
+namespace planreg::internal {
+namespace {
+
+// The loss on a problem that no kept kernel has a time for.
+constexpr double kUncoveredLoss = 1e6;
+// A set that was chosen for the sampled problems loses about twice as much on new ones.
+constexpr double kSampledLoss = kMaxPruningLoss / 2;
+
+class Pruner {
+ public:
+  Pruner(std::span<const PruneKernel> kernels, size_t problem_count)
+      : kernels_(kernels), kept_(kernels.size()), losses_(kernels.size()) {
+    std::vector<double> best(problem_count, std::numeric_limits<double>::infinity());
+    for (const PruneKernel& kernel : kernels) {
+      for (const auto [problem, time_ns] : kernel.times)
+        best[problem] = std::min(best[problem], time_ns);
+    }
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      kept_[i] = kernels[i].is_required;
+      for (const auto [problem, time_ns] : kernels[i].times) {
+        losses_[i].push_back(std::log(time_ns / best[problem]));
+      }
+    }
+    for (const double time_ns : best) {
+      uncovered_.push_back(std::isfinite(time_ns) ? kUncoveredLoss : 0);
+      bands_.push_back(std::isfinite(time_ns) ? std::ilogb(time_ns) / 2 : 0);
+      allowances_[bands_.back()] -= std::isfinite(time_ns) ? std::log(1 - kSampledLoss) : 0;
+    }
+  }
+
+  // Adds the most useful kernel until the loss is small, then drops those that later ones made
+  // idle.
+  std::vector<bool> Run() {
+    std::vector<size_t> added;
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      const int wanted = kernels_[i].coverage_class;
+      if (wanted >= 0 && KeptInClass(wanted) == 0) added.push_back(KeepMostUseful(wanted));
+    }
+    while (!IsGoodEnough()) added.push_back(KeepMostUseful(-1));
+    for (const size_t i : added) {
+      kept_[i] = false;
+      const int own_class = kernels_[i].coverage_class;
+      kept_[i] = !IsGoodEnough() || (own_class >= 0 && KeptInClass(own_class) == 0);
+    }
+    return kept_;
+  }
+
+ private:
+  std::vector<double> LossByProblem() const {
+    std::vector<double> loss = uncovered_;
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      for (size_t j = 0; kept_[i] && j < losses_[i].size(); ++j) {
+        double& current = loss[kernels_[i].times[j].problem];
+        current = std::min(current, losses_[i][j]);
+      }
+    }
+    return loss;
+  }
+
+  // The losses, but 0 in the bands that are within their allowance.
+  std::vector<double> ExcessByProblem() const {
+    std::vector<double> loss = LossByProblem();
+    std::map<int, double> left = allowances_;
+    for (size_t i = 0; i < loss.size(); ++i) left[bands_[i]] -= loss[i];
+    for (size_t i = 0; i < loss.size(); ++i) loss[i] = left[bands_[i]] < 0 ? loss[i] : 0;
+    return loss;
+  }
+
+  bool IsGoodEnough() const {
+    const std::vector<double> excess = ExcessByProblem();
+    return std::all_of(excess.begin(), excess.end(), [](double loss) { return loss == 0; });
+  }
+
+  int KeptInClass(int wanted) const {
+    int count = 0;
+    for (size_t i = 0; i < kernels_.size(); ++i)
+      count += kept_[i] && kernels_[i].coverage_class == wanted;
+    return count;
+  }
+
+  size_t KeepMostUseful(int wanted_class) {
+    const std::vector<double> loss = wanted_class < 0 ? ExcessByProblem() : LossByProblem();
+    size_t best = 0;
+    double best_gain = -1;
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      if (kept_[i] || (wanted_class >= 0 && kernels_[i].coverage_class != wanted_class)) continue;
+      double gain = 0;
+      for (size_t j = 0; j < losses_[i].size(); ++j) {
+        gain += std::max(0.0, loss[kernels_[i].times[j].problem] - losses_[i][j]);
+      }
+      if (gain > best_gain) std::tie(best, best_gain) = std::pair(i, gain);
+    }
+    kept_[best] = true;
+    return best;
+  }
+
+  std::span<const PruneKernel> kernels_;
+  std::vector<bool> kept_;
+  std::vector<std::vector<double>>
+      losses_;  // Log of time over the best, beside each kernel's times.
+  std::vector<double> uncovered_;
+  // Problems whose best times are within a factor of 4 form a band. Each has its own allowance, so
+  // that many small problems cannot hide a loss on the large ones.
+  std::vector<int> bands_;
+  std::map<int, double> allowances_;
+};
+
+}  // namespace
+
+std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count) {
+  return Pruner(kernels, problem_count).Run();
+}
+
+}  // namespace planreg::internal
