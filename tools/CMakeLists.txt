@@ -1,5 +1,5 @@
 add_executable(regtool)
-planreg_add_folders(regtool regtool)
+planreg_add_folders(regtool regtool report)
 target_compile_definitions(regtool PRIVATE PLANREG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(regtool PRIVATE planreg_importer CLI11::CLI11)
 

@@ -8,7 +8,7 @@
 #include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
-#include "tools/regtool/output.h"
+#include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {

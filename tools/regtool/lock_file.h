@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "planreg/selector.h"
-#include "tools/regtool/registry_files.h"
+#include "tools/regtool/arguments/registry_files.h"
 
 namespace planreg::regtool {
 

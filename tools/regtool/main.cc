@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 #include "tools/regtool/command.h"
-#include "tools/regtool/output.h"
+#include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {

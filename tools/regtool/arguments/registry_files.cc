@@ -1,0 +1,104 @@
+#include "tools/regtool/arguments/registry_files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <filesystem>
+#include <set>
+
+#include "importer/backends/opencl/devices.h"
+#include "lib/base/error.h"
+#include "tools/regtool/lock_file.h"
+#include "tools/regtool/output/output.h"
+
+namespace planreg::regtool {
+
+internal::FileDescriptor LockForRewrite(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
+  internal::FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+  // Some network file systems cannot lock a folder. The rewrite is still atomic there.
+  if (lock.is_open()) TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
+  return lock;
+}
+
+Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code missing; std::filesystem::equivalent(output, input, missing)) {
+      return internal::Invalid("the output would replace the input {}", input);
+    }
+  }
+  return {};
+}
+
+Status CheckSideOutput(const std::string& output, std::span<const std::string> inputs) {
+  PLANREG_TRY(CheckNotAnInput(output, inputs));
+  if (std::error_code missing;
+      !std::filesystem::is_regular_file(output, missing) || internal::IsMissingOrEmpty(output))
+    return {};
+  if (internal::CheckReplaceable(output).ok())
+    return internal::Invalid("will not replace {}: it is a registry", output);
+  if (const auto picks = ReadLockFile(output); picks.ok() && !picks->empty())
+    return internal::Invalid("will not replace {}: it is a lock file", output);
+  return {};
+}
+
+Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name) {
+  if (devices.empty()) return Status(StatusCode::kUnknownDevice, "the registry has no devices");
+  std::vector<std::string> names;
+  for (const DeviceInfo& device : devices) names.push_back(device.name);
+  const Result<size_t> match = importer::MatchDeviceName(names, name);
+  if (match.ok()) return devices[*match];
+  const std::string list = fmt::format("'{}'", fmt::join(names, "', '"));
+  if (match.status().code() == StatusCode::kUnknownDevice) {
+    return internal::Error(StatusCode::kUnknownDevice,
+                           "the registry has no entry for '{}'; it has {}", name, list);
+  }
+  return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", list);
+}
+
+Result<LoadedRegistry> LoadedRegistry::Load(const std::string& path) {
+  PLANREG_ASSIGN(Registry registry, Registry::Open(path));
+  PLANREG_ASSIGN(
+      internal::Contents contents,
+      internal::At(path + ": damaged registry", internal::Decode(RegistryAccess::Of(registry))));
+  return LoadedRegistry{std::move(registry), std::move(contents)};
+}
+
+const internal::DraftBucket* LoadedRegistry::FindBucket(std::string_view device,
+                                                        const Problem& like) const {
+  const auto found =
+      contents.buckets.find(internal::BucketIdOf(device, internal::RequirementsOf(like)));
+  return found == contents.buckets.end() ? nullptr : &found->second;
+}
+
+void Census::Add(const internal::DraftBucket& bucket) {
+  std::set<internal::Hash128> timed;
+  for (const auto& [name, kernel] : bucket.kernels) {
+    ++kernels;
+    active_kernels += kernel.descriptor.state == schema::State::Active;
+    samples += kernel.samples.size();
+    failures += kernel.failures.size();
+    for (const auto& [key, sample] : kernel.samples) timed.insert(key);
+  }
+  problems += timed.size();
+  for (const internal::Hash128& key : timed) exact_problems += bucket.problems.at(key).is_exact;
+  pins += bucket.exact_pins.size() + bucket.range_pins.size();
+}
+
+std::string DescribeContents(const internal::Contents& contents) {
+  Census census;
+  for (const auto& [id, bucket] : contents.buckets) census.Add(bucket);
+  return fmt::format("{}, {}, {} ({} active), {}, {}", CountOf(contents.devices.size(), "device"),
+                     CountOf(contents.buckets.size(), "bucket"), CountOf(census.kernels, "kernel"),
+                     census.active_kernels, CountOf(census.samples, "sample"),
+                     CountOf(census.pins, "pin"));
+}
+
+Status ReportWritten(const std::string& path) {
+  PLANREG_ASSIGN(const LoadedRegistry written, LoadedRegistry::Load(path));
+  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(written.contents)));
+  return {};
+}
+
+}  // namespace planreg::regtool

@@ -1,0 +1,40 @@
+#include <memory>
+
+#include "lib/base/error.h"
+#include "tools/regtool/arguments/registry_files.h"
+#include "tools/regtool/command.h"
+
+namespace planreg::regtool {
+namespace {
+
+struct MergeOptions {
+  std::vector<std::string> inputs;
+  std::string output;
+};
+
+Result<Exit> MergeRegistries(const MergeOptions& options) {
+  const internal::FileDescriptor lock = LockForRewrite(options.output);
+  PLANREG_TRY(internal::CheckReplaceable(options.output));
+  Writer merged;
+  for (const std::string& path : options.inputs) {
+    PLANREG_ASSIGN(const Writer input, Writer::Open(path));
+    PLANREG_TRY(internal::At("cannot merge " + path, merged.Merge(input)));
+  }
+  PLANREG_TRY(merged.Publish(options.output));
+  PLANREG_TRY(ReportWritten(options.output));
+  return Exit::kDone;
+}
+
+}  // namespace
+
+Command MergeCommand() {
+  const auto options = std::make_shared<MergeOptions>();
+  return {"merge",
+          "Join shards, devices and older builds, in any order",
+          "regtool merge -o all.planreg h100.planreg h200.planreg",
+          {{"registries", &options->inputs, "FILE", "The registries to join", true},
+           {"-o,--output", &options->output, "FILE", "The result; it may be one of them", true}},
+          [options] { return MergeRegistries(*options); }};
+}
+
+}  // namespace planreg::regtool

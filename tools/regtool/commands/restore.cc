@@ -1,0 +1,44 @@
+#include <memory>
+
+#include "importer/readers/text/utf16.h"
+#include "importer/writer/document.h"
+#include "lib/base/error.h"
+#include "tools/regtool/arguments/registry_files.h"
+#include "tools/regtool/command.h"
+#include "tools/regtool/document_json.h"
+
+namespace planreg::regtool {
+namespace {
+
+struct RestoreOptions {
+  std::string dump;
+  std::string output;
+};
+
+Result<Exit> RestoreRegistry(const RestoreOptions& options) {
+  constexpr size_t kMaxDumpBytes = size_t{1} << 30;
+  PLANREG_TRY(CheckNotAnInput(options.output, {&options.dump, 1}));
+  PLANREG_ASSIGN(std::string text, internal::ReadWholeFile(options.dump, kMaxDumpBytes));
+  PLANREG_ASSIGN(text, importer::DecodeIfUtf16(std::move(text), options.dump));
+  PLANREG_ASSIGN(const schema::DocumentT document,
+                 internal::At(options.dump, DocumentFromJson(text)));
+  const internal::FileDescriptor lock = LockForRewrite(options.output);
+  PLANREG_TRY(internal::CheckReplaceable(options.output));
+  PLANREG_TRY(internal::At(options.dump, internal::PublishDocument(document, options.output)));
+  PLANREG_TRY(ReportWritten(options.output));
+  return Exit::kDone;
+}
+
+}  // namespace
+
+Command RestoreCommand() {
+  const auto options = std::make_shared<RestoreOptions>();
+  return {"restore",
+          "Rebuild, byte for byte, the file that dump --json described",
+          "regtool restore -o h200.planreg h200.json",
+          {{"dump", &options->dump, "JSON", "The output of dump --json", true},
+           {"-o,--output", &options->output, "FILE", "The registry to write", true}},
+          [options] { return RestoreRegistry(*options); }};
+}
+
+}  // namespace planreg::regtool

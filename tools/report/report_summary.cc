@@ -1,0 +1,86 @@
+// The headline figures of a device, and its table of buckets.
+#include "tools/regtool/arguments/registry_files.h"
+#include "tools/regtool/output/output.h"
+#include "tools/report/report_sections.h"
+
+namespace planreg::regtool {
+namespace {
+
+constexpr size_t kMaxBucketRows = 40;
+
+Html Tile(std::string_view value, std::string_view title, std::string_view detail) {
+  return Markup("<div><b>{}</b><span>{}</span><small>{}</small></div>\n", value, title, detail);
+}
+
+}  // namespace
+
+Html SummaryTiles(const DeviceReport& report) {
+  const importer::Overview& overview = report.overview;
+  Census census;
+  for (const importer::BucketOverview& bucket : overview.buckets) census.Add(*bucket.stored);
+  Html tiles = Tile(WithCommas(census.kernels), "Kernels",
+                    fmt::format("{} active, in {}", WithCommas(census.active_kernels),
+                                Counted(overview.buckets.size(), "bucket")));
+  tiles += Tile(WithCommas(census.samples), "Timings", "on " + Counted(census.problems, "problem"));
+  const auto predictions = Gather(overview, &importer::BucketOverview::predictions);
+  if (const auto errors = importer::SummariseErrors(predictions)) {
+    tiles += Tile(FormatShare(errors->mean), "Error of predicted times",
+                  fmt::format("mean, {}", BasisOfJudgement(report)));
+  }
+  if (const auto& picks = overview.scorecard.overall.picks) {
+    tiles += Tile(FormatShare(picks->geometric_mean), "Share of the best speed",
+                  fmt::format("the models' picks, {}", BasisOfJudgement(report)));
+  }
+  const auto layers = Gather(overview, &importer::BucketOverview::layers);
+  double total_ns = 0;
+  size_t measured = 0;
+  for (const importer::TimedProblem& layer : layers) {
+    total_ns += layer.total_ns();
+    measured += layer.source == Source::kMeasured;
+  }
+  if (!layers.empty()) {
+    tiles +=
+        Tile(FormatDuration(total_ns), "The workload's time",
+             overview.unanswered.empty()
+                 ? fmt::format("{}, {} measured", Counted(layers.size(), "problem"),
+                               measured == 0 ? "none" : WithCommas(measured))
+                 : fmt::format("only {} of its {}", WithCommas(layers.size()),
+                               Counted(layers.size() + overview.unanswered.size(), "problem")));
+  }
+  return Markup("<div class='tiles'>{}</div>\n", tiles);
+}
+
+Html BucketsSection(const DeviceReport& report) {
+  const importer::Overview& overview = report.overview;
+  const std::string_view source = report.timings.empty() ? "in-sample" : "on the table";
+  const std::string error_heading = fmt::format(">Error, {}", source);
+  const std::string share_heading = fmt::format(">Picks' share, {}", source);
+  HtmlTable table({"Bucket", ">Kernels", ">Active", ">Problems", ">Timings", ">Failures", ">Pins",
+                   ">Error, cross-validated", error_heading, share_heading});
+  for (size_t i = 0; i < std::min(overview.buckets.size(), kMaxBucketRows); ++i) {
+    const importer::BucketOverview& bucket = overview.buckets[i];
+    Census census;
+    census.Add(*bucket.stored);
+    const auto errors = importer::SummariseErrors(bucket.predictions);
+    std::string share = "–";
+    for (const importer::Score& score : overview.scorecard.buckets) {
+      if (score.name == bucket.name && score.picks)
+        share = FormatShare(score.picks->geometric_mean);
+    }
+    table.AddRow(Markup("{}{}", Swatch(i), bucket.name), WithCommas(census.kernels),
+                 WithCommas(census.active_kernels), WithCommas(census.problems),
+                 WithCommas(census.samples), WithCommas(census.failures), WithCommas(census.pins),
+                 bucket.held_out_error ? FormatShare(*bucket.held_out_error) : "–",
+                 errors ? FormatShare(errors->mean) : "–", share);
+  }
+  if (overview.buckets.size() > kMaxBucketRows)
+    table.AddRow(Counted(overview.buckets.size() - kMaxBucketRows, "more bucket"));
+  return Section("Buckets", "",
+                 Markup("{}<p class='note'>A bucket holds the kernels for one operation, direction "
+                        "and size of input element. An error is the mean of |predicted / measured "
+                        "− 1|. The cross-validated one was recorded by the fit, on problems that "
+                        "it had left out.</p>\n",
+                        table.ToHtml()));
+}
+
+}  // namespace planreg::regtool
