@@ -126,7 +126,7 @@ void Rewrite(const std::string& path, const IntactRegistry::Question& question) 
 }  // namespace
 
 bool FuzzRecords(std::string_view input) {
-  static const IntactRegistry intact(PLANREG_SOURCE_DIR "/tests/store/format_1_full.reg");
+  static const IntactRegistry intact(PLANREG_SOURCE_DIR "/tests/lib/store/format_1_full.reg");
   std::string bytes = intact.bytes;
   uint32_t affected = 0;
   for (RecordEdit edit; input.size() >= sizeof edit; input.remove_prefix(sizeof edit)) {

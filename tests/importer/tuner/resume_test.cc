@@ -1,0 +1,279 @@
+// Builds on a mock device, whose times are known: interruption, resumption and retuning.
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <set>
+#include <sstream>
+#include <thread>
+
+#include "importer/tuner/search/bucket_search.h"
+#include "importer/tuner/search/build.h"
+#include "lib/base/random.h"
+#include "lib/store/snapshot.h"
+#include "planreg/selector.h"
+#include "tests/support/process.h"
+
+namespace planreg::importer {
+namespace {
+
+using testing::ReadFile;
+using testing::Value;
+
+struct Mock {
+  double noise = 0.03;
+  int seed = 0;
+  std::string favourite = "none";
+  double gain = 1;
+  std::string opens = "mock";
+};
+
+class MockBuild {
+ public:
+  MockBuild() : family_(Value(LoadFamily(PLANREG_SOURCE_DIR "/tests/tools/regtool/planted"))) {}
+
+  static Problem Layer(int number) {
+    return Value(Problem::Parse(fmt::format("axpy length{}", 20011 + 7 * number)));
+  }
+
+  BuildOptions Options(const Mock& mock = {}, int layers = 20) {
+    BuildOptions options{.output = path(), .families = family_};
+    options.lab.device = {.memory_bytes = 1 << 30,
+                          .info = {"mock", "", "1", true, 8, 256, 1 << 15, 1 << 30}};
+    options.lab.workers = 1;
+    options.lab.worker_command = {testing::ProgramPath("mock_worker"),
+                                  folder_ / "log",
+                                  std::to_string(mock.noise),
+                                  std::to_string(mock.seed),
+                                  mock.favourite,
+                                  std::to_string(mock.gain),
+                                  mock.opens};
+    for (int i = 0; i < layers; ++i) options.problems.push_back({Layer(i)});
+    options.on_warning = [this](const std::string& text) { warnings_ += text + "\n"; };
+    return options;
+  }
+
+  std::string path() const { return folder_ / "mock.planreg"; }
+  const std::string& warnings() const { return warnings_; }
+
+  std::multiset<std::string> Log() const {
+    std::multiset<std::string> lines;
+    std::istringstream text(ReadFile(folder_ / "log"));
+    for (std::string line; std::getline(text, line);) lines.insert(line);
+    return lines;
+  }
+  size_t LogBytes() const { return std::filesystem::file_size(folder_ / "log"); }
+
+  std::vector<std::string> Winners() const {
+    const Selector selector = Value(Selector::Create(Value(Registry::Open(path()))));
+    std::vector<std::string> names;
+    for (int i = 0; i < 20; ++i) {
+      Candidate best;
+      REQUIRE(selector.Select(Layer(i), {&best, 1}).ok());
+      CHECK(best.source == Source::kMeasured);
+      names.emplace_back(best.kernel);
+    }
+    return names;
+  }
+
+ private:
+  testing::TempFolder folder_;
+  std::vector<FamilyDefinition> family_;
+  std::string warnings_;
+};
+
+// The child's exit status is the build's status code.
+pid_t BuildInChild(const BuildOptions& options, rlim_t max_file_bytes = RLIM_INFINITY) {
+  const pid_t child = fork();
+  if (child != 0) return child;
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const rlimit limit{max_file_bytes, max_file_bytes};
+  if (max_file_bytes != RLIM_INFINITY) setrlimit(RLIMIT_FSIZE, &limit);
+  _exit(static_cast<int>(BuildRegistry(options).status().code()));
+}
+
+TEST_CASE("A hundred kills lose no sample, and never expose a partial registry") {
+  constexpr int kLayers = 100;
+  MockBuild whole;
+  Value(BuildRegistry(whole.Options({}, kLayers)));
+
+  MockBuild killed;
+  BuildOptions first = killed.Options({}, kLayers);
+  first.budget_seconds = 0;
+  Value(BuildRegistry(first));
+  const std::string previous = ReadFile(killed.path());
+  internal::Random random(1);
+  constexpr size_t kKills = 100;
+  for (size_t kill_count = 0; kill_count < kKills; ++kill_count) {
+    // Kills come ever later: most while samples are being taken, the last during the final fit.
+    const size_t goal = std::min(whole.LogBytes(), killed.LogBytes() + whole.LogBytes() / 90);
+    const bool is_measured = killed.LogBytes() >= whole.LogBytes();
+    const pid_t child = BuildInChild(killed.Options({}, kLayers));
+    siginfo_t ended{};
+    while (killed.LogBytes() < goal && ended.si_pid == 0) {
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+      waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT);
+    }
+    if (is_measured) std::this_thread::sleep_for(std::chrono::milliseconds(random.Between(0, 200)));
+    kill(child, kill_count % 4 == 0 ? SIGINT : SIGKILL);
+    waitpid(child, nullptr, 0);
+    const std::string now = ReadFile(killed.path());
+    REQUIRE((now == previous || now == ReadFile(whole.path())));
+  }
+  Value(BuildRegistry(killed.Options({}, kLayers)));
+  CHECK(killed.Log().size() <= whole.Log().size() + kKills);
+  CHECK((ReadFile(killed.path()) == ReadFile(whole.path())));
+}
+
+TEST_CASE("A full disk ends a build with an error, and the same call resumes it") {
+  MockBuild build;
+  Value(BuildRegistry(build.Options({}, 1)));
+  const std::string previous = ReadFile(build.path());
+  const size_t journal_bytes = std::filesystem::file_size(JournalPathOf(build.path()));
+  int status = 0;
+  waitpid(BuildInChild(build.Options({}, 400), journal_bytes + 100'000), &status, 0);
+  CHECK(WEXITSTATUS(status) == static_cast<int>(StatusCode::kIoError));
+  CHECK((ReadFile(build.path()) == previous));
+
+  CHECK(Value(BuildRegistry(build.Options({}, 400))).exact_problems == 400);
+  const std::multiset<std::string> log = build.Log();
+  CHECK(log.size() <= std::set<std::string>(log.begin(), log.end()).size() + 1);
+}
+
+TEST_CASE("A second build of the same file is refused") {
+  MockBuild build;
+  const Journal held = Value(Journal::Open(JournalPathOf(build.path()), false));
+  testing::CheckError(BuildRegistry(build.Options()).status(), StatusCode::kBusy, "in use");
+}
+
+TEST_CASE("A worker on another device is refused") {
+  MockBuild build;
+  testing::CheckError(BuildRegistry(build.Options({.opens = "a CPU"})).status(),
+                      StatusCode::kDeviceError, "a CPU in place of mock");
+}
+
+TEST_CASE("The registry keeps each sample's spread, through a rebuild with no journal too") {
+  MockBuild build;
+  for (const double noise : {0.03, 0.05}) {
+    Value(BuildRegistry(build.Options({.noise = noise})));
+    std::filesystem::remove(JournalPathOf(build.path()));
+    const auto snapshot = Value(internal::Snapshot::Open(build.path()));
+    std::set<float> spreads;
+    for (const schema::Sample& sample :
+         internal::Span(snapshot->buckets().at(0).samples->samples()))
+      spreads.insert(sample.spread());
+    CHECK(spreads == std::set{0.03F});
+  }
+}
+
+TEST_CASE("A retune replaces a winner only beyond the noise") {
+  MockBuild build;
+  Value(BuildRegistry(build.Options()));
+  const std::vector<std::string> winners = build.Winners();
+  MockBuild independent;
+  Value(BuildRegistry(independent.Options({.seed = 1})));
+  REQUIRE(independent.Winners() != winners);
+
+  BuildOptions options = build.Options({.seed = 1});
+  options.retune = true;
+  CHECK(Value(BuildRegistry(options)).samples_measured >= 20 * 8);
+  CHECK(build.Winners() == winners);
+  Value(BuildRegistry(build.Options({.seed = 2})));
+  CHECK(build.Winners() == winners);
+
+  options = build.Options({.seed = 3, .favourite = "planted_f6", .gain = 0.9});
+  options.retune = true;
+  Value(BuildRegistry(options));
+  CHECK(build.Winners() == std::vector<std::string>(20, "planted_f6"));
+  CHECK(build.warnings().empty());
+}
+
+TEST_CASE("A changed source invalidates only its own samples") {
+  MockBuild build;
+  Value(BuildRegistry(build.Options()));
+  std::filesystem::remove(JournalPathOf(build.path()));
+  const std::multiset<std::string> before = build.Log();
+  BuildOptions options = build.Options();
+  const std::string old_revision = Value(Writer().AddFamily(options.families[0].spec));
+  options.families[0].spec.sources[0].text += "// edited\n";
+  const std::string new_revision = Value(Writer().AddFamily(options.families[0].spec));
+  Value(BuildRegistry(options));
+  const std::multiset<std::string> after = build.Log();
+  for (const std::string& line : before)
+    CHECK(after.count(line) == (line.find("planted_f") == std::string::npos ? 1 : 2));
+  CHECK(build.warnings().find(old_revision + " to " + new_revision) != std::string::npos);
+}
+
+TEST_CASE("A changed driver is refused, with both versions named") {
+  MockBuild build;
+  Value(BuildRegistry(build.Options()));
+  BuildOptions options = build.Options();
+  options.lab.device.info.driver = std::to_string(2);
+  testing::CheckError(BuildRegistry(options).status(), StatusCode::kInvalidArgument,
+                      "driver 1, which cannot be mixed with those from 2");
+  Writer shared = Value(Writer::Open(build.path()));
+  testing::RequireOk(shared.AddDevice({.name = "other"}));
+  testing::RequireOk(shared.Publish(build.path()));
+  options.start_afresh = true;
+  CHECK(Value(BuildRegistry(options)).samples_reused == 0);
+  const Registry registry = Value(Registry::Open(build.path()));
+  REQUIRE(registry.devices().size() == 2);
+  CHECK(registry.devices()[0].driver == "2");
+}
+
+TEST_CASE("A family whose constraints leave no descriptor gets a warning") {
+  MockBuild build;
+  BuildOptions options = build.Options({}, 1);
+  options.families[0].spec.constraints.emplace_back("max_threads > 256");
+  Value(BuildRegistry(options));
+  CHECK(build.warnings().starts_with("planted has no descriptor in this build: none"));
+}
+
+TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had not") {
+  const auto search_in_turns = [](std::initializer_list<Clock::time_point> ends) {
+    MockBuild build;
+    const BuildOptions options = build.Options();
+    const Target target = MakeTargets(options.problems).back();
+    Lab lab(options.lab, Value(Journal::Open(JournalPathOf(build.path()), true)));
+    BucketSearch search(options, target, options.lab.device.info, &lab, build.path(),
+                        [](std::string_view, double) {});
+    testing::RequireOk(search.Cover());
+    for (const Clock::time_point end : ends) {
+      testing::RequireOk(search.Tune(end));
+      CHECK(search.ran_out_of_time() == (end != Clock::time_point::max()));
+    }
+    CHECK(lab.samples_reused() == 0);
+    return std::pair(ReadFile(search.roster().draft_path()), build.Log());
+  };
+  constexpr Clock::time_point kNever = Clock::time_point::max();
+  const auto in_one = search_in_turns({kNever});
+  CHECK((search_in_turns({Clock::now(), kNever}) == in_one));
+  CHECK((search_in_turns({kNever, kNever}) == in_one));
+}
+
+TEST_CASE("A busy or drifting device is warned of") {
+  MockBuild build;
+  Value(BuildRegistry(build.Options({.noise = 0.3})));
+  CHECK(build.warnings().find("looks busy") != std::string::npos);
+  CHECK(build.warnings().find("drifted by 30%") != std::string::npos);
+}
+
+TEST_CASE("A partial descriptor is explored, and nothing outside it is timed") {
+  MockBuild build;
+  BuildOptions options = build.Options();
+  options.families[0].presets = {{{0}}};
+  options.kernels = {Value(PartialDescriptor::Parse("planted:fault=5"))};
+  Value(BuildRegistry(options));
+  CHECK(build.Winners() == std::vector<std::string>(20, "planted_f5"));
+
+  options = build.Options({.favourite = "planted_f1", .gain = 0.5});
+  options.families[0].presets = {{{0}}};
+  options.explore = 2;
+  Value(BuildRegistry(options));
+  CHECK(build.Winners() == std::vector<std::string>(20, "planted_f1"));
+}
+
+}  // namespace
+}  // namespace planreg::importer
