@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "lib/problem/normal.h"
 #include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/variables.h"
