@@ -1,4 +1,4 @@
-// The figures behind `regtool report`, for one device. docs/report.md defines them.
+// The figures behind `regtool report`, for one device. docs/reference/report.md defines them.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Decides whether a kernel's output is right. docs/checking.md derives the tolerances.
+// Decides whether a kernel's output is right. docs/internals/checking.md derives the tolerances.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Workloads: lists of problems, as lines of their own or as benchdnn batch files.
-// docs/problems.md gives the syntax.
+// docs/reference/problems.md gives the syntax.
 #pragma once
 
 #include <cstddef>

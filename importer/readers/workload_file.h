@@ -1,4 +1,5 @@
-// Reads a workload in any of the formats of docs/workloads.md, which it tells apart by content.
+// Reads a workload in any of the formats of docs/reference/workloads.md, which it tells apart by
+// content.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // NVIDIA's OpenCL compiler cannot target sm_90a, but its binaries are PTX text, and the driver
-// loads such text for that target. docs/tensor-cores.md gives the convention.
+// loads such text for that target. docs/internals/tensor-cores.md gives the convention.
 #pragma once
 
 #include <string>

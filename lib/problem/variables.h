@@ -1,4 +1,5 @@
-// The names through which expressions read a normalised problem; docs/expressions.md lists them.
+// The names through which expressions read a normalised problem; docs/reference/expressions.md
+// lists them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The layout of a registry file; docs/file-format.md describes it.
+// The layout of a registry file; docs/internals/file-format.md describes it.
 #pragma once
 
 #include <array>

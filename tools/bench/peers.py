@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a registry's picks beside cuDNN, cuBLAS and CLBlast, on the same NVIDIA card.
 
-docs/peers.md gives the method.
+docs/internals/peers.md gives the method.
 """
 
 import argparse

@@ -6,7 +6,8 @@
 
 namespace planreg::importer {
 
-// Measures the calibrated facts that analytic models read; docs/bnorm.md gives the method.
+// Measures the calibrated facts that analytic models read; docs/internals/bnorm.md gives the
+// method.
 Result<Calibration> CalibrateDevice(DeviceQueue* queue, Timer* timer);
 
 }  // namespace planreg::importer

@@ -31,7 +31,7 @@ Result<std::vector<double>> TimeBatches(
     const std::function<Result<double>(double hold_factor)>& time_one);
 
 // Times plans on pooled buffers of random data, with the queue held so that the host's speed does
-// not count; docs/building.md gives the method.
+// not count; docs/reference/building.md gives the method.
 class Timer {
  public:
   // The queue must outlive the timer.

@@ -1,4 +1,5 @@
-// The data, the reference and the tolerances of batch normalisation; docs/bnorm.md explains them.
+// The data, the reference and the tolerances of batch normalisation; docs/internals/bnorm.md
+// explains them.
 #pragma once
 
 #include <string_view>

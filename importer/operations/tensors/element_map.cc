@@ -13,7 +13,8 @@ struct LayoutLevel {
   int64_t stride = 1;
 };
 
-// The axes from outermost to innermost, with `x` spelt out. docs/expressions.md gives the code.
+// The axes from outermost to innermost, with `x` spelt out. docs/reference/expressions.md gives the
+// code.
 std::vector<int> AxisOrderOf(Layout layout, int rank) {
   constexpr int kRestField = 7;
   const auto field = [&](int i) { return static_cast<int>((layout.code() >> (3 * i)) & 7); };

@@ -1,4 +1,4 @@
-// One line of oneDNN's GPU convolution plan registry. docs/onednn.md gives the syntax.
+// One line of oneDNN's GPU convolution plan registry. docs/reference/onednn.md gives the syntax.
 #pragma once
 
 #include <array>

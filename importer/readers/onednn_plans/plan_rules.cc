@@ -131,7 +131,8 @@ std::string ElementsInKernelLayout(const PlanEntry& entry, Slot slot) {
   });
 }
 
-// Reads the blocks out of the problem's layout code, whose fields docs/expressions.md gives.
+// Reads the blocks out of the problem's layout code, whose fields docs/reference/expressions.md
+// gives.
 std::string ElementsInGivenLayout(Slot slot) {
   return PaddedPlanElements(slot, [&](int axis) {
     PlanNames blocks;

@@ -1,4 +1,4 @@
-// Timings measured elsewhere, as CSV. docs/problems.md gives the columns.
+// Timings measured elsewhere, as CSV. docs/reference/problems.md gives the columns.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// How good a registry's first picks are, against true times. docs/registries.md defines the
-// figures.
+// How good a registry's first picks are, against true times. docs/reference/registries.md defines
+// the figures.
 #pragma once
 
 #include <optional>

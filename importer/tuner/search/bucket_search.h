@@ -13,7 +13,7 @@
 
 namespace planreg::importer {
 
-// Finds and times the kernels of one bucket; docs/building.md describes the stages.
+// Finds and times the kernels of one bucket; docs/reference/building.md describes the stages.
 class BucketSearch {
  public:
   // Told what the search is doing, and how much of its tuning is done.

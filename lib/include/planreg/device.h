@@ -6,7 +6,7 @@
 
 namespace planreg {
 
-// Measured rates and sizes that analytic cost models read, by the names in docs/bnorm.md.
+// Measured rates and sizes that analytic cost models read, by the names in docs/internals/bnorm.md.
 using Calibration = std::map<std::string, double>;
 
 // A device as a registry knows it. `name` identifies it; anything else may be left empty or 0.

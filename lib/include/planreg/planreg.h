@@ -1,4 +1,5 @@
-// The C interface for lookup (C11). It mirrors the C++ headers, and docs/c-api.md has an example.
+// The C interface for lookup (C11). It mirrors the C++ headers, and docs/reference/c-api.md has an
+// example.
 //
 // Errors. A call that can fail returns a status. If `error` is not null, *error becomes null on
 // success, and otherwise an object for planreg_error_destroy. A handle that a failed call would
@@ -102,7 +103,8 @@ enum {
   PLANREG_GRANULARITY_PER_TENSOR = 4,  // One for each output element.
 };
 
-// The order of a tensor's dimensions in memory; docs/expressions.md gives the fields of the code.
+// The order of a tensor's dimensions in memory; docs/reference/expressions.md gives the fields of
+// the code.
 typedef uint64_t planreg_layout;
 #define PLANREG_LAYOUT_ANY UINT64_C(0)               // The registry chooses.
 #define PLANREG_LAYOUT_PLAIN UINT64_C(0721)          // NCHW, OIHW, row-major.
@@ -355,7 +357,8 @@ typedef struct planreg_parameter {
   double value;
 } planreg_parameter;
 
-// Both ends are included. `variable` is any variable of docs/expressions.md, such as "mb" or "n".
+// Both ends are included. `variable` is any variable of docs/reference/expressions.md, such as "mb"
+// or "n".
 typedef struct planreg_range {
   const char* variable;
   int64_t low;

@@ -18,7 +18,8 @@ struct Parameter {
   double value = 0;
 };
 
-// Both ends are included. `variable` is any variable of docs/expressions.md, such as "mb" or "n".
+// Both ends are included. `variable` is any variable of docs/reference/expressions.md, such as "mb"
+// or "n".
 struct Range {
   std::string_view variable = {};
   int64_t low = 0;

@@ -60,7 +60,8 @@ class Layout {
   // Takes letter tags (`acdb`, `aBx16b`), named ones (`nhwc`, `OIhw16i16o`) and `any`.
   static Result<Layout> Parse(std::string_view tag);
 
-  // The packed form that kernels and the C interface see; docs/expressions.md gives its fields.
+  // The packed form that kernels and the C interface see; docs/reference/expressions.md gives its
+  // fields.
   static constexpr Layout FromCode(uint64_t code) { return Layout(code); }
   constexpr uint64_t code() const { return code_; }
 

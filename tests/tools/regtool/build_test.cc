@@ -130,7 +130,7 @@ TEST_CASE("A short build gives a registry that answers, runs and can be evaluate
 
 TEST_CASE("The manual's family builds, and its kernels are correct") {
   const testing::TempFolder folder;
-  const std::string page = testing::ReadFile(PLANREG_SOURCE_DIR "/docs/families.md");
+  const std::string page = testing::ReadFile(PLANREG_SOURCE_DIR "/docs/reference/families.md");
   const auto first_block = [&](const std::string& fence) {
     const size_t start = page.find(fence) + fence.size();
     return page.substr(start, page.find("```", start) - start);

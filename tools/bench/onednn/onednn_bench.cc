@@ -1,4 +1,4 @@
-// Times a registry's picks against oneDNN's own choices. docs/onednn.md gives the method.
+// Times a registry's picks against oneDNN's own choices. docs/reference/onednn.md gives the method.
 //
 //   onednn_bench REGISTRY WORKLOAD [benchdnn options]
 #include <fmt/core.h>

@@ -8,7 +8,7 @@ namespace planreg::regtool {
 // The figures of each bucket beside the baselines', and the worst picks.
 void PrintScorecard(const importer::Scorecard& card);
 
-// One object; docs/registries.md gives its fields.
+// One object; docs/reference/registries.md gives its fields.
 Json DescribeScorecard(const importer::Scorecard& card);
 
 }  // namespace planreg::regtool

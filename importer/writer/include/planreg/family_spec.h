@@ -1,5 +1,5 @@
-// A family of OpenCL kernels, as its manifest describes it. docs/families.md explains each field.
-// Strings that are not names or file contents are expressions.
+// A family of OpenCL kernels, as its manifest describes it. docs/reference/families.md explains
+// each field. Strings that are not names or file contents are expressions.
 #pragma once
 
 #include <cstdint>
