@@ -1,0 +1,83 @@
+#include <deque>
+
+#include "tests/tools/regtool/registry_folder.h"
+
+namespace planreg::testing {
+namespace {
+
+TEST_CASE_METHOD(RegistryFolder,
+                 "Pins hold exactly, over ranges and in an overlay, until removed") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  const std::string bytes = ReadFile(registry);
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--kernel", "idle"});
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--kernel", "wide", "--range", "m=4..20"});
+  CHECK(First(registry, RowsProblem(8))["kernel"] == "idle");
+  CHECK(First(registry, "matmul 20x9:9x9")["kernel"] == "wide");
+  CHECK(First(registry, RowsProblem(20))["source"] == "pinned");
+  CHECK(First(registry, RowsProblem(21))["kernel"] == "narrow");
+  CheckExits(0, {"verify", registry}, "ok");
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--remove"});
+  RegtoolOutput({"pin", registry, RowsProblem(9), "--remove", "--range", "m=4..20"});
+
+  const std::string overlay = folder / "overlay";
+  std::deque<Process> at_once;
+  for (int rows = 1; rows <= 4; ++rows) {
+    at_once.emplace_back(Words{ProgramPath("regtool"), "pin", registry, RowsProblem(rows),
+                               "--kernel", "idle", "-o", overlay});
+  }
+  for (Process& process : at_once) CHECK(process.Wait().status == 0);
+  for (int rows = 1; rows <= 4; ++rows) {
+    CHECK(First(registry, RowsProblem(rows), {"--overlay", overlay})["kernel"] == "idle");
+  }
+  CHECK((ReadFile(registry) == bytes));
+  CheckExits(0, {"verify", registry, "--overlay", overlay}, "ok");
+  CheckExits(1, {"verify", overlay}, "pinned kernel idle is missing");
+  CheckExits(1, {"verify", registry, "conv ic8ih8oc8kh1"}, "nothing fits");
+}
+
+TEST_CASE_METHOD(RegistryFolder,
+                 "A lock file replays its picks after a refit, or names what is gone") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  const std::string workload = folder.Write("w", RowsProblem(20) + "\n" + RowsProblem(300) + "\n");
+  const std::string lock = folder / "lock";
+  RegtoolOutput({"pin", registry, "--workload", workload, "--write-lock", lock});
+  CheckExits(0, {"verify", registry, "--lock", lock}, "ok");
+
+  Import("r", TwoRegimeTable(100));
+  RegtoolOutput({"refit", registry, "--prune"});
+  CHECK(First(registry, RowsProblem(20))["kernel"] == "wide");
+  CheckExits(1, {"verify", registry, "--lock", lock}, "narrow has given way to wide");
+  RegtoolOutput({"pin", registry, "--lock", lock});
+  RegtoolOutput({"refit", registry});
+  CHECK(First(registry, RowsProblem(20))["kernel"] == "narrow");
+  CHECK(First(registry, RowsProblem(300))["kernel"] == "wide");
+  CheckExits(0, {"verify", registry, "--lock", lock}, "ok");
+
+  CheckExits(1, {"pin", Import("changed", TwoRegimeTable(1900, 4)), "--lock", lock},
+             "wide has changed: stages was 3 and is 4");
+  CheckExits(1,
+             {"pin", Import("gone", "problem,kernel,time_ns,stages\nmatmul 8x8:8x8,narrow,1,1\n"),
+              "--lock", lock},
+             "locked kernel wide is missing");
+  CheckExits(1, {"pin", Import("moved", TwoRegimeTable(), "other"), "--lock", lock},
+             "no entry for 'card'");
+}
+
+TEST_CASE_METHOD(RegistryFolder, "pin, verify and diff pick under the same limits") {
+  const auto table = [](int lean_ns) {
+    return fmt::format(
+        "problem,kernel,time_ns,workspace_bytes\n{0},hungry,100,64\n{0},lean,{1},0\n",
+        RowsProblem(8), lean_ns);
+  };
+  const std::string registry = Import("r", table(200));
+  const std::string lock = folder / "lock";
+  RegtoolOutput({"pin", registry, RowsProblem(8), "--max-workspace", "0", "--write-lock", lock});
+  CheckExits(0, {"verify", registry, "--lock", lock, "--max-workspace", "0"}, "ok");
+  CheckExits(1, {"verify", registry, "--lock", lock}, "lean has given way to hungry");
+  const std::string slower = Import("slower", table(300));
+  CheckExits(0, {"diff", registry, slower, "--max-loss", "1%"}, "+0.00%");
+  CheckExits(1, {"diff", registry, slower, "--max-loss", "1%", "--max-workspace", "0"}, "+50.00%");
+}
+
+}  // namespace
+}  // namespace planreg::testing
