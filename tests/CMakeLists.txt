@@ -11,12 +11,22 @@ target_link_libraries(planreg_test_support PUBLIC planreg_private planreg Catch2
                                                   Catch2::Catch2WithMain)
 
 # One program for each folder of tests, named after the folder's last part.
+# With READS_SHARED, its tests that are tagged [shared] become a second entry, which ctest shows as
+# skipped where the reference data is absent. Any other test fails without its data.
 function(planreg_add_tests folder)
+  cmake_parse_arguments(PARSE_ARGV 1 test READS_SHARED "" "")
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${name}_test ${sources})
-  target_link_libraries(${name}_test PRIVATE planreg_test_support ${ARGN})
-  add_test(NAME ${name} COMMAND ${name}_test)
+  target_link_libraries(${name}_test PRIVATE planreg_test_support ${test_UNPARSED_ARGUMENTS})
+  add_test(NAME ${name} COMMAND ${name}_test $<$<BOOL:${test_READS_SHARED}>:~[shared]~[.]>
+           COMMAND_EXPAND_LISTS)
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "SKIPPED: no reference data")
+  if(test_READS_SHARED)
+    add_test(NAME ${name}_shared COMMAND ${name}_test [shared])
+    set_tests_properties(${name}_shared PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched"
+                                                   SKIP_REGULAR_EXPRESSION "no reference data")
+  endif()
 endfunction()
 
 planreg_add_tests(lib/problem planreg)
@@ -41,7 +51,7 @@ set_tests_properties(oclgrind PROPERTIES ENVIRONMENT PLANREG_CASES=1 COST 200)
 
 add_executable(mock_worker importer/tuner/mock/mock_worker.cc)
 target_link_libraries(mock_worker PRIVATE planreg_importer)
-planreg_add_tests(importer/tuner planreg_importer)
+planreg_add_tests(importer/tuner READS_SHARED planreg_importer)
 add_dependencies(tuner_test mock_worker)
 planreg_add_tests(importer/onednn planreg_importer DNNL::dnnl)
 planreg_add_tests(tools/regtool planreg_importer)

@@ -1,41 +1,61 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds with warnings as errors, and runs every linter and test.
-# Usage: tools/check.sh [STAGE...], to run only some of the stages below.
+# Builds planreg and runs its tests, or runs the named stages. Each installs the packages it lacks.
+# Usage: tools/check.sh [STAGE...]. docs/internals/testing.md describes the stages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
 
-all_stages=(format scripts build tidy test sanitize package)
+all_stages=(build test format layout scripts tidy sanitize package guide release)
 jobs=$(nproc)
 
 list_sources() {
   find lib importer tools tests -name '*.cc' -o -name '*.c' -o -name '*.h' | sort
 }
 
+install_test_packages() {
+  install_build_packages
+  install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev libclblast-dev
+}
+
+check_build() {
+  install_test_packages
+  configure -DPLANREG_WERROR=ON -DPLANREG_BUILD_TESTS=ON
+  cmake --build build --parallel "$jobs"
+}
+
+check_test() {
+  local status=0
+  ctest --test-dir build --parallel "$jobs" --output-on-failure --no-tests=error || status=$?
+  grep '^SKIPPED' build/Testing/Temporary/LastTest.log | sort -u || true
+  return "$status"
+}
+
 # Versions of clang-format disagree, and both Debian 12 and Ubuntu 24.04 have this one.
 check_format() {
+  install_packages clang-format-14
   list_sources | xargs clang-format-14 --dry-run --Werror
+}
+
+check_layout() {
+  tools/check_layout.sh
 }
 
 check_scripts() {
   local environment=$PWD/build/python-linters
+  install_packages shellcheck python3-venv
   find tools tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
   "$environment/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
   cd tools/bench
-  "$environment/bin/ruff" format --check
-  "$environment/bin/ruff" check
+  "$environment/bin/ruff" format --config pyproject.toml --check . ../../tests
+  "$environment/bin/ruff" check --config pyproject.toml . ../../tests
   "$environment/bin/mypy"
-}
-
-check_build() {
-  configure -DPLANREG_WERROR=ON -DPLANREG_BUILD_TESTS=ON
-  cmake --build build --parallel "$jobs"
 }
 
 # clang-tidy reads the build's translation units, which include the sources as if they were headers.
 check_tidy() {
   local unread
+  install_packages clang-tidy
   unread=$(comm -23 <(list_sources) \
     <(ninja -C build -t deps | sed -n 's/^    //p' | sort -u |
       (cd build && xargs -d '\n' realpath -m --relative-to=..) | sort -u))
@@ -47,15 +67,9 @@ check_tidy() {
     xargs -d '\n' -n 1 -P "$jobs" clang-tidy -p build --quiet --extra-arg=-w
 }
 
-check_test() {
-  local status=0
-  ctest --test-dir build --parallel "$jobs" --output-on-failure --no-tests=error || status=$?
-  grep '^SKIPPED' build/Testing/Temporary/LastTest.log | sort -u || true
-  return "$status"
-}
-
 check_sanitize() {
   local preset fixed_addresses=()
+  install_test_packages
   # GCC 12's sanitizers can fail at start-up under the address randomisation of recent kernels.
   if setarch -R true 2>/dev/null; then fixed_addresses=(setarch -R); fi
   for preset in tsan asan; do
@@ -66,24 +80,32 @@ check_sanitize() {
 }
 
 check_package() {
+  install_packages dpkg-dev file git clang jq
   tests/package/run.sh build
 }
 
-stages=("${@:-${all_stages[@]}}")
-for stage in "${stages[@]}"; do
+check_guide() {
+  install_packages python3
+  tests/guide/run.py docs/guide/*.md
+}
+
+# The shipped registry may lag behind the kernels between releases, and a build that compiles each
+# source alone takes too long for every commit.
+check_release() {
+  build/bin/regtool_test '[release]'
+  cmake -S . -B build-release -G Ninja --log-level=WARNING -DPLANREG_WERROR=ON \
+    -DCMAKE_CXX_FLAGS_RELEASE= >/dev/null
+  cmake --build build-release --parallel "$jobs"
+}
+
+(($# > 0)) || set -- build test
+for stage; do
   if ! declare -F "check_$stage" >/dev/null; then
     echo "check.sh: unknown stage '$stage'; the stages are: ${all_stages[*]}" >&2
     exit 2
   fi
 done
-
-step "packages"
-install_build_packages
-install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev \
-  libclblast-dev clang-format-14 clang-tidy shellcheck python3-venv parallel \
-  dpkg-dev file git clang jq
-
-for stage in "${stages[@]}"; do
+for stage; do
   step "$stage"
   ("check_$stage")
 done

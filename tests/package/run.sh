@@ -157,6 +157,34 @@ use_pkg_config() {
   expect '-lplanreg' pkg-config --libs planreg-onednn
 }
 
+# The first release's C tests are compiled with its own headers, as a binary of that time was. Its
+# C++ examples need only compile and work with today's.
+use_released_programs() {
+  local release=420eca7 flags program
+  if ! git -C "$checkout" cat-file -e "$release" 2>/dev/null; then
+    [[ -z ${CI:-} ]] || fail "the checkout lacks commit $release"
+    echo "SKIPPED the released programs, since the checkout lacks commit $release"
+    return
+  fi
+  mkdir released
+  cd released
+  git -C "$checkout" archive "$release" {lib,importer}/include lib/base tests/c tools/examples | tar -x
+  read -ra flags <<<"$(pkg-config --cflags --libs planreg-opencl fmt)"
+  quietly cc -std=c11 -c -I. -I{lib,importer}/include "-DFIXTURE_DIR=\"$PWD\"" tests/c/*_test.c \
+    tests/c/{check,fixtures}.c
+  quietly c++ -std=c++20 -c -I. tests/c/*.cc tools/examples/{own_kernels,run_softmax}.cc "${flags[@]}"
+  quietly c++ {writer_test,fixtures,product_registry,check,allocation_hooks}.o "${flags[@]}" -o writer
+  quietly c++ {lookup,problem,selection,misuse,hot_path}_test.o {check,allocation_hooks}.o \
+    "${flags[@]}" -pthread -o lookup
+  for program in own_kernels run_softmax; do
+    quietly c++ "$program.o" "${flags[@]}" -o "$program"
+  done
+  for program in writer lookup 'own_kernels own.planreg' 'run_softmax ../softmax.planreg'; do
+    LD_LIBRARY_PATH=${root:+$libraries} quietly bash -c "./$program"
+  done
+  cd ..
+}
+
 # The repository is a copy of the working tree, which need not be committed or even a git checkout.
 use_fetch_content() {
   # shellcheck disable=SC2046  # Each name is one word.
@@ -169,8 +197,7 @@ use_fetch_content() {
   git -C repository -c user.name=test -c user.email=test@example.invalid commit --quiet -m Copy
 
   quietly cmake -S "$tests/fetched" -B fetched -G Ninja -DREPOSITORY="file://$work/repository" \
-    -DREGISTRY="$work/own_kernels.planreg" -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 \
-    "${without_devices[@]}"
+    -DREGISTRY="$work/own_kernels.planreg" "${without_devices[@]}"
   expect_none 'planreg_writer' cmake --build fetched --parallel "$(nproc)"
   expect 'ns, modelled' fetched/lookup own_kernels.planreg
   expect_none '/CL/|/dnnl|/onnx/|/protobuf/' ninja -C fetched -t deps
@@ -190,7 +217,7 @@ use_fetch_content() {
 }
 
 for part in make_package install_package check_libraries use_regtool use_find_package \
-  use_pkg_config use_fetch_content; do
+  use_pkg_config use_released_programs use_fetch_content; do
   step "${part//_/ }"
   "$part"
 done

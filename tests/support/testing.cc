@@ -23,7 +23,7 @@ void ReportSkip(std::string_view reason) { std::cout << "SKIPPED: " << reason <<
 std::optional<std::filesystem::path> SharedData(std::string_view relative_path) {
   auto path = std::filesystem::path(PLANREG_SOURCE_DIR) / "../shared/data" / relative_path;
   if (std::filesystem::exists(path)) return path;
-  ReportSkip(path.string() + " is absent");
+  ReportSkip("no reference data at " + path.string());
   return std::nullopt;
 }
 

@@ -32,7 +32,7 @@ void RequireOk(const Status& status);
 void CheckError(const Status& status, StatusCode code, std::string_view message_part);
 
 // A file of the reference data set, which lies beside the checkout. Where it is absent, this
-// prints that the test is skipped and returns nothing.
+// prints that the test is skipped and returns nothing. Such a test must be tagged [shared].
 std::optional<std::filesystem::path> SharedData(std::string_view relative_path);
 void ReportSkip(std::string_view reason);
 

@@ -20,7 +20,7 @@ std::vector<WorkloadEntry> ReadAllShapeLists(const std::filesystem::path& folder
 }
 
 // A build of any budget has the fallbacks.
-TEST_CASE("The fallbacks alone give every problem of benchdnn's lists a plan") {
+TEST_CASE("The fallbacks alone give every problem of benchdnn's lists a plan", "[shared]") {
   const auto folder = testing::SharedData("benchdnn");
   if (!folder) return;
   const std::vector<WorkloadEntry> entries = ReadAllShapeLists(*folder);

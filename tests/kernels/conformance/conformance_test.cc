@@ -69,6 +69,16 @@ Problem WithTf32(const Problem& problem) {
   return Value(internal::WithTraits(problem, traits));
 }
 
+DeviceInfo LargeGpu(const std::string& vendor, uint64_t compute_capability) {
+  return {.name = "GPU",
+          .vendor = vendor,
+          .compute_units = 132,
+          .max_threads = 1024,
+          .max_local_bytes = 48 << 10,
+          .max_buffer_bytes = uint64_t{1} << 34,
+          .compute_capability = compute_capability};
+}
+
 class Suite {
  public:
   Suite()
@@ -85,9 +95,14 @@ class Suite {
   void RunFamily(const FamilyDefinition& family) {
     std::vector<Problem> prototypes = Prototypes();
     std::erase_if(prototypes, [&](const Problem& problem) { return !family.Serves(problem); });
-    const std::vector<ParameterValues> presets = LegalPresets(family, prototypes);
-    if (presets.empty())
-      return testing::ReportSkip(family.spec.name + " has no descriptor on " + device());
+    const std::vector<ParameterValues> presets =
+        LegalPresets(family, prototypes, queue_.device.info);
+    if (presets.empty()) {
+      INFO("only a family for NVIDIA's GPUs alone may have no legal preset here");
+      CHECK(!LegalPresets(family, prototypes, LargeGpu("NVIDIA Corporation", 90)).empty());
+      CHECK(LegalPresets(family, prototypes, LargeGpu("Another vendor", 0)).empty());
+      return testing::ReportSkip(family.spec.name + " needs another GPU than " + device());
+    }
     const std::string cases = Setting("PLANREG_CASES", "3");
     const size_t in_order = cases == "all" ? presets.size() : 1;
     const size_t wanted = cases == "all" ? presets.size() + 6 : std::stoul(cases);
@@ -123,15 +138,16 @@ class Suite {
   }
 
  private:
-  std::vector<ParameterValues> LegalPresets(const FamilyDefinition& family,
-                                            const std::vector<Problem>& prototypes) const {
+  static std::vector<ParameterValues> LegalPresets(const FamilyDefinition& family,
+                                                   const std::vector<Problem>& prototypes,
+                                                   const DeviceInfo& info) {
     Writer writer;
-    RequireOk(writer.AddDevice(queue_.device.info));
+    RequireOk(writer.AddDevice(info));
     Value(writer.AddFamily(family.spec));
     std::vector<ParameterValues> presets = Value(Enumerate(family.presets));
     std::erase_if(presets, [&](const ParameterValues& values) {
       return std::none_of(prototypes.begin(), prototypes.end(), [&](const Problem& like) {
-        return writer.AddDescriptor(device(), like, family.spec.name, values).ok();
+        return writer.AddDescriptor(info.name, like, family.spec.name, values).ok();
       });
     });
     return presets;

@@ -2,7 +2,10 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "importer/tuner/manifests/definition.h"
+#include "lib/store/snapshot.h"
 #include "planreg/selector.h"
+#include "planreg/writer.h"
 #include "tests/support/process.h"
 
 namespace planreg::testing {
@@ -37,6 +40,19 @@ TEST_CASE("An H100 gets tensor-core plans from the Hopper registry") {
     RequireOk(selector.Resolve(problem, best, &plan));
     CHECK(plan.family().ends_with("_mma"));
   }
+}
+
+TEST_CASE("The Hopper registry has every built-in family as it is today", "[.release]") {
+  const Registry registry = Value(Registry::Open(kHopperRegistry));
+  std::map<std::string, std::string> shipped;
+  for (const internal::Family& family : RegistryAccess::Of(registry).families())
+    shipped[family.record.name] = family.record.revision;
+  for (const importer::FamilyDefinition& family : Value(importer::LoadBuiltInFamilies())) {
+    INFO(family.spec.name);
+    CHECK(shipped[family.spec.name] == Value(Writer().AddFamily(family.spec)));
+    shipped.erase(family.spec.name);
+  }
+  for (const auto& [name, revision] : shipped) FAIL_CHECK(name << " is no longer built in");
 }
 
 }  // namespace
