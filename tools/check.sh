@@ -86,6 +86,7 @@ check_package() {
 
 check_guide() {
   install_packages python3
+  tests/guide/links.py README.md docs/*/*.md
   tests/guide/run.py docs/guide/*.md
 }
 
