@@ -14,12 +14,22 @@ if(PLANREG_BUILD_IMPORTER)
     VERBATIM)
   set_source_files_properties(${embedded} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-  add_library(planreg_importer STATIC ${embedded})
+  # These two read what users write. They need no GPU, so sanitizers and the fuzzer build them alone.
+  add_library(planreg_readers STATIC)
+  planreg_add_folders(planreg_readers readers)
+  target_link_libraries(planreg_readers PUBLIC planreg_writer planreg_private
+                        PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
+  planreg_use_onnx(planreg_readers readers/onnx/onnx_inference.cc readers/onnx/onnx_model.cc)
+
+  add_library(planreg_manifests STATIC ${embedded})
+  planreg_add_folders(planreg_manifests tuner/manifests)
+  target_link_libraries(planreg_manifests PUBLIC planreg_readers PRIVATE tomlplusplus::tomlplusplus)
+
+  add_library(planreg_importer STATIC)
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer inspect readers operations tuner backends)
+  planreg_add_folders(planreg_importer inspect operations tuner/scoring tuner/search tuner/workers
+                      backends)
   target_link_libraries(
-    planreg_importer
-    PUBLIC planreg_writer planreg_opencl planreg_onednn planreg_private nlohmann_json::nlohmann_json
-    PRIVATE DNNL::dnnl tomlplusplus::tomlplusplus ${CSV_LIBRARY})
-  planreg_use_onnx(planreg_importer readers/onnx/onnx_inference.cc readers/onnx/onnx_model.cc)
+    planreg_importer PUBLIC planreg_manifests planreg_opencl planreg_onednn
+                            nlohmann_json::nlohmann_json PRIVATE DNNL::dnnl)
 endif()

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "importer/readers/translation.h"
-#include "importer/readers/workload_file.h"
+#include "importer/readers/workload.h"
 
 namespace planreg::importer {
 

@@ -1,57 +1,68 @@
 #include "importer/readers/workload.h"
 
+#include <filesystem>
+#include <fstream>
+
 #include "importer/readers/benchdnn/batch_file.h"
+#include "importer/readers/logs/log_reader.h"
+#include "importer/readers/onnx/onnx_workload.h"
+#include "importer/readers/tally.h"
+#include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 
 namespace planreg::importer {
 namespace {
 
-// Steps to the next combination, with the last list changing fastest. False after the last one.
-bool NextCombination(const OptionLists& options, std::vector<size_t>& positions) {
-  for (size_t i = positions.size(); i-- > 0;) {
-    if (++positions[i] < options.lists[i].size()) return true;
-    positions[i] = 0;
-  }
-  return false;
-}
+// A pipe cannot be read twice, so this much of it is kept in case it proves not to be a log.
+constexpr size_t kMaxPipedBatchBytes = size_t{64} << 20;
 
-Result<std::vector<WorkloadEntry>> ExpandBatch(const Batch& batch, std::string_view source) {
-  if (batch.items.empty()) return internal::Invalid("{} holds no problems", source);
-  std::vector<WorkloadEntry> entries;
-  entries.reserve(batch.problem_count);
-  for (const auto& [options, descriptor, place] : batch.items) {
-    std::vector<size_t> positions(options->lists.size());
-    std::vector<internal::Option> chosen(positions.size());
-    do {
-      for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = options->lists[i][positions[i]];
-      const auto parsed = internal::ParseProblem(options->operation, chosen, descriptor);
-      if (!parsed.ok()) return AtPlace(place, parsed.status());
-      entries.push_back({parsed->problem, parsed->ToString(), parsed->name, place, parsed->count,
-                         AtPlace(place, parsed->refusal)});
-    } while (NextCombination(*options, positions));
-  }
-  return entries;
-}
+// A model starts with the protobuf tag of `ir_version`, which is no character of any text.
+constexpr int kFirstByteOfOnnx = 0x08;
 
 }  // namespace
 
-Result<std::vector<WorkloadEntry>> ReadWorkload(const std::string& path,
-                                                const WorkloadDefaults& defaults) {
-  PLANREG_ASSIGN(const Batch batch, ReadBatchFile(path, defaults));
-  return ExpandBatch(batch, path);
-}
+Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions& options) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return internal::SystemError("open", path);
+  const int first_byte = file.peek();
+  if (file.bad()) return internal::SystemError("read", path);
+  if (first_byte == kFirstByteOfOnnx || internal::LowerCase(path).ends_with(".onnx")) {
+    return ReadOnnxWorkload(file, path, options);
+  }
 
-Result<std::vector<WorkloadEntry>> ReadWorkloadText(std::string_view text, std::string_view path,
-                                                    const WorkloadDefaults& defaults) {
-  PLANREG_ASSIGN(const Batch batch, ReadBatchText(text, defaults, path));
-  return ExpandBatch(batch, path);
+  std::error_code ignored;
+  const bool can_reopen = std::filesystem::is_regular_file(path, ignored);
+  TextReader lines(file, path, can_reopen ? 0 : kMaxPipedBatchBytes);
+  PLANREG_ASSIGN(std::optional<Workload> log, ReadLog(lines, path, options));
+  if (log) return *std::move(log);
+  PLANREG_ASSIGN(const std::string text, can_reopen ? ReadTextFile(path) : lines.TakeText());
+  PLANREG_ASSIGN(const Batch batch, ReadBatch(text, path, options.defaults));
+  PLANREG_ASSIGN(std::vector<WorkloadEntry> entries, ExpandBatch(batch, path));
+  return Workload{std::move(entries)};
 }
 
 Result<std::vector<WorkloadEntry>> ParseProblems(std::string_view argument,
                                                  const WorkloadDefaults& defaults) {
-  PLANREG_ASSIGN(const Batch batch, ReadBatchText(argument, defaults));
+  PLANREG_ASSIGN(const Batch batch, ReadBatch(argument, "", defaults));
   return ExpandBatch(batch, "the argument " + internal::Quoted(argument));
+}
+
+Result<DimensionLists> ParseDimensionLists(const std::vector<std::string>& arguments) {
+  DimensionLists lists;
+  for (const std::string_view argument : arguments) {
+    const std::string place = "--dim " + internal::Quoted(argument);
+    const size_t equals = argument.rfind('=');
+    const std::string name(internal::TrimSpace(argument.substr(0, equals)));
+    if (equals == std::string_view::npos || name.empty()) {
+      return internal::Invalid("{}: expected a name and its sizes, as in batch=1,8", place);
+    }
+    if (lists.contains(name)) {
+      return internal::Invalid("{}: the name is given twice; list its sizes with commas", place);
+    }
+    PLANREG_ASSIGN(lists[name], internal::At(place, ParseSizeList(argument.substr(equals + 1))));
+  }
+  return lists;
 }
 
 }  // namespace planreg::importer

@@ -1,9 +1,9 @@
-// Workloads: lists of problems, as lines of their own or as benchdnn batch files.
-// docs/reference/problems.md gives the syntax.
+// Workloads: lists of problems, models and logs. docs/reference/workloads.md gives the formats.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,13 +39,43 @@ struct WorkloadEntry {
   Status unsupported;  // ok, or kUnsupported with the place and the options' names.
 };
 
-// Entries come in input order, one for each combination of the comma lists, and are never merged.
-// Input without any problem is an error.
-Result<std::vector<WorkloadEntry>> ReadWorkload(const std::string& path,
-                                                const WorkloadDefaults& defaults);
-Result<std::vector<WorkloadEntry>> ReadWorkloadText(std::string_view text, std::string_view path,
-                                                    const WorkloadDefaults& defaults);
+// For each symbolic dimension of a model, the sizes to read it with.
+using DimensionLists = std::map<std::string, std::vector<int64_t>>;
+
+struct WorkloadOptions {
+  WorkloadDefaults defaults;
+  DimensionLists dimensions;
+  // Whether a problem of a model or log with unsupported attributes is an entry, or skipped.
+  bool keeps_unsupported = false;
+};
+
+// Calls or nodes that became no problem.
+struct Skipped {
+  std::string name;    // The operation, as the file spells it.
+  std::string reason;  // Empty if planreg has no such operation.
+  std::string place;   // Of the first one.
+  int64_t count = 0;
+};
+
+struct Workload {
+  // In a model or log, equal problems are one entry, at the place of the first.
+  std::vector<WorkloadEntry> entries;
+  std::vector<Skipped> skipped;
+  // For the user: what the file is, what was skipped, and which options had no effect. Empty for
+  // benchdnn's syntax, where nothing is ever skipped.
+  std::vector<std::string> report;
+  std::vector<std::string> dimension_names;  // The names that a model's dimensions answer to.
+};
+
+// Tells the formats apart by content. `path` may be a pipe. A file without any problem is an error.
+// In a list, entries come in input order, one for each combination of the comma lists, unmerged.
+Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions& options);
+
+// Reads a list that is given as one argument.
 Result<std::vector<WorkloadEntry>> ParseProblems(std::string_view argument,
                                                  const WorkloadDefaults& defaults);
+
+// Reads arguments of the form NAME=SIZE[,SIZE...].
+Result<DimensionLists> ParseDimensionLists(const std::vector<std::string>& arguments);
 
 }  // namespace planreg::importer

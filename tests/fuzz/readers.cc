@@ -39,11 +39,13 @@ bool FuzzBatchFile(std::string text) {
   const InScratchFolder inside;
   const std::string path = WriteFileAndPart("batch", text);
   const importer::WorkloadDefaults defaults{.custom_operations = {"softmax"}};
-  const Result<importer::Batch> batch = importer::ReadBatchFile(path, defaults);
+  const Result<std::string> lines = importer::ReadTextFile(path);
+  if (!IsAccepted(lines.status())) return false;
+  const Result<importer::Batch> batch = importer::ReadBatch(*lines, path, defaults);
   if (!IsAccepted(batch.status())) return false;
   // A few lists can multiply to a million problems, which would only take time.
   if (batch->problem_count > 64) return true;
-  const auto entries = importer::ReadWorkload(path, defaults);
+  const auto entries = importer::ExpandBatch(*batch, path);
   if (!IsAccepted(entries.status())) return false;
   Expect(entries->size() == batch->problem_count, "the problems were counted in advance");
   CheckEntries(*entries);
@@ -52,7 +54,7 @@ bool FuzzBatchFile(std::string text) {
 
 bool FuzzLog(const std::string& text) {
   std::istringstream stream(text);
-  importer::LineReader lines(stream, 0);
+  importer::TextReader lines(stream, "log", 0);
   const bool is_odd = text.size() % 2 == 1;
   const auto log = importer::ReadLog(
       lines, "log", {.defaults = {.batches = is_odd ? "1,3" : ""}, .keeps_unsupported = is_odd});

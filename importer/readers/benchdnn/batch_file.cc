@@ -19,6 +19,11 @@ using internal::LowerCase;
 using internal::Option;
 using internal::Quoted;
 
+// Like internal::At, for a place that may be empty.
+Status AtPlace(std::string_view place, const Status& status) {
+  return place.empty() ? status : internal::At(place, status);
+}
+
 struct BatchWord {
   std::string text;
   size_t line = 0;
@@ -114,9 +119,7 @@ class BatchReader {
  public:
   explicit BatchReader(const WorkloadDefaults& defaults) : defaults_(defaults) {}
 
-  // `read` is given the state at the start of the input.
-  template <typename Read>
-  Result<Batch> Run(const Read& read) {
+  Result<Batch> Read(std::string_view text, const std::string& path) && {
     const std::string operation = LowerCase(defaults_.operation);
     if (!IsOperation(operation)) return UnknownOperation(defaults_.operation);
     default_state_.Set({"dir", "dir", defaults_.directions});
@@ -127,23 +130,17 @@ class BatchReader {
       if (internal::ChangesProblem(option)) default_state_.Set(std::move(option));
     }
     BatchState state = {operation};
-    PLANREG_TRY(read(state));
+    PLANREG_TRY(ReadText(text, path, state));
     return std::move(batch_);
   }
 
-  Status ReadFile(const std::string& path, BatchState& state) {
-    PLANREG_ASSIGN(const std::string text, ReadTextFile(path));
+ private:
+  Status ReadText(std::string_view text, const std::string& path, BatchState& state) {
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     if (std::find(folders_.begin(), folders_.end(), folder) == folders_.end()) {
       folders_.push_back(folder);
     }
     open_files_.push_back(path);
-    Status status = ReadText(text, path, state);
-    open_files_.pop_back();
-    return status;
-  }
-
-  Status ReadText(std::string_view text, std::string_view path, BatchState& state) {
     BatchLexer lexer(text);
     for (auto words = lexer.NextLine(); !words.empty(); words = lexer.NextLine()) {
       const auto place = [&](const BatchWord& word) {
@@ -162,10 +159,10 @@ class BatchReader {
                        Invalid("expected a descriptor after {}", Quoted(words.back().text)));
       }
     }
+    open_files_.pop_back();
     return {};
   }
 
- private:
   bool IsOperation(std::string_view name) const {
     const std::vector<std::string>& custom = defaults_.custom_operations;
     return internal::IsBuiltInOperation(name) ||
@@ -186,7 +183,9 @@ class BatchReader {
     const std::string value = word.substr(std::min(equals + 1, word.size()));
     if (name != "--batch") return AtPlace(place, ApplyOption(word, name, value, state));
     const Result<std::string> path = FindInclude(value);
-    return path.ok() ? ReadFile(*path, state) : AtPlace(place, path.status());
+    PLANREG_TRY(AtPlace(place, path.status()));
+    PLANREG_ASSIGN(const std::string text, ReadTextFile(*path));
+    return ReadText(text, *path, state);
   }
 
   Status ApplyOption(const std::string& word, const std::string& name, const std::string& value,
@@ -280,21 +279,38 @@ class BatchReader {
   Batch batch_;
 };
 
+// Steps to the next combination, with the last list changing fastest. False after the last one.
+bool NextCombination(const OptionLists& options, std::vector<size_t>& positions) {
+  for (size_t i = positions.size(); i-- > 0;) {
+    if (++positions[i] < options.lists[i].size()) return true;
+    positions[i] = 0;
+  }
+  return false;
+}
+
 }  // namespace
 
-Result<Batch> ReadBatchFile(const std::string& path, const WorkloadDefaults& defaults) {
-  BatchReader reader(defaults);
-  return reader.Run([&](BatchState& state) { return reader.ReadFile(path, state); });
+Result<Batch> ReadBatch(std::string_view text, const std::string& path,
+                        const WorkloadDefaults& defaults) {
+  return BatchReader(defaults).Read(text, path);
 }
 
-Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults,
-                            std::string_view path) {
-  BatchReader reader(defaults);
-  return reader.Run([&](BatchState& state) { return reader.ReadText(text, path, state); });
-}
-
-Status AtPlace(std::string_view place, const Status& status) {
-  return place.empty() ? status : internal::At(place, status);
+Result<std::vector<WorkloadEntry>> ExpandBatch(const Batch& batch, std::string_view source) {
+  if (batch.items.empty()) return internal::Invalid("{} holds no problems", source);
+  std::vector<WorkloadEntry> entries;
+  entries.reserve(batch.problem_count);
+  for (const auto& [options, descriptor, place] : batch.items) {
+    std::vector<size_t> positions(options->lists.size());
+    std::vector<internal::Option> chosen(positions.size());
+    do {
+      for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = options->lists[i][positions[i]];
+      const auto parsed = internal::ParseProblem(options->operation, chosen, descriptor);
+      if (!parsed.ok()) return AtPlace(place, parsed.status());
+      entries.push_back({parsed->problem, parsed->ToString(), parsed->name, place, parsed->count,
+                         AtPlace(place, parsed->refusal)});
+    } while (NextCombination(*options, positions));
+  }
+  return entries;
 }
 
 }  // namespace planreg::importer

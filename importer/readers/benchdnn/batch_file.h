@@ -1,4 +1,4 @@
-// The first half of reading a workload: which options are in force for which descriptor.
+// Lists of problems in the syntax of benchdnn's batch files.
 #pragma once
 
 #include <memory>
@@ -28,11 +28,11 @@ struct Batch {
   size_t problem_count = 0;
 };
 
-Result<Batch> ReadBatchFile(const std::string& path, const WorkloadDefaults& defaults);
-Result<Batch> ReadBatchText(std::string_view text, const WorkloadDefaults& defaults,
-                            std::string_view path = {});
+// Finds which options are in force for which descriptor. `path` is empty for an argument.
+Result<Batch> ReadBatch(std::string_view text, const std::string& path,
+                        const WorkloadDefaults& defaults);
 
-// Like internal::At, for a place that may be empty.
-Status AtPlace(std::string_view place, const Status& status);
+// A batch without any problem is an error, which names `source`.
+Result<std::vector<WorkloadEntry>> ExpandBatch(const Batch& batch, std::string_view source);
 
 }  // namespace planreg::importer

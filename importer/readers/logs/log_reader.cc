@@ -16,8 +16,6 @@ constexpr size_t kMaxRememberedBytes = size_t{8} << 20;
 
 // Whether a comment starts in this text. "#12" is a step or a rank before a line of a log.
 bool StartsComment(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   for (size_t at = text.find('#'); at != std::string_view::npos; at = text.find('#', at + 1)) {
     const bool starts_word = at == 0 || text[at - 1] == ' ' || text[at - 1] == '\t';
     if (starts_word && (at + 1 == text.size() || !internal::IsDigit(text[at + 1]))) return true;
@@ -132,18 +130,18 @@ class LogCounter {
 
 }  // namespace
 
-Result<std::optional<Workload>> ReadLog(LineReader& lines, const std::string& path,
+Result<std::optional<Workload>> ReadLog(TextReader& lines, const std::string& path,
                                         const WorkloadOptions& options) {
   // If the file proves to be no log, --mb is for its own reader to judge.
   const Result<std::vector<int64_t>> batches = BatchSizesOf(options.defaults);
   LogCounter counter(
       path, Tally(batches.ok() ? *batches : std::vector<int64_t>(), options.keeps_unsupported));
   std::string edited;
-  while (std::optional<std::string_view> line = lines.Next()) {
+  while (std::optional<std::string_view> line = lines.NextLine()) {
     const size_t line_number = lines.line_number();
     while (IsUnfinishedCommand(*line)) {
       edited = std::string(line->substr(0, line->rfind('\\')));
-      edited += lines.Next().value_or(" ");
+      edited += lines.NextLine().value_or(" ");
       line = edited;
     }
     if (line->find('\x1b') != std::string_view::npos) line = edited = WithoutColours(*line);
@@ -152,8 +150,8 @@ Result<std::optional<Workload>> ReadLog(LineReader& lines, const std::string& pa
     PLANREG_TRY(batches.status());
     lines.ReadWithoutLimit();
   }
-  if (lines.has_failed()) return internal::SystemError("read", path);
   if (!counter.is_log()) return std::optional<Workload>();
+  PLANREG_TRY(lines.status());
   PLANREG_ASSIGN(std::optional<Workload> workload, std::move(counter).Finish(options.defaults));
   return workload;
 }

@@ -3,7 +3,7 @@
 #include <istream>
 #include <string>
 
-#include "importer/readers/workload_file.h"
+#include "importer/readers/workload.h"
 
 namespace planreg::importer {
 

@@ -231,7 +231,7 @@ class DefinitionReader {
     return settings;
   }
 
-  // Line ends and a byte-order mark must change neither the revision nor what the compiler says.
+  // Line ends must change neither the revision nor what the compiler says.
   void ReadSource(const toml::node& list, const std::string& name, FamilySpec* spec) {
     if (std::any_of(spec->sources.begin(), spec->sources.end(),
                     [&](const SourceFile& file) { return file.name == name; })) {
@@ -239,7 +239,6 @@ class DefinitionReader {
     }
     Result<std::string> text = folder_.Read(name);
     if (!text.ok()) return reader_.Fail(list, text.status().message());
-    if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
     std::erase(*text, '\r');
     spec->sources.push_back({name, fmt::format("#line 1 \"{}\"\n{}", name, *text)});
   }

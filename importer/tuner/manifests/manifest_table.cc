@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "importer/readers/text/text_file.h"
 #include "importer/tuner/manifests/embedded.h"
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 
 namespace planreg::importer {
 namespace {
@@ -83,7 +83,7 @@ std::string FamilyFolder::PathOf(std::string_view name) const {
 Result<std::string> FamilyFolder::Read(std::string_view name) const {
   const std::string path = PathOf(name);
   if (!is_built_in_ && !name.starts_with("common/")) {
-    return internal::ReadWholeFile(path, kMaxFamilyFileBytes);
+    return ReadDecodedFile(path, kMaxFamilyFileBytes);
   }
   for (const EmbeddedFile& file : EmbeddedFiles()) {
     if (file.path == path) return std::string(file.text);

@@ -77,7 +77,7 @@ void CheckTimeNear(double time_ns, double expected_ns, double tolerance = 1e-6) 
   CHECK(std::abs(time_ns / expected_ns - 1) < tolerance);
 }
 
-TEST_CASE("oneDNN's shipped registry gives oneDNN's picks and comes back unchanged") {
+TEST_CASE("oneDNN's shipped registry gives oneDNN's picks and comes back unchanged", "[shared]") {
   const auto path = SharedData("onednn_plan_registry.txt");
   if (!path) return;
   const struct {

@@ -109,7 +109,7 @@ std::map<std::string, int64_t> CountsByOperation(const importer::Workload& workl
   return counts;
 }
 
-TEST_CASE("recorded logs and public files are read in full") {
+TEST_CASE("recorded logs and public files are read in full", "[shared]") {
   const auto folder = SharedData("");
   if (!folder) return;
   const auto counts_of = [&](const char* name) {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "importer/readers/text/line_reader.h"
+#include "importer/readers/text/text_file.h"
 #include "tests/importer/readers/workload_checks.h"
 #include "tests/support/process.h"
 
@@ -30,9 +30,9 @@ TEST_CASE("lines are the same wherever a block ends") {
   for (size_t size = (1 << 16) - 4; size < (1 << 16) + 2; ++size) {
     const std::vector<std::string> expected = {std::string(size, 'a'), "b", "", "c", "d"};
     std::istringstream text(expected[0] + "\r\nb\r\rc\nd");
-    importer::LineReader reader(text, 0);
+    importer::TextReader reader(text, "t", 0);
     std::vector<std::string> lines;
-    while (const auto line = reader.Next()) lines.emplace_back(*line);
+    while (const auto line = reader.NextLine()) lines.emplace_back(*line);
     CHECK((lines == expected));
   }
 }
@@ -96,7 +96,7 @@ TEST_CASE("endless kinds of damage are pooled, and all counted") {
   CHECK(workload.report.size() < 30);
 }
 
-TEST_CASE("a pipe may hold a log or a batch file") {
+TEST_CASE("a pipe may hold a log or a batch file", "[regtool]") {
   const Finished log = ShowPipedProblems("printf '%s\\n' \"$1\" 'MIOpenDriver pool -n 1' \"$1\"");
   CHECK(log.status == 0);
   CHECK(log.out.find("\"count\":2") != std::string::npos);
@@ -106,7 +106,7 @@ TEST_CASE("a pipe may hold a log or a batch file") {
   CHECK(batch.err.find("/dev/stdin:2: ") != std::string::npos);
 }
 
-TEST_CASE("a log streams in bounded memory") {
+TEST_CASE("a log streams in bounded memory", "[regtool]") {
   // Half a gigabyte, most of it before the first record and in one line. The shell reads the peak
   // while regtool still waits for the end of the pipe.
   const TempFolder folder;

@@ -72,7 +72,7 @@ TEST_CASE("onnx: every combination of the symbolic sizes is read") {
                 {{1, "matmul 9x4:4x2"}, {1, "matmul 9x4:4x3"}});
 }
 
-TEST_CASE("onnx: regtool names dimensions that are missing or unknown") {
+TEST_CASE("onnx: regtool names dimensions that are missing or unknown", "[regtool]") {
   const TempFolder folder;
   const std::string path = folder.Write("model.onnx", OnnxModelBytes(kSmallAttention));
   const auto fails_with = [&](std::vector<std::string> arguments, std::string_view message) {

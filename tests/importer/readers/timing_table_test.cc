@@ -121,7 +121,7 @@ TEST_CASE("bad tables name the line and the cause") {
   }
 }
 
-TEST_CASE("the reference timings read whole") {
+TEST_CASE("the reference timings read whole", "[shared]") {
   const auto path = SharedData("timings/h200_conv_train.csv");
   if (!path) return;
   const TimingTable table = Value(importer::ReadTimingTable(*path));

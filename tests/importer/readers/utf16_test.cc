@@ -43,7 +43,7 @@ TEST_CASE("Damaged UTF-16 is refused") {
   const std::string whole = SavedAsUtf16(u"ip ic1oc12");
   CheckError(ReadContents(whole.substr(0, whole.size() - 1)).status(), StatusCode::kInvalidArgument,
              "cut short");
-  CheckError(ReadContents(whole + "\x01\xDC").status(), StatusCode::kIoError, "character");
+  CheckError(ReadContents(whole + "\x01\xDC").status(), StatusCode::kInvalidArgument, "damaged");
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "importer/readers/workload_file.h"
+#include "importer/readers/workload.h"
 #include "lib/problem/text.h"
 #include "tests/support/testing.h"
 

@@ -9,9 +9,15 @@ namespace planreg::testing {
 namespace {
 
 using importer::ParseProblems;
-using importer::ReadWorkload;
 using importer::WorkloadDefaults;
 using Texts = std::vector<std::string>;
+
+Result<std::vector<importer::WorkloadEntry>> ReadWorkload(const std::string& path,
+                                                          const WorkloadDefaults& defaults) {
+  const Result<importer::Workload> workload = importer::ReadWorkloadFile(path, {defaults});
+  if (!workload.ok()) return workload.status();
+  return workload->entries;
+}
 
 Texts TextsOf(const std::vector<importer::WorkloadEntry>& entries) {
   Texts texts;
@@ -140,7 +146,7 @@ TEST_CASE("an argument is a workload of one line") {
   CheckError(ParseProblems(" ", {}).status(), StatusCode::kInvalidArgument, "no problems");
 }
 
-TEST_CASE("benchdnn's shape lists read, and print as text that reads back") {
+TEST_CASE("benchdnn's shape lists read, and print as text that reads back", "[shared]") {
   for (const std::string operation : {"conv", "deconv", "ip", "matmul"}) {
     const auto folder = SharedData("benchdnn/" + operation);
     if (!folder) return;

@@ -12,7 +12,9 @@ std::vector<WorkloadEntry> ReadAllShapeLists(const std::filesystem::path& folder
   for (const std::string operation : {"conv", "deconv", "ip", "matmul"}) {
     for (const auto& file : std::filesystem::directory_iterator(folder / operation)) {
       const auto more =
-          testing::Value(ReadWorkload(file.path(), {operation, "FWD_B,BWD_D,BWD_WB", "f32,f16"}));
+          testing::Value(
+              ReadWorkloadFile(file.path(), {{operation, "FWD_B,BWD_D,BWD_WB", "f32,f16"}}))
+              .entries;
       entries.insert(entries.end(), more.begin(), more.end());
     }
   }

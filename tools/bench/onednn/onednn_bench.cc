@@ -91,8 +91,9 @@ Status CompareAll(const std::vector<std::string>& arguments) {
     return internal::Invalid("usage: onednn_bench REGISTRY WORKLOAD [benchdnn options]");
   }
   PLANREG_ASSIGN(const Registry registry, Registry::Open(arguments[0]));
-  PLANREG_ASSIGN(const auto entries,
-                 ReadWorkload(arguments[1], {.options = {arguments.begin() + 2, arguments.end()}}));
+  PLANREG_ASSIGN(
+      const Workload workload,
+      ReadWorkloadFile(arguments[1], {{.options = {arguments.begin() + 2, arguments.end()}}}));
   PLANREG_ASSIGN(const Device device, ChooseOneDnnDevice("auto"));
   PLANREG_ASSIGN(
       const Selector selector,
@@ -101,7 +102,7 @@ Status CompareAll(const std::vector<std::string>& arguments) {
   fmt::print("{}, {}\n   own us   control    opened      pick\n", device.info.name,
              device.info.driver);
   std::vector<ContenderTimes> rows;
-  for (const WorkloadEntry& entry : entries) {
+  for (const WorkloadEntry& entry : workload.entries) {
     PLANREG_TRY(entry.unsupported);
     PLANREG_ASSIGN(rows.emplace_back(),
                    internal::At(entry.text, Compare(selector, engine, entry.problem)));

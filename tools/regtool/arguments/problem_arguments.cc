@@ -2,7 +2,6 @@
 
 #include <sstream>
 
-#include "importer/readers/workload_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 #include "lib/store/snapshot.h"

@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "importer/readers/text/utf16.h"
+#include "importer/readers/text/text_file.h"
 #include "importer/writer/document.h"
 #include "lib/base/error.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -18,8 +18,7 @@ struct RestoreOptions {
 Result<Exit> RestoreRegistry(const RestoreOptions& options) {
   constexpr size_t kMaxDumpBytes = size_t{1} << 30;
   PLANREG_TRY(CheckNotAnInput(options.output, {&options.dump, 1}));
-  PLANREG_ASSIGN(std::string text, internal::ReadWholeFile(options.dump, kMaxDumpBytes));
-  PLANREG_ASSIGN(text, importer::DecodeIfUtf16(std::move(text), options.dump));
+  PLANREG_ASSIGN(const std::string text, importer::ReadDecodedFile(options.dump, kMaxDumpBytes));
   PLANREG_ASSIGN(const schema::DocumentT document,
                  internal::At(options.dump, DocumentFromJson(text)));
   const internal::FileDescriptor lock = LockForRewrite(options.output);
