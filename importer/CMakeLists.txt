@@ -25,11 +25,15 @@ if(PLANREG_BUILD_IMPORTER)
   planreg_add_folders(planreg_manifests tuner/manifests)
   target_link_libraries(planreg_manifests PUBLIC planreg_readers PRIVATE tomlplusplus::tomlplusplus)
 
+  add_library(planreg_inspect STATIC)
+  planreg_add_folders(planreg_inspect inspect)
+  target_link_libraries(planreg_inspect PUBLIC planreg_writer planreg_private
+                        PRIVATE nlohmann_json::nlohmann_json)
+
   add_library(planreg_importer STATIC)
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer inspect operations tuner/scoring tuner/search tuner/workers
-                      backends)
+  planreg_add_folders(planreg_importer operations tuner/scoring tuner/search tuner/workers backends)
   target_link_libraries(
-    planreg_importer PUBLIC planreg_manifests planreg_opencl planreg_onednn
+    planreg_importer PUBLIC planreg_manifests planreg_inspect planreg_opencl planreg_onednn
                             nlohmann_json::nlohmann_json PRIVATE DNNL::dnnl)
 endif()

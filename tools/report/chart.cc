@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "tools/regtool/output/output.h"
+#include "tools/report/text.h"
 
 namespace planreg::regtool {
 namespace {

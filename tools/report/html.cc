@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/regtool/output/output.h"
+#include "tools/report/text.h"
 
 namespace planreg::regtool {
 namespace {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/regtool/output/output.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -95,7 +94,7 @@ Html PredictionsSection(const DeviceReport& report) {
     const importer::BucketOverview& bucket = report.overview.buckets[i];
     if (bucket.predictions.empty()) continue;
     if (i < kSeriesColours) {
-      legend += Markup("<span>{}{}</span>", Swatch(i), bucket.name);
+      legend += Markup("<span>{}{}</span>", Swatch(i), bucket.stored->name);
     } else if (series.empty() || series.back() < kSeriesColours) {
       legend += Markup("<span>{}other buckets</span>", Swatch(i));
     }

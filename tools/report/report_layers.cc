@@ -1,7 +1,6 @@
 // Where a workload's time goes.
 #include <algorithm>
 
-#include "tools/regtool/output/output.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {

@@ -4,8 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "importer/inspect/overview.h"
 #include "tools/report/chart.h"
+#include "tools/report/overview.h"
+#include "tools/report/text.h"
 
 namespace planreg::regtool {
 

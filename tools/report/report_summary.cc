@@ -1,6 +1,4 @@
 // The headline figures of a device, and its table of buckets.
-#include "tools/regtool/arguments/registry_files.h"
-#include "tools/regtool/output/output.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -16,10 +14,10 @@ Html Tile(std::string_view value, std::string_view title, std::string_view detai
 
 Html SummaryTiles(const DeviceReport& report) {
   const importer::Overview& overview = report.overview;
-  Census census;
+  importer::Census census;
   for (const importer::BucketOverview& bucket : overview.buckets) census.Add(*bucket.stored);
   Html tiles = Tile(WithCommas(census.kernels), "Kernels",
-                    fmt::format("{} active, in {}", WithCommas(census.active_kernels),
+                    fmt::format("{} active, in {}", WithCommas(census.In(schema::State::Active)),
                                 Counted(overview.buckets.size(), "bucket")));
   tiles += Tile(WithCommas(census.samples), "Timings", "on " + Counted(census.problems, "problem"));
   const auto predictions = Gather(overview, &importer::BucketOverview::predictions);
@@ -59,18 +57,18 @@ Html BucketsSection(const DeviceReport& report) {
                    ">Error, cross-validated", error_heading, share_heading});
   for (size_t i = 0; i < std::min(overview.buckets.size(), kMaxBucketRows); ++i) {
     const importer::BucketOverview& bucket = overview.buckets[i];
-    Census census;
+    importer::Census census;
     census.Add(*bucket.stored);
     const auto errors = importer::SummariseErrors(bucket.predictions);
     std::string share = "–";
     for (const importer::Score& score : overview.scorecard.buckets) {
-      if (score.name == bucket.name && score.picks)
+      if (score.name == bucket.stored->name && score.picks)
         share = FormatShare(score.picks->geometric_mean);
     }
-    table.AddRow(Markup("{}{}", Swatch(i), bucket.name), WithCommas(census.kernels),
-                 WithCommas(census.active_kernels), WithCommas(census.problems),
+    table.AddRow(Markup("{}{}", Swatch(i), bucket.stored->name), WithCommas(census.kernels),
+                 WithCommas(census.In(schema::State::Active)), WithCommas(census.problems),
                  WithCommas(census.samples), WithCommas(census.failures), WithCommas(census.pins),
-                 bucket.held_out_error ? FormatShare(*bucket.held_out_error) : "–",
+                 census.held_out_error() >= 0 ? FormatShare(census.held_out_error()) : "–",
                  errors ? FormatShare(errors->mean) : "–", share);
   }
   if (overview.buckets.size() > kMaxBucketRows)

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "lib/problem/variables.h"
-#include "tools/regtool/output/output.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -102,10 +101,10 @@ Html WinnersTable(const importer::BucketOverview& bucket, const std::vector<Winn
   size_t other_wins = problems;
   for (size_t i = 0; i < std::min(winners.size(), kSeriesColours); ++i) {
     const Winner& winner = winners[i];
-    const internal::DraftKernel& kernel = bucket.stored->kernels.find(winner.kernel)->second;
+    const importer::KernelView& kernel = bucket.stored->kernels.at(winner.kernel);
     const bool is_pruned = kernel.descriptor.state == schema::State::Inactive;
     table.AddRow(Markup("<span class='keyed' title='Family {}'>{}<span>{}{}</span></span>",
-                        bucket.stored->FamilyOf(kernel).record.name, Swatch(i), winner.kernel,
+                        kernel.family->record.name, Swatch(i), winner.kernel,
                         is_pruned ? Markup(" <span class='basis'>pruned</span>") : Html()),
                  LeadOf(winner), WithCommas(winner.wins.size()), share(winner.wins.size(), i));
     other_wins -= winner.wins.size();
@@ -134,7 +133,8 @@ Html WinnerMap(const importer::BucketOverview& bucket, size_t max_dots) {
   for (const Winner& winner : winners) ranks.emplace(winner.kernel, ranks.size());
 
   const auto [x, y] = MapAxesOf(problems);
-  Chart chart{.description = "Winners in " + bucket.name, .x = x.axis, .y = y.axis, .height = 340};
+  Chart chart{
+      .description = "Winners in " + bucket.stored->name, .x = x.axis, .y = y.axis, .height = 340};
   for (const TimedProblem* timed : Thinned(problems, max_dots)) {
     const size_t rank = ranks.at(timed->kernel);
     chart.dots.push_back({x.read(*timed), y.read(*timed), rank,
@@ -143,8 +143,8 @@ Html WinnerMap(const importer::BucketOverview& bucket, size_t max_dots) {
   }
   std::stable_partition(chart.dots.begin(), chart.dots.end(),
                         [](const ChartDot& dot) { return dot.series >= kSeriesColours; });
-  return Markup("<h4>{} <small>{}: {}.{}</small></h4><div class='pair'>{}{}</div>\n", bucket.name,
-                Counted(problems.size(), "problem"), basis,
+  return Markup("<h4>{} <small>{}: {}.{}</small></h4><div class='pair'>{}{}</div>\n",
+                bucket.stored->name, Counted(problems.size(), "problem"), basis,
                 ThinningNote(chart.dots.size(), problems.size()), DrawChart(chart),
                 WinnersTable(bucket, winners, problems.size()));
 }

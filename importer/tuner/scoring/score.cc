@@ -82,16 +82,15 @@ struct ScoredBucket {
   ScoreTally tally;
 };
 
-ScoredBucket LearnBucket(std::span<const internal::Contents> layers, const DeviceInfo& device,
+ScoredBucket LearnBucket(Layers layers, const DeviceInfo& device,
                          const internal::Requirements& of) {
   ScoredBucket scored{Baselines(device)};
-  const internal::BucketId id = internal::BucketIdOf(device.name, of);
-  for (const internal::Contents& layer : layers) {
-    const auto bucket = layer.buckets.find(id);
-    if (bucket == layer.buckets.end()) continue;
-    scored.baselines.Learn(bucket->second);
-    for (const auto& [name, kernel] : bucket->second.kernels) {
-      for (const auto& [key, sample] : kernel.samples) scored.seen.insert(key);
+  for (const RegistryView& layer : layers) {
+    const BucketView* bucket = layer.FindBucket(device.name, of);
+    if (!bucket) continue;
+    scored.baselines.Learn(*bucket);
+    for (const auto& [key, problem] : bucket->problems) {
+      if (!problem.times.empty()) scored.seen.insert(key);
     }
   }
   return scored;
@@ -142,13 +141,8 @@ ProblemVerdict JudgeRanking(const TrueTimes& truth, std::span<const Candidate> r
 
 }  // namespace
 
-Result<Scorecard> ScorePicks(std::span<const Registry> layers, const Selector& selector,
-                             const Query& query, std::span<const TrueTimes> truths) {
-  std::vector<internal::Contents> contents;
-  for (const Registry& layer : layers) {
-    PLANREG_ASSIGN(contents.emplace_back(),
-                   internal::At("damaged registry", internal::Decode(RegistryAccess::Of(layer))));
-  }
+Result<Scorecard> ScorePicks(Layers layers, const Selector& selector, const Query& query,
+                             std::span<const TrueTimes> truths) {
   Scorecard card;
   ScoreTally overall;
   std::map<std::string, ScoredBucket> buckets;
@@ -157,7 +151,7 @@ Result<Scorecard> ScorePicks(std::span<const Registry> layers, const Selector& s
     const internal::Requirements requirements = internal::RequirementsOf(truth.problem);
     const std::string name = internal::Describe(requirements);
     if (!buckets.contains(name)) {
-      buckets.emplace(name, LearnBucket(contents, selector.device(), requirements));
+      buckets.emplace(name, LearnBucket(layers, selector.device(), requirements));
     }
     ScoredBucket& bucket = buckets.at(name);
     const size_t count = selector.Select(truth.problem, ranking, query).count;

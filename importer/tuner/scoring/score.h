@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "importer/inspect/registry_view.h"
 #include "importer/tuner/scoring/true_times.h"
 #include "planreg/selector.h"
 
@@ -52,7 +53,7 @@ struct Scorecard {
 
 // `selector` must have been created from `layers`, whose samples the baselines are fitted to. Set
 // Query::model_only unless pins and measured results should count.
-Result<Scorecard> ScorePicks(std::span<const Registry> layers, const Selector& selector,
-                             const Query& query, std::span<const TrueTimes> truths);
+Result<Scorecard> ScorePicks(Layers layers, const Selector& selector, const Query& query,
+                             std::span<const TrueTimes> truths);
 
 }  // namespace planreg::importer

@@ -5,37 +5,36 @@
 
 namespace planreg::importer {
 
-void Baselines::Learn(const internal::DraftBucket& bucket) {
-  std::map<internal::Hash128, float> best_ns;
-  for (const auto& [name, kernel] : bucket.kernels) {
-    for (const auto& [key, sample] : kernel.samples) {
-      float& best = best_ns.try_emplace(key, sample.time_ns).first->second;
-      best = std::min(best, sample.time_ns);
+void Baselines::Learn(const BucketView& bucket) {
+  std::map<std::string_view, std::vector<std::pair<const Problem*, float>>> times_ns;
+  std::map<std::string_view, double> log_losses;
+  for (const auto& [key, problem] : bucket.problems) {
+    const auto best = std::ranges::min_element(problem.times, {}, &KernelTime::time_ns);
+    for (const KernelTime& time : problem.times) {
+      times_ns[time.kernel].emplace_back(&problem.problem, time.time_ns);
+      log_losses[time.kernel] += std::log(double{time.time_ns} / best->time_ns);
     }
   }
-  for (const auto& [name, kernel] : bucket.kernels) {
-    if (kernel.samples.empty() || entries_.contains(name)) continue;
-    Entry& entry = entries_[name] = {&bucket.FamilyOf(kernel), &kernel.descriptor};
-    for (const auto& [key, sample] : kernel.samples) {
-      entry.mean_log_loss += std::log(double{sample.time_ns} / best_ns[key]);
-    }
-    entry.mean_log_loss /= static_cast<double>(kernel.samples.size());
-    FitFormula(bucket, kernel, &entry);
+  for (const auto& [name, times] : times_ns) {
+    const auto [entry, is_new] = entries_.emplace(
+        name,
+        Entry{&bucket.kernels.at(name), log_losses[name] / static_cast<double>(times.size())});
+    if (is_new) FitFormula(times, &entry->second);
   }
 }
 
-void Baselines::FitFormula(const internal::DraftBucket& bucket, const internal::DraftKernel& kernel,
+void Baselines::FitFormula(std::span<const std::pair<const Problem*, float>> times_ns,
                            Entry* entry) const {
-  const internal::Family& family = *entry->family;
+  const internal::Family& family = *entry->kernel->family;
   const schema::ExpressionT* steps = family.FindValue("steps");
   const schema::ExpressionT* groups = family.FindValue("groups");
-  if (!steps || !groups || !kernel.descriptor.model) return;
+  if (!steps || !groups || !entry->kernel->descriptor.model) return;
   entry->roots = {steps->node, groups->node};
   entry->slice = family.program.Slice(entry->roots);
   std::vector<internal::OneDnnSample> samples;
-  for (const auto& [key, sample] : kernel.samples) {
-    internal::OneDnnSample point = StepsAndWaves(*entry, bucket.problems.at(key).problem);
-    point.time_ns = sample.time_ns;
+  for (const auto& [problem, time_ns] : times_ns) {
+    internal::OneDnnSample point = StepsAndWaves(*entry, *problem);
+    point.time_ns = time_ns;
     if (std::isfinite(point.steps * point.waves)) samples.push_back(point);
   }
   entry->formula = internal::FitOneDnnFormula(samples);
@@ -43,10 +42,11 @@ void Baselines::FitFormula(const internal::DraftBucket& bucket, const internal::
 
 // oneDNN knows a kernel's occupancy. The fitted `resident` stands in for it.
 internal::OneDnnSample Baselines::StepsAndWaves(const Entry& entry, const Problem& problem) const {
-  const std::vector<float>& coefficients = entry.descriptor->model->coefficients;
-  std::vector<double> values(entry.family->program.size());
-  entry.family->program.Evaluate(
-      entry.slice, {&problem, &device_, entry.descriptor->parameters, coefficients}, values.data());
+  const std::vector<float>& coefficients = entry.kernel->descriptor.model->coefficients;
+  std::vector<double> values(entry.kernel->family->program.size());
+  entry.kernel->family->program.Evaluate(
+      entry.slice, {&problem, &device_, entry.kernel->descriptor.parameters, coefficients},
+      values.data());
   const double units = device_[*internal::FindDeviceFact("compute_units")];
   return {.steps = std::max(values[entry.roots[0]], 1.0),
           .waves = values[entry.roots[1]] / (units * coefficients[0])};

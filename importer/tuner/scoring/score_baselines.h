@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "importer/writer/contents.h"
+#include "importer/inspect/registry_view.h"
 #include "importer/writer/fit/onednn_formula.h"
 
 namespace planreg::importer {
@@ -14,7 +14,7 @@ class Baselines {
   explicit Baselines(const DeviceInfo& device) : device_(internal::FactsOf(device)) {}
 
   // Keeps references into the bucket. A kernel that is known already stays as it is.
-  void Learn(const internal::DraftBucket& bucket);
+  void Learn(const BucketView& bucket);
 
   // The same for every problem, and lower for a kernel that was nearer the best on average.
   std::optional<double> FixedOrderCost(std::string_view kernel) const;
@@ -23,8 +23,7 @@ class Baselines {
 
  private:
   struct Entry {
-    const internal::Family* family = nullptr;
-    const schema::DescriptorT* descriptor = nullptr;
+    const KernelView* kernel = nullptr;
     double mean_log_loss = 0;
     std::vector<uint16_t> roots;  // Steps and groups; empty without a formula.
     std::vector<uint16_t> slice;
@@ -32,11 +31,10 @@ class Baselines {
   };
 
   internal::OneDnnSample StepsAndWaves(const Entry& entry, const Problem& problem) const;
-  void FitFormula(const internal::DraftBucket& bucket, const internal::DraftKernel& kernel,
-                  Entry* entry) const;
+  void FitFormula(std::span<const std::pair<const Problem*, float>> times_ns, Entry* entry) const;
 
   internal::DeviceFacts device_;
-  internal::ByName<Entry> entries_;
+  std::map<std::string_view, Entry> entries_;
 };
 
 }  // namespace planreg::importer

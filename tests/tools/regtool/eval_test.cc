@@ -27,7 +27,8 @@ TEST_CASE_METHOD(RegistryFolder, "eval scores first picks against a table") {
              "left out");
 }
 
-TEST_CASE_METHOD(RegistryFolder, "Models of random convolutions pick well on real networks") {
+TEST_CASE_METHOD(RegistryFolder, "Models of random convolutions pick well on real networks",
+                 "[shared]") {
   const auto train = SharedData("timings/h200_conv_train.csv");
   if (!train) return;
   RegtoolOutput(

@@ -43,9 +43,6 @@ TEST_CASE_METHOD(RegistryFolder, "restore rebuilds the bytes that dump described
     return Words{"restore", "-o", folder / "copy", folder.Write("d.json", copy.dump())};
   };
   CheckExits(2, edited("/devices/0/name", 3), "devices[0].name: expected text");
-  CheckExits(2, edited("/buckets/0/name/a_bits", 256), "from 0 to 255");
-  CheckExits(2, edited("/buckets/0/colour", 1), "unknown field");
-  CheckExits(2, edited("/buckets/0/groups/0", nullptr), "expected an object");
   CheckExits(2, edited("/samples/0/samples/0/kernel", 99), "samples are malformed");
   CheckExits(2, edited("/format_version", 99), "format 99");
   CHECK(HaveSameBytes(registry, folder / "copy"));

@@ -1,33 +1,22 @@
 #include "tools/regtool/arguments/quantities.h"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <optional>
 #include <span>
 
 #include "lib/base/error.h"
+#include "lib/problem/words.h"
 
 namespace planreg::regtool {
 namespace {
 
 using Unit = std::pair<std::string_view, double>;
 
-template <typename T>
-std::optional<T> WholeNumber(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
-}
-
 // The sum of numbers that each have a unit. A lone number needs none.
 std::optional<double> SumWithUnits(std::string_view text, std::span<const Unit> units) {
-  std::string compact;
-  for (const unsigned char c : text) {
-    if (c != ' ') compact += static_cast<char>(std::tolower(c));
-  }
+  std::string compact = internal::LowerCase(text);
+  std::erase(compact, ' ');
   constexpr std::string_view kDigits = "0123456789.";
   std::optional<double> sum;
   for (std::string_view rest = compact; !rest.empty();) {
@@ -35,7 +24,7 @@ std::optional<double> SumWithUnits(std::string_view text, std::span<const Unit> 
     rest.remove_prefix(digits.size());
     const std::string_view name = rest.substr(0, rest.find_first_of(kDigits));
     rest.remove_prefix(name.size());
-    const std::optional<double> number = WholeNumber<double>(digits);
+    const std::optional<double> number = internal::ToDouble(digits);
     if (name.empty() && !sum) return number;
     const auto unit = std::find_if(units.begin(), units.end(),
                                    [&](const Unit& known) { return known.first == name; });
@@ -67,7 +56,7 @@ Result<uint64_t> ParseBytes(std::string_view text) {
 
 Result<Parameter> ParseParameter(std::string_view text) {
   const size_t equals = text.find('=');
-  const std::optional<double> value = WholeNumber<double>(text.substr(equals + 1));
+  const std::optional<double> value = internal::ToDouble(text.substr(equals + 1));
   if (equals == text.npos || equals == 0 || !value || !std::isfinite(*value))
     return internal::Invalid("'{}' is not of the form tile_m=64", text);
   return Parameter{text.substr(0, equals), *value};
@@ -75,14 +64,12 @@ Result<Parameter> ParseParameter(std::string_view text) {
 
 Result<std::vector<Range>> ParseRanges(std::string_view text) {
   std::vector<Range> ranges;
-  for (size_t start = 0; start <= text.size();) {
-    const std::string_view item = text.substr(start, text.find(',', start) - start);
-    start += item.size() + 1;
+  for (const std::string_view item : internal::SplitAt(text, ',')) {
     const size_t equals = item.find('=');
     const std::string_view bounds = item.substr(equals + 1);
     const size_t dots = bounds.find("..");
     const auto bound = [&](std::string_view digits, int64_t open) {
-      return digits.empty() && dots != bounds.npos ? open : WholeNumber<int64_t>(digits);
+      return digits.empty() && dots != bounds.npos ? open : internal::ToInteger(digits);
     };
     const auto low = bound(bounds.substr(0, dots), Range().low);
     const auto high = bound(bounds.substr(dots == bounds.npos ? 0 : dots + 2), Range().high);

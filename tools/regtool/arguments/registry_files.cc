@@ -5,11 +5,10 @@
 #include <sys/file.h>
 
 #include <filesystem>
-#include <set>
 
 #include "importer/backends/opencl/devices.h"
+#include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
-#include "tools/regtool/lock_file.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
@@ -57,47 +56,23 @@ Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::st
   return internal::Error(StatusCode::kUnknownDevice, "--device must name one of {}", list);
 }
 
-Result<LoadedRegistry> LoadedRegistry::Load(const std::string& path) {
-  PLANREG_ASSIGN(Registry registry, Registry::Open(path));
-  PLANREG_ASSIGN(
-      internal::Contents contents,
-      internal::At(path + ": damaged registry", internal::Decode(RegistryAccess::Of(registry))));
-  return LoadedRegistry{std::move(registry), std::move(contents)};
+Result<std::vector<importer::LockedPick>> ReadLockFile(const std::string& path) {
+  PLANREG_ASSIGN(const std::string text, importer::ReadTextFile(path));
+  return importer::ParseLockFile(text, path);
 }
 
-const internal::DraftBucket* LoadedRegistry::FindBucket(std::string_view device,
-                                                        const Problem& like) const {
-  const auto found =
-      contents.buckets.find(internal::BucketIdOf(device, internal::RequirementsOf(like)));
-  return found == contents.buckets.end() ? nullptr : &found->second;
-}
-
-void Census::Add(const internal::DraftBucket& bucket) {
-  std::set<internal::Hash128> timed;
-  for (const auto& [name, kernel] : bucket.kernels) {
-    ++kernels;
-    active_kernels += kernel.descriptor.state == schema::State::Active;
-    samples += kernel.samples.size();
-    failures += kernel.failures.size();
-    for (const auto& [key, sample] : kernel.samples) timed.insert(key);
-  }
-  problems += timed.size();
-  for (const internal::Hash128& key : timed) exact_problems += bucket.problems.at(key).is_exact;
-  pins += bucket.exact_pins.size() + bucket.range_pins.size();
-}
-
-std::string DescribeContents(const internal::Contents& contents) {
-  Census census;
-  for (const auto& [id, bucket] : contents.buckets) census.Add(bucket);
-  return fmt::format("{}, {}, {} ({} active), {}, {}", CountOf(contents.devices.size(), "device"),
-                     CountOf(contents.buckets.size(), "bucket"), CountOf(census.kernels, "kernel"),
-                     census.active_kernels, CountOf(census.samples, "sample"),
+std::string DescribeContents(const importer::RegistryView& view) {
+  importer::Census census;
+  for (const importer::BucketView& bucket : view.buckets) census.Add(bucket);
+  return fmt::format("{}, {}, {} ({} active), {}, {}", CountOf(view.devices.size(), "device"),
+                     CountOf(view.buckets.size(), "bucket"), CountOf(census.kernels, "kernel"),
+                     census.In(schema::State::Active), CountOf(census.samples, "sample"),
                      CountOf(census.pins, "pin"));
 }
 
 Status ReportWritten(const std::string& path) {
-  PLANREG_ASSIGN(const LoadedRegistry written, LoadedRegistry::Load(path));
-  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(written.contents)));
+  PLANREG_ASSIGN(const auto written, importer::RegistryView::Open(path));
+  PrintMessage(fmt::format("wrote {}: {}", path, DescribeContents(written)));
   return {};
 }
 

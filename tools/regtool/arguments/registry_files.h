@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "importer/writer/contents.h"
+#include "importer/inspect/lock_file.h"
 #include "importer/writer/output_file.h"
 #include "lib/base/file.h"
 #include "planreg/registry.h"
@@ -24,31 +24,10 @@ Status CheckSideOutput(const std::string& output, std::span<const std::string> i
 // The device of that name, or the only one that matches it; an empty name matches all.
 Result<DeviceInfo> FindStoredDevice(std::span<const DeviceInfo> devices, std::string_view name);
 
-// A registry with all its records read and checked.
-struct LoadedRegistry {
-  Registry registry;
-  internal::Contents contents;
-
-  static Result<LoadedRegistry> Load(const std::string& path);
-
-  // Null if the device has none for such problems.
-  const internal::DraftBucket* FindBucket(std::string_view device, const Problem& like) const;
-};
-
-struct Census {
-  size_t kernels = 0;
-  size_t active_kernels = 0;
-  size_t problems = 0;
-  size_t exact_problems = 0;
-  size_t samples = 0;
-  size_t failures = 0;
-  size_t pins = 0;
-
-  void Add(const internal::DraftBucket& bucket);
-};
+Result<std::vector<importer::LockedPick>> ReadLockFile(const std::string& path);
 
 // "1 device, 2 buckets, 200 kernels (31 active), 28023 samples, 0 pins"
-std::string DescribeContents(const internal::Contents& contents);
+std::string DescribeContents(const importer::RegistryView& view);
 
 // Tells the user what a file that was just written holds.
 Status ReportWritten(const std::string& path);

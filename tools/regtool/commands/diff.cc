@@ -2,20 +2,23 @@
 #include <cmath>
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <set>
 
+#include "importer/inspect/diff.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
-#include "tools/regtool/lock_file.h"
+#include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {
 
+using importer::PickChange;
+using importer::RegistryDiff;
+
 struct DiffOptions {
-  std::string paths[2];  // Old and new, like every pair here.
+  std::string paths[2];  // Old and new.
   ProblemArguments problems;
   LimitArguments limits;
   std::string device;
@@ -24,144 +27,6 @@ struct DiffOptions {
   bool fails_on_change = false;
   bool as_json = false;
 };
-
-struct PickChange {
-  std::string device;
-  std::string problem;
-  std::string kernels[2];  // Empty where nothing fits.
-  double times_ns[2] = {};
-
-  bool is_lost() const { return kernels[1].empty(); }
-  bool is_gained() const { return kernels[0].empty(); }
-  bool has_times() const {
-    return times_ns[0] > 0 && times_ns[1] > 0 && std::isfinite(times_ns[0] + times_ns[1]);
-  }
-  double loss() const { return has_times() ? times_ns[1] / times_ns[0] - 1 : 0; }
-};
-
-struct RegistryDiff {
-  size_t problems = 0;
-  size_t changed = 0;
-  size_t lost = 0;
-  size_t gained = 0;
-  double totals_ns[2] = {};
-  std::vector<PickChange> changes;  // Lost coverage first, then by falling loss.
-  size_t kernels_added = 0;
-  size_t kernels_removed = 0;
-  size_t kernels_redefined = 0;
-
-  double loss() const { return totals_ns[0] > 0 ? totals_ns[1] / totals_ns[0] - 1 : 0; }
-};
-
-using RegistryPair = std::span<const LoadedRegistry, 2>;
-
-// Every problem that either registry has a sample or a pin for.
-std::vector<importer::WorkloadEntry> KnownProblems(RegistryPair pair, std::string_view device) {
-  std::map<internal::Hash128, Problem> known;
-  for (const LoadedRegistry& side : pair) {
-    for (const auto& [id, bucket] : side.contents.buckets) {
-      if (bucket.name.device != device) continue;
-      for (const auto& [key, sampled] : bucket.problems) known.try_emplace(key, sampled.problem);
-      for (const auto* pins : {&bucket.exact_pins, &bucket.range_pins}) {
-        for (const auto& [key, pin] : *pins) {
-          const Result<Problem> problem = Problem::Parse(pin.problem);
-          if (problem.ok()) known.try_emplace(internal::KeyOf(*problem), *problem);
-        }
-      }
-    }
-  }
-  std::vector<importer::WorkloadEntry> entries;
-  entries.reserve(known.size());
-  for (const auto& [key, problem] : known) entries.push_back({problem, problem.ToString()});
-  return entries;
-}
-
-Status ComparePicks(RegistryPair pair, const std::string& device,
-                    std::span<const importer::WorkloadEntry> entries, const Query& query,
-                    RegistryDiff* diff) {
-  std::optional<Selector> selectors[2];
-  for (const int side : {0, 1}) {
-    if (!pair[side].contents.devices.contains(device)) continue;
-    PLANREG_ASSIGN(selectors[side], SelectorOver({&pair[side], 1}, device));
-  }
-  for (const importer::WorkloadEntry& entry : entries) {
-    PickChange change{device, entry.text};
-    std::optional<KernelIdentity> identities[2];
-    for (const int side : {0, 1}) {
-      Candidate first;
-      if (!selectors[side] || !selectors[side]->Select(entry.problem, {&first, 1}, query).ok())
-        continue;
-      change.kernels[side] = first.kernel;
-      change.times_ns[side] = first.time_ns;
-      identities[side] = FindIdentity({&pair[side], 1}, device, entry.problem, first.kernel);
-    }
-    ++diff->problems;
-    for (const int side : {0, 1}) {
-      if (change.has_times())
-        diff->totals_ns[side] += change.times_ns[side] * static_cast<double>(entry.count);
-    }
-    if (change.kernels[0] == change.kernels[1] && identities[0] == identities[1]) continue;
-    ++(change.is_lost() ? diff->lost : change.is_gained() ? diff->gained : diff->changed);
-    diff->changes.push_back(std::move(change));
-  }
-  return {};
-}
-
-void CompareKernels(RegistryPair pair, std::string_view device, RegistryDiff* diff) {
-  std::map<std::pair<internal::BucketId, std::string>, std::array<std::optional<KernelIdentity>, 2>>
-      kernels;
-  for (const int side : {0, 1}) {
-    for (const auto& [id, bucket] : pair[side].contents.buckets) {
-      if (bucket.name.device != device) continue;
-      for (const auto& [name, kernel] : bucket.kernels)
-        kernels[{id, name}][side] = IdentityOf(bucket, kernel);
-    }
-  }
-  for (const auto& [key, sides] : kernels) {
-    if (sides[0] == sides[1]) continue;
-    ++(!sides[0]   ? diff->kernels_added
-       : !sides[1] ? diff->kernels_removed
-                   : diff->kernels_redefined);
-  }
-}
-
-Result<RegistryDiff> CompareRegistries(RegistryPair pair, DiffOptions* options) {
-  std::vector<DeviceInfo> devices = pair[0].registry.devices();
-  for (const DeviceInfo& device : pair[1].registry.devices()) {
-    if (!pair[0].contents.devices.contains(device.name)) devices.push_back(device);
-  }
-  if (!options->device.empty()) {
-    PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(devices, options->device));
-    devices = {device};
-  }
-  std::vector<importer::WorkloadEntry> entries;
-  if (options->problems.is_given()) {
-    for (const LoadedRegistry& side : pair) options->problems.AllowOperationsOf(side.registry);
-    PLANREG_ASSIGN(entries, options->problems.Read());
-  }
-  PLANREG_ASSIGN(Query query, options->limits.Read());
-  query.model_only = options->model_only;
-  RegistryDiff diff;
-  for (const DeviceInfo& device : devices) {
-    if (!options->problems.is_given()) entries = KnownProblems(pair, device.name);
-    const size_t removed_before = diff.kernels_removed + diff.kernels_redefined;
-    PLANREG_TRY(ComparePicks(pair, device.name, entries, query, &diff));
-    CompareKernels(pair, device.name, &diff);
-    if (entries.empty() && diff.kernels_removed + diff.kernels_redefined > removed_before) {
-      return internal::Invalid(
-          "kernels of '{}' are gone or changed, and it has no sampled problems to show the effect "
-          "on; give --workload",
-          device.name);
-    }
-  }
-  const auto gravity = [](const PickChange& change) {
-    return std::tuple(change.is_lost(), !change.is_gained(), change.loss());
-  };
-  std::stable_sort(
-      diff.changes.begin(), diff.changes.end(),
-      [&](const PickChange& a, const PickChange& b) { return gravity(a) > gravity(b); });
-  return diff;
-}
 
 void PrintDiff(const RegistryDiff& diff) {
   constexpr size_t kShown = 20;
@@ -229,10 +94,20 @@ Result<double> ReadMaxLoss(std::string_view text) {
 
 Result<Exit> DiffRegistries(DiffOptions* options) {
   PLANREG_ASSIGN(const double max_loss, ReadMaxLoss(options->max_loss));
-  PLANREG_ASSIGN(LoadedRegistry before, LoadedRegistry::Load(options->paths[0]));
-  PLANREG_ASSIGN(LoadedRegistry after, LoadedRegistry::Load(options->paths[1]));
-  const LoadedRegistry pair[] = {std::move(before), std::move(after)};
-  PLANREG_ASSIGN(const RegistryDiff diff, CompareRegistries(pair, options));
+  PLANREG_ASSIGN(const auto pair, importer::OpenLayers(options->paths));
+  std::vector<DeviceInfo> devices = importer::DevicesOf(pair);
+  if (!options->device.empty()) {
+    PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(devices, options->device));
+    devices = {device};
+  }
+  std::vector<importer::WorkloadEntry> workload;
+  if (options->problems.is_given()) {
+    for (const auto& side : pair) options->problems.AllowOperationsOf(side.registry);
+    PLANREG_ASSIGN(workload, options->problems.Read());
+  }
+  PLANREG_ASSIGN(Query query, options->limits.Read());
+  query.model_only = options->model_only;
+  PLANREG_ASSIGN(const RegistryDiff diff, importer::Compare(pair, devices, workload, query));
   options->as_json ? PrintJson(DescribeDiff(diff)) : PrintDiff(diff);
   const char* failure = diff.lost > 0            ? "coverage was lost"
                         : diff.loss() > max_loss ? "the loss is above --max-loss"

@@ -6,23 +6,22 @@
 #include <memory>
 #include <set>
 
+#include "importer/inspect/document_json.h"
 #include "importer/readers/onednn_plans/plan_registry.h"
 #include "importer/writer/document.h"
 #include "lib/base/error.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
-#include "lib/store/format.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/command.h"
-#include "tools/regtool/document_json.h"
 #include "tools/regtool/output/dump_views.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {
 
-using internal::Contents;
-using internal::DraftBucket;
+using importer::BucketView;
+using importer::RegistryView;
 
 struct DumpOptions {
   std::string path;
@@ -82,15 +81,15 @@ Result<Direction> ReadDirectionFilter(std::string_view text) {
                            internal::Quoted(text));
 }
 
-Status FilterBuckets(const DumpOptions& options, const Registry& registry, Contents* contents) {
+Status FilterBuckets(const DumpOptions& options, RegistryView* view) {
   const auto keep = [&](const auto& is_wanted) {
-    std::erase_if(contents->buckets,
-                  [&](const auto& entry) { return !is_wanted(entry.second.name); });
+    std::erase_if(view->buckets,
+                  [&](const auto& bucket) { return !is_wanted(bucket.requirements); });
   };
   if (!options.device.empty()) {
-    PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(registry.devices(), options.device));
-    contents->devices = {{device.name, device}};
-    keep([&](const auto& name) { return name.device == device.name; });
+    PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(view->devices, options.device));
+    view->devices = {device};
+    std::erase_if(view->buckets, [&](const auto& bucket) { return bucket.device != device.name; });
   }
   if (!options.operation.empty()) {
     const bool is_conv = options.operation == "deconv" || options.operation == "ip";
@@ -101,7 +100,7 @@ Status FilterBuckets(const DumpOptions& options, const Registry& registry, Conte
   }
   if (!options.direction.empty()) {
     PLANREG_ASSIGN(const Direction direction, ReadDirectionFilter(options.direction));
-    keep([&](const auto& name) { return name.direction == static_cast<uint8_t>(direction); });
+    keep([&](const auto& name) { return name.direction == direction; });
   }
   if (!options.type.empty()) {
     PLANREG_ASSIGN(const DataType type,
@@ -113,86 +112,54 @@ Status FilterBuckets(const DumpOptions& options, const Registry& registry, Conte
   return {};
 }
 
-bool MatchesPattern(const std::string& pattern, const std::string& name) {
-  return pattern.empty() || pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+bool MatchesPattern(const std::string& pattern, std::string_view name) {
+  return pattern.empty() || pattern == name ||
+         fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
 }
 
-void FilterKernels(const DumpOptions& options, DraftBucket* bucket) {
+void FilterKernels(const DumpOptions& options, BucketView* bucket) {
   std::erase_if(bucket->kernels, [&](const auto& entry) {
     return !MatchesPattern(options.kernel, entry.first) ||
-           !MatchesPattern(options.family, bucket->FamilyOf(entry.second).record.name) ||
+           !MatchesPattern(options.family, entry.second.family->record.name) ||
            !(options.state.empty() || options.state == StateWord(entry.second.descriptor.state));
   });
-  std::erase_if(bucket->groups, [&](const auto& group) {
-    return std::none_of(bucket->kernels.begin(), bucket->kernels.end(),
-                        [&](const auto& entry) { return entry.second.family_id == group.first; });
-  });
+  const auto is_gone = [&](const auto& entry) { return !bucket->kernels.contains(entry.kernel); };
+  for (auto& [key, problem] : bucket->problems) std::erase_if(problem.times, is_gone);
   // An overlay's pins name kernels that it does not hold.
   const bool goes_by_name = options.family.empty() && options.state.empty();
-  for (auto* pins : {&bucket->exact_pins, &bucket->range_pins}) {
-    std::erase_if(*pins, [&](const auto& entry) {
-      const std::string& kernel = entry.second.kernel;
-      return goes_by_name ? !MatchesPattern(options.kernel, kernel)
-                          : !bucket->kernels.contains(kernel);
-    });
-  }
+  std::erase_if(bucket->pins, [&](const importer::PinView& pin) {
+    return goes_by_name ? !MatchesPattern(options.kernel, pin.kernel) : is_gone(pin);
+  });
 }
 
-internal::ByName<size_t> CountWins(const DraftBucket& bucket) {
-  internal::ByName<size_t> wins;
-  std::map<internal::Hash128, std::pair<float, std::string_view>> fastest;
-  for (const auto& [name, kernel] : bucket.kernels) {
-    wins[name] = 0;
-    if (kernel.descriptor.state == schema::State::Rejected) continue;
-    for (const auto& [key, sample] : kernel.samples) {
-      const std::pair<float, std::string_view> result(sample.time_ns, name);
-      auto& best = fastest.try_emplace(key, result).first->second;
-      best = std::min(best, result);
-    }
-  }
-  for (const auto& [key, best] : fastest) ++wins.find(best.second)->second;
-  return wins;
-}
-
-// Leaves in `contents` only what passes the filters.
-Result<std::vector<ShownBucket>> ApplyFilters(const DumpOptions& options, const Registry& registry,
-                                              Contents* contents) {
+// Leaves in the view only what passes the filters.
+Status ApplyFilters(const DumpOptions& options, RegistryView* view) {
   if (!options.state.empty() &&
       !internal::HasWord("active inactive untimed rejected", options.state)) {
     return internal::Invalid("--state takes active, inactive, untimed or rejected, not {}",
                              internal::Quoted(options.state));
   }
-  PLANREG_TRY(FilterBuckets(options, registry, contents));
-  std::vector<ShownBucket> shown;
-  for (auto entry = contents->buckets.begin(); entry != contents->buckets.end();) {
-    DraftBucket& bucket = entry->second;
-    internal::ByName<size_t> wins = CountWins(bucket);
+  PLANREG_TRY(FilterBuckets(options, view));
+  for (BucketView& bucket : view->buckets) {
     if (options.filters_kernels()) FilterKernels(options, &bucket);
-    if (bucket.kernels.empty() && bucket.exact_pins.empty() && bucket.range_pins.empty()) {
-      entry = contents->buckets.erase(entry);
-      continue;
-    }
-    std::string title = internal::Describe(internal::RequirementsOf(bucket.name));
-    if (contents->devices.size() > 1) title += " on " + bucket.name.device;
-    shown.push_back({std::move(title), &bucket, std::move(wins)});
-    ++entry;
+    if (view->devices.size() > 1) bucket.name += fmt::format(" on {}", bucket.device);
   }
-  return shown;
+  std::erase_if(view->buckets,
+                [](const auto& bucket) { return bucket.kernels.empty() && bucket.pins.empty(); });
+  return {};
 }
 
-void PrintDocument(const schema::DocumentT& document) {
-  const std::string text = DocumentToJson(document);
+Exit PrintVerbatim(const std::string& text) {
   std::fwrite(text.data(), 1, text.size(), stdout);
+  return Exit::kDone;
 }
 
-void PrintViews(const std::set<std::string_view>& views, const Contents& contents,
-                std::span<const ShownBucket> buckets) {
-  if (views.contains("summary") || views.contains("all")) PrintSummary(contents, buckets);
+void PrintViews(const std::set<std::string_view>& views, const RegistryView& registry) {
+  if (views.contains("summary") || views.contains("all")) PrintSummary(registry);
   for (const DumpView& view : DumpViews()) {
     if (!views.contains(view.name) && !views.contains("all")) continue;
-    if (view.print(buckets) || views.contains("all")) continue;
-    PrintLine();
-    PrintLine(fmt::format("No {}.", view.name == "exact" ? "exact results" : view.name));
+    if (view.print(registry.buckets) || views.contains("all")) continue;
+    PrintHeading(fmt::format("No {}.", view.name == "exact" ? "exact results" : view.name));
   }
 }
 
@@ -207,39 +174,32 @@ Result<Exit> DumpOneDnnText(DumpOptions options) {
   }
   PLANREG_ASSIGN(const std::string text,
                  internal::At(options.path, importer::ExportPlanRegistry(registry, device.name)));
-  std::fwrite(text.data(), 1, text.size(), stdout);
-  return Exit::kDone;
+  return PrintVerbatim(text);
 }
 
 Result<Exit> Dump(const DumpOptions& options) {
   if (options.as_onednn) return DumpOneDnnText(options);
   PLANREG_ASSIGN(const std::set<std::string_view> views, ChosenViews(options));
-  PLANREG_ASSIGN(LoadedRegistry loaded, LoadedRegistry::Load(options.path));
-  auto& [registry, contents] = loaded;
-  const internal::Snapshot& snapshot = RegistryAccess::Of(registry);
-  if (options.as_json && !options.filters_anything()) {
-    PrintDocument(internal::ReadDocument(snapshot));
-    return Exit::kDone;
-  }
-  const std::string whole = DescribeContents(contents);
-  PLANREG_ASSIGN(const auto buckets, ApplyFilters(options, registry, &contents));
-  if (buckets.empty() && options.filters_anything()) {
+  PLANREG_ASSIGN(RegistryView view, RegistryView::Open(options.path));
+  const internal::Snapshot& snapshot = RegistryAccess::Of(view.registry);
+  if (options.as_json && !options.filters_anything())
+    return PrintVerbatim(importer::DocumentToJson(internal::ReadDocument(snapshot)));
+  const std::string whole = DescribeContents(view);
+  PLANREG_TRY(ApplyFilters(options, &view));
+  if (view.buckets.empty() && options.filters_anything()) {
     PrintMessage(fmt::format("nothing in {} passes the filters", options.path));
     return Exit::kNegative;
   }
   if (options.as_json) {
-    PLANREG_ASSIGN(const schema::DocumentT document, internal::Encode(contents));
-    PrintDocument(document);
-    return Exit::kDone;
+    PLANREG_ASSIGN(const schema::DocumentT document, importer::DocumentOfPart(view));
+    return PrintVerbatim(importer::DocumentToJson(document));
   }
   PrintLine(fmt::format("{}: format {}, {}, {}", options.path, snapshot.catalog().format_version(),
                         FormatBytes(static_cast<double>(snapshot.size_bytes())), whole));
-  if (options.filters_anything()) PrintLine("Filtered to " + DescribeContents(contents));
-  PrintViews(views, contents, buckets);
-  if (options.views.empty() && options.kernel.empty()) {
-    PrintLine();
-    PrintLine("More with --show " + ViewNames());
-  }
+  if (options.filters_anything()) PrintLine("Filtered to " + DescribeContents(view));
+  PrintViews(views, view);
+  if (options.views.empty() && options.kernel.empty())
+    PrintHeading("More with --show " + ViewNames());
   return Exit::kDone;
 }
 

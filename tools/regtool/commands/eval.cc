@@ -29,9 +29,10 @@ struct EvalOptions {
 
 Result<Exit> PrintScores(const EvalOptions& options, const Registry& registry,
                          const Selector& selector, std::span<const importer::TrueTimes> truths) {
+  PLANREG_ASSIGN(const auto view, importer::RegistryView::Of(registry));
   PLANREG_ASSIGN(
       const importer::Scorecard card,
-      importer::ScorePicks({&registry, 1}, selector, {.model_only = !options.with_exact}, truths));
+      importer::ScorePicks({&view, 1}, selector, {.model_only = !options.with_exact}, truths));
   options.as_json ? PrintJson(DescribeScorecard(card)) : PrintScorecard(card);
   return card.overall.unscored == 0 ? Exit::kDone : Exit::kNegative;
 }

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "importer/inspect/lock_file.h"
 #include "importer/readers/timings/timing_table.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
@@ -9,7 +10,6 @@
 #include "lib/problem/words.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/command.h"
-#include "tools/regtool/lock_file.h"
 #include "tools/regtool/output/output.h"
 #include "tools/regtool/output/timing_warnings.h"
 
@@ -130,7 +130,7 @@ size_t ReportUnfitTimings(const TimingTable& table, const std::string& path,
       continue;
     if (count++ > 0) continue;
     first = fmt::format("'{}', where {} {}", problem.ToString(), kernel.name,
-                        FindObstacle(selector, problem, kernel.name));
+                        importer::FindObstacle(selector, problem, kernel.name));
   }
   if (count > 0) {
     PrintWarning(fmt::format("{}: {} whose kernel will not be offered for its problem, first {}",

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "importer/inspect/merge.h"
 #include "lib/base/error.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/command.h"
@@ -12,14 +13,10 @@ struct MergeOptions {
   std::string output;
 };
 
-Result<Exit> MergeRegistries(const MergeOptions& options) {
+Result<Exit> Merge(const MergeOptions& options) {
   const internal::FileDescriptor lock = LockForRewrite(options.output);
   PLANREG_TRY(internal::CheckReplaceable(options.output));
-  Writer merged;
-  for (const std::string& path : options.inputs) {
-    PLANREG_ASSIGN(const Writer input, Writer::Open(path));
-    PLANREG_TRY(internal::At("cannot merge " + path, merged.Merge(input)));
-  }
+  PLANREG_ASSIGN(Writer merged, importer::MergeRegistries(options.inputs));
   PLANREG_TRY(merged.Publish(options.output));
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;
@@ -34,7 +31,7 @@ Command MergeCommand() {
           "regtool merge -o all.planreg h100.planreg h200.planreg",
           {{"registries", &options->inputs, "FILE", "The registries to join", true},
            {"-o,--output", &options->output, "FILE", "The result; it may be one of them", true}},
-          [options] { return MergeRegistries(*options); }};
+          [options] { return Merge(*options); }};
 }
 
 }  // namespace planreg::regtool

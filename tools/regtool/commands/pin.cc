@@ -1,17 +1,17 @@
-#include <filesystem>
 #include <memory>
 
 #include "lib/base/error.h"
-#include "lib/problem/variables.h"
-#include "lib/store/format.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/quantities.h"
-#include "tools/regtool/lock_file.h"
+#include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {
+
+using importer::LockedPick;
+using importer::RegistryView;
 
 struct PinOptions {
   std::string path;
@@ -24,12 +24,6 @@ struct PinOptions {
   std::string lock;
   std::string new_lock;
   bool removes = false;
-};
-
-// What to pin, and why some of it cannot be.
-struct PinRequest {
-  std::vector<LockedPick> picks;
-  std::vector<std::string> faults;
 };
 
 Status CheckPinOptions(const PinOptions& options) {
@@ -49,70 +43,28 @@ Status CheckPinOptions(const PinOptions& options) {
   return {};
 }
 
-Result<PinRequest> RequestOfLock(const PinOptions& options, const LoadedRegistry& base) {
-  PinRequest request;
+Result<importer::PickRequest> RequestOfLock(const PinOptions& options, const RegistryView& base) {
+  importer::PickRequest request;
   PLANREG_ASSIGN(request.picks, ReadLockFile(options.lock));
   if (options.removes) return request;
-  PLANREG_ASSIGN(request.faults, CheckLock({&base, 1}, request.picks, std::nullopt));
+  PLANREG_ASSIGN(request.faults, importer::CheckLock({&base, 1}, request.picks, std::nullopt));
   return request;
 }
 
-Result<PinRequest> RequestOfProblems(PinOptions* options, const LoadedRegistry& base) {
+Result<importer::PickRequest> RequestOfProblems(PinOptions* options, const RegistryView& base) {
   options->problems.AllowOperationsOf(base.registry);
   PLANREG_ASSIGN(const auto entries, options->problems.Read());
-  PLANREG_ASSIGN(const DeviceInfo device,
-                 FindStoredDevice(base.registry.devices(), options->device));
-  PLANREG_ASSIGN(const Selector selector, SelectorOver({&base, 1}, device.name));
-  PLANREG_ASSIGN(const Query query, options->limits.Read());
-  PinRequest request;
-  for (const importer::WorkloadEntry& entry : entries) {
-    LockedPick& pick =
-        request.picks.emplace_back(LockedPick{device.name, entry.problem, options->kernel});
-    if (options->removes) continue;
-    if (Candidate first; pick.kernel.empty()) {
-      if (!selector.Select(entry.problem, {&first, 1}, query).ok()) {
-        request.faults.push_back(fmt::format("{}: nothing fits: {}", entry.text,
-                                             selector.Explain(entry.problem, query).reason));
-        continue;
-      }
-      pick.kernel = first.kernel;
-    }
-    const auto identity = FindIdentity({&base, 1}, device.name, entry.problem, pick.kernel);
-    if (!identity) {
-      return internal::Error(StatusCode::kNotFound, "{} has no kernel {} for {}", options->path,
-                             pick.kernel,
-                             internal::Describe(internal::RequirementsOf(entry.problem)));
-    }
-    pick.identity = *identity;
-    const std::string obstacle = FindObstacle(selector, entry.problem, pick.kernel, query);
-    if (obstacle.empty()) continue;
-    request.faults.push_back(fmt::format("{}: {} {}", entry.text, pick.kernel, obstacle));
-  }
+  PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(base.devices, options->device));
+  PLANREG_ASSIGN(Query query, options->limits.Read());
+  query.kernel = options->kernel;
+  if (!options->removes)
+    return internal::At(options->path, importer::ChoosePicks(base, device.name, entries, query));
+  importer::PickRequest request;
+  for (const auto& entry : entries) request.picks.push_back({device.name, entry.problem});
   return request;
 }
 
-// Leaves one pick for each pin. Over ranges, all problems with the same traits share a pin.
-Status DropRepeatedPicks(bool has_ranges, std::vector<LockedPick>* picks) {
-  std::map<std::pair<std::string, std::string>, LockedPick> distinct;
-  for (const LockedPick& pick : *picks) {
-    const std::string key = has_ranges
-                                ? internal::Describe(internal::RequirementsOf(pick.problem)) +
-                                      internal::TraitsExpression(pick.problem)
-                                : std::string(internal::CanonicalBytes(pick.problem));
-    LockedPick& kept = distinct.try_emplace({pick.device, key}, pick).first->second;
-    if (kept.kernel != pick.kernel) {
-      return internal::Invalid("'{}' and '{}' share a pin, which cannot be both {} and {}",
-                               kept.problem.ToString(), pick.problem.ToString(), kept.kernel,
-                               pick.kernel);
-    }
-    if (pick.problem.ToString() < kept.problem.ToString()) kept = pick;
-  }
-  picks->clear();
-  for (auto& [key, pick] : distinct) picks->push_back(std::move(pick));
-  return {};
-}
-
-Status WritePins(const PinOptions& options, const LoadedRegistry& base, const std::string& output,
+Status WritePins(const PinOptions& options, const RegistryView& base, const std::string& output,
                  std::span<const LockedPick> picks) {
   std::vector<Range> ranges;
   if (!options.ranges.empty()) {
@@ -121,7 +73,7 @@ Status WritePins(const PinOptions& options, const LoadedRegistry& base, const st
   PLANREG_ASSIGN(Writer writer, internal::OpenOrStart(output));
   for (const LockedPick& pick : picks) {
     if (!options.removes) {
-      PLANREG_TRY(internal::At(output, writer.AddDevice(base.contents.devices.at(pick.device))));
+      PLANREG_TRY(internal::At(output, writer.AddDevice(*base.FindDevice(pick.device))));
     }
     WarnOfNormalisedSizes(pick.problem, ranges);
     const std::string_view kernel = options.removes ? std::string_view() : pick.kernel;
@@ -135,15 +87,16 @@ Result<Exit> PinKernels(PinOptions* options) {
   PLANREG_TRY(CheckPinOptions(*options));
   const std::string& output = options->overlay.empty() ? options->path : options->overlay;
   const internal::FileDescriptor lock = LockForRewrite(output);
-  PLANREG_ASSIGN(const LoadedRegistry base, LoadedRegistry::Load(options->path));
-  PLANREG_ASSIGN(PinRequest request, options->lock.empty() ? RequestOfProblems(options, base)
-                                                           : RequestOfLock(*options, base));
+  PLANREG_ASSIGN(const RegistryView base, RegistryView::Open(options->path));
+  PLANREG_ASSIGN(importer::PickRequest request, options->lock.empty()
+                                                    ? RequestOfProblems(options, base)
+                                                    : RequestOfLock(*options, base));
   for (const std::string& fault : request.faults) PrintMessage(fault);
   if (!request.faults.empty()) {
     PrintMessage("nothing was written");
     return Exit::kNegative;
   }
-  PLANREG_TRY(DropRepeatedPicks(!options->ranges.empty(), &request.picks));
+  PLANREG_TRY(importer::DropRepeatedPicks(!options->ranges.empty(), &request.picks));
   if (options->new_lock.empty()) {
     PLANREG_TRY(WritePins(*options, base, output, request.picks));
     return Exit::kDone;
@@ -151,7 +104,7 @@ Result<Exit> PinKernels(PinOptions* options) {
   // --lock and --write-lock are easily mixed up with -o, and a slip must not cost a file.
   if (!internal::IsMissingOrEmpty(options->new_lock) && !ReadLockFile(options->new_lock).ok())
     return internal::Invalid("will not replace {}: it is not a lock file", options->new_lock);
-  PLANREG_TRY(WriteLockFile(options->new_lock, request.picks));
+  PLANREG_TRY(importer::WriteLockFile(options->new_lock, request.picks));
   PrintMessage(
       fmt::format("wrote {}: {}", options->new_lock, CountOf(request.picks.size(), "pick")));
   return Exit::kDone;

@@ -113,8 +113,7 @@ class Answerer {
     selection_.ok() ? table.Print("  ") : PrintLine("  nothing fits: " + explanation_.reason);
     for (const Candidate& candidate : options_.shows_steps ? found() : found().first(0)) {
       PLANREG_TRY(selector_.Resolve(entry.problem, candidate, &plan_));
-      PrintLine();
-      PrintLine(fmt::format("  {}", candidate.kernel));
+      PrintHeading(fmt::format("  {}", candidate.kernel));
       PrintPlan(plan_);
     }
     if (options_.explains) PrintExplanation(explanation_, selection_.count);

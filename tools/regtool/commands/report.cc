@@ -99,8 +99,8 @@ std::vector<std::string> InputsOfPage(const PageOptions& options,
 }
 
 Result<Exit> WriteReportPage(PageOptions* options) {
-  PLANREG_ASSIGN(const LoadedRegistry loaded, LoadedRegistry::Load(options->registry));
-  std::vector<DeviceInfo> devices = loaded.registry.devices();
+  PLANREG_ASSIGN(const auto view, importer::RegistryView::Open(options->registry));
+  std::vector<DeviceInfo> devices = view.devices;
   // A table's times are one device's.
   if (!options->device.empty() || !options->timings.empty()) {
     PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(devices, options->device));
@@ -108,7 +108,7 @@ Result<Exit> WriteReportPage(PageOptions* options) {
   }
   std::vector<importer::WorkloadEntry> workload;
   if (options->problems.is_given()) {
-    options->problems.AllowOperationsOf(loaded.registry);
+    options->problems.AllowOperationsOf(view.registry);
     PLANREG_ASSIGN(workload, options->problems.Read());
   }
   PLANREG_TRY(CheckSideOutput(options->output, InputsOfPage(*options, workload)));
@@ -116,9 +116,7 @@ Result<Exit> WriteReportPage(PageOptions* options) {
   if (!options->timings.empty()) {
     PLANREG_ASSIGN(truths, ReadTrueTimes(options->timings));
   }
-  PLANREG_ASSIGN(
-      const Html body,
-      DevicesOnPage(*options, {loaded.registry, loaded.contents, workload, truths}, devices));
+  PLANREG_ASSIGN(const Html body, DevicesOnPage(*options, {view, workload, truths}, devices));
   const std::string page = WholePage(*options, body).markup;
   PLANREG_TRY(internal::ReplaceFile(options->output, page));
   PrintMessage(

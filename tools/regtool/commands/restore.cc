@@ -1,11 +1,11 @@
 #include <memory>
 
+#include "importer/inspect/document_json.h"
 #include "importer/readers/text/text_file.h"
 #include "importer/writer/document.h"
 #include "lib/base/error.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/command.h"
-#include "tools/regtool/document_json.h"
 
 namespace planreg::regtool {
 namespace {
@@ -20,7 +20,7 @@ Result<Exit> RestoreRegistry(const RestoreOptions& options) {
   PLANREG_TRY(CheckNotAnInput(options.output, {&options.dump, 1}));
   PLANREG_ASSIGN(const std::string text, importer::ReadDecodedFile(options.dump, kMaxDumpBytes));
   PLANREG_ASSIGN(const schema::DocumentT document,
-                 internal::At(options.dump, DocumentFromJson(text)));
+                 internal::At(options.dump, importer::DocumentFromJson(text)));
   const internal::FileDescriptor lock = LockForRewrite(options.output);
   PLANREG_TRY(internal::CheckReplaceable(options.output));
   PLANREG_TRY(internal::At(options.dump, internal::PublishDocument(document, options.output)));

@@ -3,105 +3,68 @@
 
 #include <algorithm>
 
-#include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/output/dump_views.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {
 
-void PrintSection(std::string_view heading, const Table& table) {
-  PrintLine();
-  PrintLine(heading);
-  table.Print("  ");
-}
+using importer::BucketView;
+using importer::Census;
+using importer::KernelView;
 
-// The held-out error over the samples of several models.
-class PooledError {
- public:
-  void Add(const schema::ModelT* model) {
-    if (!model || model->held_out_error < 0) return;
-    sum_ += double{model->held_out_error} * model->samples;
-    samples_ += model->samples;
-  }
-  std::string ToString() const { return samples_ > 0 ? FormatShare(sum_ / samples_) : "-"; }
-
- private:
-  double sum_ = 0;
-  double samples_ = 0;
-};
-
-void SummariseDevices(const internal::Contents& contents) {
+void SummariseDevices(std::span<const DeviceInfo> devices) {
   Table table({"name", "type", ">units", ">launch", "vendor", "driver"});
-  for (const auto& [name, device] : contents.devices) {
-    table.AddRow({name, device.is_gpu ? "gpu" : "cpu",
+  for (const DeviceInfo& device : devices) {
+    table.AddRow({device.name, device.is_gpu ? "gpu" : "cpu",
                   device.compute_units > 0 ? std::to_string(device.compute_units) : "-",
                   device.launch_ns > 0 ? FormatTime(device.launch_ns) : "-",
                   device.vendor.empty() ? "-" : device.vendor,
                   device.driver.empty() ? "-" : device.driver});
   }
-  PrintSection("Devices", table);
-  for (const auto& [name, device] : contents.devices) {
+  table.PrintUnder("Devices");
+  for (const DeviceInfo& device : devices) {
     Table facts({"fact", ">value"});
     for (const auto& [fact, value] : device.calibration)
       facts.AddRow({fact, fmt::format("{}", value)});
-    if (!device.calibration.empty()) PrintSection("Calibration of " + name, facts);
+    facts.PrintUnder("Calibration of " + device.name);
   }
 }
 
-void SummariseBuckets(std::span<const ShownBucket> buckets) {
+void SummariseBuckets(Buckets buckets) {
   Table table({"bucket", ">kernels", ">active", ">problems", ">exact", ">samples", ">failures",
                ">pins", ">model error"});
-  for (const ShownBucket& shown : buckets) {
+  for (const BucketView& bucket : buckets) {
     Census census;
-    census.Add(*shown.bucket);
-    PooledError error;
-    for (const auto& [name, kernel] : shown.bucket->kernels)
-      error.Add(kernel.descriptor.model.get());
-    std::vector<std::string> cells = {shown.title};
-    for (const size_t count :
-         {census.kernels, census.active_kernels, census.problems, census.exact_problems,
-          census.samples, census.failures, census.pins}) {
-      cells.push_back(std::to_string(count));
-    }
-    cells.push_back(error.ToString());
-    table.AddRow(std::move(cells));
+    census.Add(bucket);
+    table.AddCells(bucket.name, census.kernels, census.In(schema::State::Active), census.problems,
+                   census.exact_problems, census.samples, census.failures, census.pins,
+                   FormatError(census.held_out_error()));
   }
-  PrintSection("Buckets", table);
+  table.PrintUnder("Buckets");
 }
 
-void SummariseFamilies(std::span<const ShownBucket> buckets) {
-  struct Totals {
-    size_t by_state[4] = {};
-    size_t wins = 0;
-    PooledError error;
-  };
-  internal::ByName<Totals> families;
-  for (const ShownBucket& shown : buckets) {
-    for (const auto& [name, kernel] : shown.bucket->kernels) {
-      Totals& totals = families[shown.bucket->FamilyOf(kernel).record.name];
-      ++totals.by_state[static_cast<size_t>(kernel.descriptor.state)];
-      totals.wins += shown.wins.at(name);
-      totals.error.Add(kernel.descriptor.model.get());
-    }
+void SummariseFamilies(Buckets buckets) {
+  std::map<std::string, Census> families;
+  for (const BucketView& bucket : buckets) {
+    for (const auto& [name, kernel] : bucket.kernels)
+      families[kernel.family->record.name].Add(kernel);
   }
   Table table({"family", ">active", ">inactive", ">untimed", ">rejected", ">wins", ">model error"});
-  for (const auto& [name, totals] : families) {
-    const auto count = [&by_state = totals.by_state](schema::State state) {
-      return std::to_string(by_state[static_cast<size_t>(state)]);
-    };
-    table.AddRow({name, count(schema::State::Active), count(schema::State::Inactive),
-                  count(schema::State::Untimed), count(schema::State::Rejected),
-                  std::to_string(totals.wins), totals.error.ToString()});
+  using schema::State;
+  for (const auto& [name, census] : families) {
+    table.AddCells(name, census.In(State::Active), census.In(State::Inactive),
+                   census.In(State::Untimed), census.In(State::Rejected), census.wins,
+                   FormatError(census.held_out_error()));
   }
-  if (!families.empty()) PrintSection("Families", table);
+  table.PrintUnder("Families");
 }
 
 // As many whole reqs as fit on a line, the kernel's own first.
-std::string BriefReqs(const internal::DraftBucket& bucket, const internal::DraftKernel& kernel) {
+std::string BriefReqs(const KernelView& kernel) {
   constexpr size_t kMostCharacters = 56;
-  std::vector<std::string> reqs = OwnReqs(bucket, kernel);
-  for (const auto& req : bucket.FamilyOf(kernel).record.reqs) reqs.push_back(req->text);
+  std::vector<std::string> reqs = OwnReqs(kernel);
+  for (const auto& req : kernel.family->record.reqs) reqs.push_back(req->text);
   std::string text;
   size_t left_out = 0;
   for (const std::string& req : reqs) {
@@ -115,44 +78,40 @@ std::string BriefReqs(const internal::DraftBucket& bucket, const internal::Draft
   return text.empty() ? CountOf(left_out, "req") : fmt::format("{}; {} more", text, left_out);
 }
 
-void SummariseKernels(std::span<const ShownBucket> buckets) {
+void SummariseKernels(Buckets buckets) {
   constexpr size_t kRowBudget = 20;
   const size_t rows_each = std::max<size_t>(kRowBudget / buckets.size(), 1);
   Table table({"kernel", "state", ">wins", ">samples", ">error", "reqs"});
-  bool has_kernels = false;
-  for (const ShownBucket& shown : buckets) {
-    std::vector<const internal::DraftKernel*> kernels;
-    for (const auto& [name, kernel] : shown.bucket->kernels) kernels.push_back(&kernel);
+  for (const BucketView& bucket : buckets) {
+    std::vector<const KernelView*> kernels;
+    for (const auto& [name, kernel] : bucket.kernels) kernels.push_back(&kernel);
     if (kernels.empty()) continue;
-    has_kernels = true;
-    const auto merit = [&](const internal::DraftKernel* kernel) {
-      return std::pair(shown.wins.at(kernel->descriptor.name), kernel->samples.size());
-    };
-    std::stable_sort(kernels.begin(), kernels.end(),
-                     [&](const auto* a, const auto* b) { return merit(a) > merit(b); });
+    std::ranges::stable_sort(kernels, std::greater(), [](const KernelView* kernel) {
+      return std::pair(kernel->wins, kernel->timed_on.size());
+    });
     table.AddRow({kernels.size() > rows_each
-                      ? fmt::format("{}, {} of {}:", shown.title, rows_each, kernels.size())
-                      : shown.title + ":"});
+                      ? fmt::format("{}, {} of {}:", bucket.name, rows_each, kernels.size())
+                      : bucket.name + ":"});
     kernels.resize(std::min(kernels.size(), rows_each));
-    for (const internal::DraftKernel* kernel : kernels) {
+    for (const KernelView* kernel : kernels) {
       const schema::DescriptorT& descriptor = kernel->descriptor;
-      table.AddRow({"  " + descriptor.name, std::string(StateWord(descriptor.state)),
-                    std::to_string(merit(kernel).first), std::to_string(kernel->samples.size()),
-                    FormatError(descriptor.model ? descriptor.model->held_out_error : -1),
-                    BriefReqs(*shown.bucket, *kernel)});
+      table.AddCells("  " + descriptor.name, StateWord(descriptor.state), kernel->wins,
+                     kernel->timed_on.size(),
+                     FormatError(descriptor.model ? descriptor.model->held_out_error : -1),
+                     BriefReqs(*kernel));
     }
   }
-  if (has_kernels) PrintSection("Kernels that were fastest most often", table);
+  table.PrintUnder("Kernels that were fastest most often");
 }
 
 }  // namespace
 
-void PrintSummary(const internal::Contents& contents, std::span<const ShownBucket> buckets) {
-  SummariseDevices(contents);
-  if (buckets.empty()) return;
-  SummariseBuckets(buckets);
-  SummariseFamilies(buckets);
-  SummariseKernels(buckets);
+void PrintSummary(const importer::RegistryView& registry) {
+  SummariseDevices(registry.devices);
+  if (registry.buckets.empty()) return;
+  SummariseBuckets(registry.buckets);
+  SummariseFamilies(registry.buckets);
+  SummariseKernels(registry.buckets);
 }
 
 }  // namespace planreg::regtool

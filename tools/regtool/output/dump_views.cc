@@ -11,11 +11,11 @@
 namespace planreg::regtool {
 namespace {
 
-using internal::DraftBucket;
-using internal::DraftGroup;
-using internal::DraftKernel;
+using importer::BucketView;
+using importer::KernelTime;
+using importer::KernelView;
 using Cells = std::vector<std::string>;
-using KernelList = std::vector<const DraftKernel*>;
+using KernelList = std::vector<const KernelView*>;
 
 void PrintExpressions(std::string_view label,
                       const std::vector<std::unique_ptr<schema::ExpressionT>>& list) {
@@ -24,60 +24,47 @@ void PrintExpressions(std::string_view label,
   }
 }
 
-// Calls `print` under a heading for each family of each bucket that has kernels which are `wanted`.
-template <typename Wanted, typename Print>
-bool PrintByGroup(std::span<const ShownBucket> buckets, std::string_view subject, Wanted wanted,
-                  Print print) {
+// Calls `print` under a heading for each family of each bucket.
+bool PrintByFamily(Buckets buckets, std::string_view subject, bool needs_model,
+                   void (*print)(const schema::FamilyT& family, const KernelList& kernels)) {
   bool has_printed = false;
-  for (const ShownBucket& shown : buckets) {
-    for (const auto& [id, group] : shown.bucket->groups) {
-      KernelList kernels;
-      for (const auto& [name, kernel] : shown.bucket->kernels) {
-        if (kernel.family_id == id && wanted(kernel)) kernels.push_back(&kernel);
-      }
-      if (kernels.empty()) continue;
-      PrintLine();
-      PrintLine(fmt::format("{} of {}, {}", subject, group.family->record.name, shown.title));
-      print(shown, group, kernels);
+  for (const BucketView& bucket : buckets) {
+    std::map<std::string_view, KernelList> families;
+    for (const auto& [name, kernel] : bucket.kernels) {
+      if (kernel.descriptor.model || !needs_model)
+        families[kernel.family->record.id].push_back(&kernel);
+    }
+    for (const auto& [id, kernels] : families) {
+      const schema::FamilyT& family = kernels[0]->family->record;
+      PrintHeading(fmt::format("{} of {}, {}", subject, family.name, bucket.name));
+      print(family, kernels);
       has_printed = true;
     }
   }
   return has_printed;
 }
 
-// Prints a table for each bucket for which `list` gives rows.
-template <typename List>
-bool PrintByBucket(std::span<const ShownBucket> buckets, std::string_view subject,
-                   const Cells& headings, List list) {
+// Prints a table for each bucket that has rows for it.
+bool PrintByBucket(Buckets buckets, std::string_view subject,
+                   Table (*tabulate)(const BucketView& bucket)) {
   bool has_printed = false;
-  for (const ShownBucket& shown : buckets) {
-    std::vector<Cells> rows;
-    list(*shown.bucket, rows);
-    if (rows.empty()) continue;
-    Table table(headings);
-    for (Cells& row : rows) table.AddRow(std::move(row));
-    PrintLine();
-    PrintLine(fmt::format("{} of {}", subject, shown.title));
-    table.Print("  ");
-    has_printed = true;
-  }
+  for (const BucketView& bucket : buckets)
+    has_printed |= tabulate(bucket).PrintUnder(fmt::format("{} of {}", subject, bucket.name));
   return has_printed;
 }
 
-void PrintKernelTable(const ShownBucket& shown, const DraftGroup& group,
-                      const KernelList& kernels) {
-  const schema::FamilyT& family = group.family->record;
+void PrintKernelTable(const schema::FamilyT& family, const KernelList& kernels) {
   PrintExpressions("all need", family.reqs);
   Cells headings = {"kernel", "state", ">wins"};
   for (const std::string& parameter : family.parameters) headings.push_back(">" + parameter);
   headings.emplace_back("own reqs");
   Table table(headings);
-  for (const DraftKernel* kernel : kernels) {
+  for (const KernelView* kernel : kernels) {
     const schema::DescriptorT& descriptor = kernel->descriptor;
     Cells cells = {descriptor.name, std::string(StateWord(descriptor.state)),
-                   std::to_string(shown.wins.at(descriptor.name))};
+                   std::to_string(kernel->wins)};
     for (const double value : descriptor.parameters) cells.push_back(fmt::format("{}", value));
-    Cells notes = OwnReqs(*shown.bucket, *kernel);
+    Cells notes = OwnReqs(*kernel);
     if (!descriptor.given_workspace.empty())
       notes.push_back("workspace " + descriptor.given_workspace);
     if (!descriptor.deterministic) notes.emplace_back("not deterministic");
@@ -87,16 +74,14 @@ void PrintKernelTable(const ShownBucket& shown, const DraftGroup& group,
   table.Print("  ");
 }
 
-void PrintModelTable(const ShownBucket& /*shown*/, const DraftGroup& group,
-                     const KernelList& kernels) {
-  const schema::FamilyT& family = group.family->record;
+void PrintModelTable(const schema::FamilyT& family, const KernelList& kernels) {
   PrintLine(fmt::format("  {}{}; held-out error {}", CountOf(family.terms.size(), "term"),
-                        group.residual ? " and a residual" : "",
-                        FormatError(group.held_out_error)));
+                        kernels[0]->has_residual ? " and a residual" : "",
+                        FormatError(kernels[0]->family_error)));
   Cells headings = {"kernel", ">samples", ">error"};
   for (const auto& size : family.range) headings.push_back(">" + size->name);
   Table table(headings);
-  for (const DraftKernel* kernel : kernels) {
+  for (const KernelView* kernel : kernels) {
     const schema::ModelT& model = *kernel->descriptor.model;
     Cells cells = {kernel->descriptor.name, std::to_string(model.samples),
                    FormatError(model.held_out_error)};
@@ -108,16 +93,15 @@ void PrintModelTable(const ShownBucket& /*shown*/, const DraftGroup& group,
   table.Print("  ");
 }
 
-void PrintWeightTable(const ShownBucket& /*shown*/, const DraftGroup& group,
-                      const KernelList& kernels) {
+void PrintWeightTable(const schema::FamilyT& family, const KernelList& kernels) {
   Table terms({"term", "expression"});
   Cells headings = {"kernel", ">resident"};
-  for (const auto& term : group.family->record.terms) {
+  for (const auto& term : family.terms) {
     terms.AddRow({term->name, term->text});
     headings.push_back(">" + term->name);
   }
   Table table(headings);
-  for (const DraftKernel* kernel : kernels) {
+  for (const KernelView* kernel : kernels) {
     Cells cells = {kernel->descriptor.name};
     for (const float weight : kernel->descriptor.model->coefficients) {
       cells.push_back(fmt::format("{:.4g}", weight));
@@ -129,25 +113,11 @@ void PrintWeightTable(const ShownBucket& /*shown*/, const DraftGroup& group,
   table.Print("  ");
 }
 
-bool HasModel(const DraftKernel& kernel) { return kernel.descriptor.model != nullptr; }
-
-bool ShowKernels(std::span<const ShownBucket> buckets) {
-  return PrintByGroup(
-      buckets, "Kernels", [](const DraftKernel&) { return true; }, PrintKernelTable);
-}
-
-bool ShowModels(std::span<const ShownBucket> buckets) {
-  return PrintByGroup(buckets, "Models", HasModel, PrintModelTable);
-}
-
-bool ShowWeights(std::span<const ShownBucket> buckets) {
-  return PrintByGroup(buckets, "Weights", HasModel, PrintWeightTable);
-}
-
-bool ShowFamilies(std::span<const ShownBucket> buckets) {
-  internal::ByName<const schema::FamilyT*> families;
-  for (const ShownBucket& shown : buckets) {
-    for (const auto& [id, group] : shown.bucket->groups) families[id] = &group.family->record;
+bool ShowFamilies(Buckets buckets) {
+  std::map<std::string_view, const schema::FamilyT*> families;
+  for (const BucketView& bucket : buckets) {
+    for (const auto& [name, kernel] : bucket.kernels)
+      families[kernel.family->record.id] = &kernel.family->record;
   }
   for (const auto& [id, family] : families) {
     const auto print = [](std::string_view label, const Cells& words) {
@@ -155,8 +125,7 @@ bool ShowFamilies(std::span<const ShownBucket> buckets) {
     };
     Cells sources;
     for (const auto& source : family->sources) sources.push_back(source->name);
-    PrintLine();
-    PrintLine(fmt::format("Family {}: {}", family->name, family->description));
+    PrintHeading(fmt::format("Family {}: {}", family->name, family->description));
     print("operation", {family->signature});
     print("revision", {family->revision});
     print("parameters", family->parameters);
@@ -167,108 +136,91 @@ bool ShowFamilies(std::span<const ShownBucket> buckets) {
   return !families.empty();
 }
 
-struct NamedSample {
-  internal::DraftSample sample;
-  std::string kernel;
-
-  friend auto operator<=>(const NamedSample&, const NamedSample&) = default;
-};
-
-// By the problem's text, fastest first.
-internal::ByName<std::vector<NamedSample>> SamplesByProblem(const DraftBucket& bucket,
-                                                            bool only_exact) {
-  internal::ByName<std::vector<NamedSample>> samples;
-  for (const auto& [name, kernel] : bucket.kernels) {
-    if (only_exact && kernel.descriptor.state == schema::State::Rejected) continue;
-    for (const auto& [key, sample] : kernel.samples) {
-      const internal::DraftProblem& problem = bucket.problems.at(key);
-      if (problem.is_exact || !only_exact) samples[problem.text].push_back({sample, name});
-    }
+// By the problem's text. Of equal times, the steadier comes first.
+std::map<std::string_view, std::vector<KernelTime>> TimesByProblem(const BucketView& bucket,
+                                                                   bool only_exact) {
+  std::map<std::string_view, std::vector<KernelTime>> times;
+  for (const auto& [key, problem] : bucket.problems) {
+    const std::span<const KernelTime> listed = only_exact ? problem.ranking() : problem.times;
+    if (listed.empty() || (only_exact && !problem.is_exact)) continue;
+    std::ranges::sort(times[problem.text] = {listed.begin(), listed.end()}, {},
+                      [](const KernelTime& t) { return std::tie(t.time_ns, t.spread, t.kernel); });
   }
-  for (auto& [text, list] : samples) std::sort(list.begin(), list.end());
-  return samples;
+  return times;
 }
 
-bool ShowExactResults(std::span<const ShownBucket> buckets) {
-  return PrintByBucket(
-      buckets, "Exact results", {"problem", "fastest", ">time", ">next", ">timed"},
-      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-        for (const auto& [text, list] : SamplesByProblem(bucket, /*only_exact=*/true)) {
-          rows.push_back({text, list[0].kernel, FormatTime(list[0].sample.time_ns),
-                          list.size() > 1 ? FormatTime(list[1].sample.time_ns) : "-",
-                          std::to_string(list.size())});
-        }
-      });
+Table ExactResultTable(const BucketView& bucket) {
+  Table table({"problem", "fastest", ">time", ">next", ">timed"});
+  for (const auto& [text, times] : TimesByProblem(bucket, /*only_exact=*/true)) {
+    table.AddCells(text, times[0].kernel, FormatTime(times[0].time_ns),
+                   times.size() > 1 ? FormatTime(times[1].time_ns) : "-", times.size());
+  }
+  return table;
 }
 
-bool ShowSamples(std::span<const ShownBucket> buckets) {
-  return PrintByBucket(
-      buckets, "Samples", {"problem", "kernel", ">time", ">spread"},
-      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-        for (const auto& [text, list] : SamplesByProblem(bucket, /*only_exact=*/false)) {
-          for (const auto& [sample, kernel] : list) {
-            rows.push_back({text, kernel, FormatTime(sample.time_ns), FormatShare(sample.spread)});
-          }
-        }
-      });
+Table SampleTable(const BucketView& bucket) {
+  Table table({"problem", "kernel", ">time", ">spread"});
+  for (const auto& [text, times] : TimesByProblem(bucket, /*only_exact=*/false)) {
+    for (const KernelTime& time : times)
+      table.AddCells(text, time.kernel, FormatTime(time.time_ns), FormatShare(time.spread));
+  }
+  return table;
 }
 
-bool ShowFailures(std::span<const ShownBucket> buckets) {
+Table FailureTable(const BucketView& bucket) {
   static constexpr const char* kCauses[] = {"compile error", "launch error", "wrong result",
                                             "out of bounds", "crash",        "hang",
                                             "cut short"};
   static_assert(std::size(kCauses) == static_cast<size_t>(schema::FailureKind::MAX) + 1);
-  return PrintByBucket(
-      buckets, "Failures", {"kernel", "cause", "problem", "message"},
-      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-        for (const auto& [name, kernel] : bucket.kernels) {
-          for (const auto& [key, failure] : kernel.failures) {
-            const auto& [kind, message] = failure;
-            rows.push_back({name, kCauses[static_cast<size_t>(kind)], bucket.problems.at(key).text,
-                            message.substr(0, message.find('\n'))});
-          }
-        }
-      });
+  Table table({"kernel", "cause", "problem", "message"});
+  for (const auto& [name, kernel] : bucket.kernels) {
+    for (const auto& [problem, kind, message] : kernel.failures) {
+      table.AddCells(name, kCauses[static_cast<size_t>(kind)], problem->text,
+                     message.substr(0, message.find('\n')));
+    }
+  }
+  return table;
 }
 
-bool ShowPins(std::span<const ShownBucket> buckets) {
-  return PrintByBucket(
-      buckets, "Pins", {"kernel", "problem", "ranges"},
-      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-        for (const auto& [bytes, pin] : bucket.exact_pins) {
-          rows.push_back({pin.kernel, pin.problem, "exact"});
-        }
-        for (const auto& [condition, pin] : bucket.range_pins) {
-          rows.push_back({pin.kernel, pin.problem, std::string(internal::RangesOfPin(condition))});
-        }
-      });
+Table PinTable(const BucketView& bucket) {
+  Table table({"kernel", "problem", "ranges"});
+  for (const importer::PinView& pin : bucket.pins)
+    table.AddCells(pin.kernel, pin.problem,
+                   pin.has_ranges ? internal::RangesOfPin(pin.key) : "exact");
+  return table;
 }
 
-bool ShowExtensions(std::span<const ShownBucket> buckets) {
-  return PrintByBucket(
-      buckets, "Extensions", {"extension", ">works on", ">fails on", "condition"},
-      [](const DraftBucket& bucket, std::vector<Cells>& rows) {
-        std::map<std::pair<std::string, std::string>, std::array<size_t, 2>> counts;
-        for (const auto& [name, kernel] : bucket.kernels) {
-          for (const auto& extension : kernel.descriptor.extensions) {
-            if (extension->name == internal::kUntriedTypes) continue;
-            ++counts[{extension->name, extension->condition}][extension->works ? 0 : 1];
-          }
-        }
-        for (const auto& [extension, count] : counts) {
-          rows.push_back({extension.first, CountOf(count[0], "kernel"), CountOf(count[1], "kernel"),
-                          extension.second});
-        }
-      });
+Table ExtensionTable(const BucketView& bucket) {
+  std::map<std::pair<std::string, std::string>, std::array<size_t, 2>> counts;
+  for (const auto& [name, kernel] : bucket.kernels) {
+    for (const auto& extension : kernel.descriptor.extensions) {
+      if (extension->name == internal::kUntriedTypes) continue;
+      ++counts[{extension->name, extension->condition}][extension->works ? 0 : 1];
+    }
+  }
+  Table table({"extension", ">works on", ">fails on", "condition"});
+  for (const auto& [extension, count] : counts) {
+    table.AddCells(extension.first, CountOf(count[0], "kernel"), CountOf(count[1], "kernel"),
+                   extension.second);
+  }
+  return table;
 }
 
 }  // namespace
 
 std::span<const DumpView> DumpViews() {
   static constexpr DumpView kViews[] = {
-      {"families", ShowFamilies}, {"kernels", ShowKernels},    {"models", ShowModels},
-      {"weights", ShowWeights},   {"exact", ShowExactResults}, {"samples", ShowSamples},
-      {"failures", ShowFailures}, {"pins", ShowPins},          {"extensions", ShowExtensions}};
+      {"families", ShowFamilies},
+      {"kernels",
+       [](Buckets all) { return PrintByFamily(all, "Kernels", false, PrintKernelTable); }},
+      {"models", [](Buckets all) { return PrintByFamily(all, "Models", true, PrintModelTable); }},
+      {"weights",
+       [](Buckets all) { return PrintByFamily(all, "Weights", true, PrintWeightTable); }},
+      {"exact", [](Buckets all) { return PrintByBucket(all, "Exact results", ExactResultTable); }},
+      {"samples", [](Buckets all) { return PrintByBucket(all, "Samples", SampleTable); }},
+      {"failures", [](Buckets all) { return PrintByBucket(all, "Failures", FailureTable); }},
+      {"pins", [](Buckets all) { return PrintByBucket(all, "Pins", PinTable); }},
+      {"extensions", [](Buckets all) { return PrintByBucket(all, "Extensions", ExtensionTable); }}};
   return kViews;
 }
 
@@ -277,11 +229,11 @@ std::string_view StateWord(schema::State state) {
   return kWords[static_cast<size_t>(state)];
 }
 
-std::string FormatError(float held_out_error) {
+std::string FormatError(double held_out_error) {
   return held_out_error >= 0 ? FormatShare(held_out_error) : "-";
 }
 
-std::vector<std::string> OwnReqs(const DraftBucket& bucket, const DraftKernel& kernel) {
+std::vector<std::string> OwnReqs(const KernelView& kernel) {
   std::vector<std::string> reqs = kernel.descriptor.given_reqs;
   for (const auto& extension : kernel.descriptor.extensions) {
     if (!extension->works)
@@ -290,10 +242,8 @@ std::vector<std::string> OwnReqs(const DraftBucket& bucket, const DraftKernel& k
   for (const auto& req : kernel.descriptor.reqs) {
     if (req->name != "traits") continue;
     std::set<std::string> traits;
-    for (const auto& [key, sample] : kernel.samples) {
-      const std::string& text = bucket.problems.at(key).text;
-      traits.insert(text.substr(0, text.rfind(' ')));
-    }
+    for (const importer::ProblemView* problem : kernel.timed_on)
+      traits.insert(problem->text.substr(0, problem->text.rfind(' ')));
     reqs.push_back(fmt::format("like {}", fmt::join(traits, " or ")));
   }
   return reqs;

@@ -6,33 +6,26 @@
 #include <string_view>
 #include <vector>
 
-#include "importer/writer/contents.h"
+#include "importer/inspect/registry_view.h"
 
 namespace planreg::regtool {
 
-// A bucket that has passed the filters.
-struct ShownBucket {
-  std::string title;  // With the device, if there are several.
-  const internal::DraftBucket* bucket = nullptr;
-  // For each kernel, on how many problems no other was faster, filtered or not.
-  internal::ByName<size_t> wins;
-};
+using Buckets = std::span<const importer::BucketView>;
 
 struct DumpView {
   std::string_view name;
   // Returns whether there was anything to show.
-  bool (*print)(std::span<const ShownBucket> buckets);
+  bool (*print)(Buckets buckets);
 };
 
 std::span<const DumpView> DumpViews();
 
-void PrintSummary(const internal::Contents& contents, std::span<const ShownBucket> buckets);
+void PrintSummary(const importer::RegistryView& registry);
 
 std::string_view StateWord(schema::State state);
-std::string FormatError(float held_out_error);
+std::string FormatError(double held_out_error);
 
 // The kernel's own reqs. Those that keep it to the traits it was timed on are in benchdnn's words.
-std::vector<std::string> OwnReqs(const internal::DraftBucket& bucket,
-                                 const internal::DraftKernel& kernel);
+std::vector<std::string> OwnReqs(const importer::KernelView& kernel);
 
 }  // namespace planreg::regtool

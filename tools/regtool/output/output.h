@@ -2,28 +2,25 @@
 // through Printable, so that it cannot drive the terminal or break a table.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tools/report/text.h"
+
 namespace planreg::regtool {
 
 using Json = nlohmann::ordered_json;
 
-// Control characters become escapes such as \x1b.
-std::string Printable(std::string_view text);
-
 // Each ends the line.
 void PrintLine(std::string_view text = {});
+void PrintHeading(std::string_view text);  // After an empty line.
 void PrintJson(const Json& value);
 void PrintMessage(std::string_view text);  // Keeps line breaks, for compiler logs.
 void PrintWarning(std::string_view text);
-
-std::string FormatTime(double time_ns);  // "21.4 us"; "-" if not finite.
-std::string FormatBytes(double bytes);   // "1.5 MiB"
-std::string FormatShare(double share);   // "98.7%"
-std::string CountOf(size_t count, std::string_view noun);
 
 class Table {
  public:
@@ -31,7 +28,14 @@ class Table {
   explicit Table(std::vector<std::string> headings);
 
   void AddRow(std::vector<std::string> cells);
+  template <typename... Cells>
+  void AddCells(const Cells&... cells) {
+    AddRow({fmt::format("{}", cells)...});
+  }
+  bool empty() const { return rows_.size() == 1; }
   void Print(std::string_view indent = {}) const;
+  // Indented under a heading, unless it has no rows. Returns whether it has.
+  bool PrintUnder(std::string_view heading) const;
 
  private:
   std::vector<bool> aligns_right_;

@@ -58,7 +58,7 @@ void PrintLaunchShares(std::span<const Parameter> terms_ns) {
 }
 
 void PrintCost(const KernelExplanation& kernel) {
-  PrintLine(fmt::format("  {}", kernel.kernel));
+  PrintHeading(fmt::format("  {}", kernel.kernel));
   Table table({"term", ">time", "", "fact", ">value"});
   for (size_t i = 0; i < std::max(kernel.terms_ns.size(), kernel.facts.size()); ++i) {
     std::vector<std::string> row(5);
@@ -141,17 +141,13 @@ void PrintExplanation(const Explanation& explanation, size_t detailed) {
       others.AddRow({std::string(kernel.state), std::string(kernel.kernel), kernel.obstacle});
       continue;
     }
-    if (fit_count++ < detailed) {
-      PrintLine();
-      PrintCost(kernel);
-    }
+    if (fit_count++ < detailed) PrintCost(kernel);
     fitting.AddRow({FormatTime(kernel.modelled_ns),
                     kernel.measured_ns > 0 ? FormatTime(kernel.measured_ns) : "-",
                     std::string(kernel.state), std::string(kernel.kernel)});
   }
-  for (const auto& [table, count] :
-       {std::pair(&fitting, fit_count), {&others, explanation.kernels.size() - fit_count}}) {
-    if (count == 0) continue;
+  for (const Table* table : {&fitting, &others}) {
+    if (table->empty()) continue;
     PrintLine();
     table->Print("  ");
   }

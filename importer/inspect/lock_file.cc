@@ -1,17 +1,20 @@
-#include "tools/regtool/lock_file.h"
+#include "importer/inspect/lock_file.h"
 
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/problem/variables.h"
 #include "lib/problem/words.h"
-#include "tools/regtool/output/output.h"
+#include "lib/store/format.h"
 
-namespace planreg::regtool {
+namespace planreg::importer {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 Result<LockedPick> ReadLockLine(std::string_view line) {
   try {
@@ -50,8 +53,8 @@ std::string DescribeChange(const KernelIdentity& locked, const KernelIdentity& p
 }
 
 // In words that follow the kernel's name; empty if the pick holds.
-std::string FindLockFault(std::span<const LoadedRegistry> layers, const Selector& selector,
-                          const LockedPick& pick, const std::optional<Query>& first_for) {
+std::string FindLockFault(Layers layers, const Selector& selector, const LockedPick& pick,
+                          const std::optional<Query>& first_for) {
   const auto identity = FindIdentity(layers, pick.device, pick.problem, pick.kernel);
   if (!identity) return "is missing";
   if (*identity != pick.identity) return DescribeChange(pick.identity, *identity);
@@ -65,9 +68,8 @@ std::string FindLockFault(std::span<const LoadedRegistry> layers, const Selector
 
 }  // namespace
 
-KernelIdentity IdentityOf(const internal::DraftBucket& bucket,
-                          const internal::DraftKernel& kernel) {
-  const schema::FamilyT& family = bucket.FamilyOf(kernel).record;
+KernelIdentity IdentityOf(const KernelView& kernel) {
+  const schema::FamilyT& family = kernel.family->record;
   const schema::DescriptorT& descriptor = kernel.descriptor;
   KernelIdentity identity{.revision = family.revision};
   for (size_t i = 0; i < family.parameters.size(); ++i) {
@@ -80,14 +82,13 @@ KernelIdentity IdentityOf(const internal::DraftBucket& bucket,
   return identity;
 }
 
-std::optional<KernelIdentity> FindIdentity(std::span<const LoadedRegistry> layers,
-                                           std::string_view device, const Problem& like,
-                                           std::string_view kernel) {
-  for (const LoadedRegistry& layer : layers) {
-    const internal::DraftBucket* bucket = layer.FindBucket(device, like);
+std::optional<KernelIdentity> FindIdentity(Layers layers, std::string_view device,
+                                           const Problem& like, std::string_view kernel) {
+  for (const RegistryView& layer : layers) {
+    const BucketView* bucket = layer.FindBucket(device, internal::RequirementsOf(like));
     if (!bucket) continue;
     const auto found = bucket->kernels.find(kernel);
-    if (found != bucket->kernels.end()) return IdentityOf(*bucket, found->second);
+    if (found != bucket->kernels.end()) return IdentityOf(found->second);
   }
   return std::nullopt;
 }
@@ -114,12 +115,12 @@ Status WriteLockFile(const std::string& path, std::span<const LockedPick> picks)
   return internal::ReplaceFile(path, fmt::format("{}\n", fmt::join(lines, "\n")));
 }
 
-Result<std::vector<LockedPick>> ReadLockFile(const std::string& path) {
-  PLANREG_ASSIGN(const std::string text, importer::ReadTextFile(path));
+Result<std::vector<LockedPick>> ParseLockFile(std::string_view text, std::string_view path) {
   std::vector<LockedPick> picks;
-  std::string_view rest = text;
-  for (size_t number = 1; !rest.empty(); ++number) {
-    const std::string_view line = internal::TrimSpace(importer::TakeLine(rest));
+  size_t number = 0;
+  for (std::string_view line : internal::SplitAt(text, '\n')) {
+    ++number;
+    line = internal::TrimSpace(line);
     if (line.empty() || line.starts_with('#')) continue;
     PLANREG_ASSIGN(LockedPick pick,
                    internal::At(fmt::format("{}:{}", path, number), ReadLockLine(line)));
@@ -140,8 +141,7 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
   return "is missing";
 }
 
-Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layers,
-                                           std::span<const LockedPick> picks,
+Result<std::vector<std::string>> CheckLock(Layers layers, std::span<const LockedPick> picks,
                                            const std::optional<Query>& first_for) {
   std::map<std::string, Result<Selector>> selectors;
   std::vector<std::string> faults;
@@ -159,10 +159,48 @@ Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layer
   return faults;
 }
 
-Result<Selector> SelectorOver(std::span<const LoadedRegistry> layers, const std::string& device) {
-  std::vector<Registry> registries;
-  for (const LoadedRegistry& layer : layers) registries.push_back(layer.registry);
-  return Selector::Create(registries, {.device = {.name = device}, .cache_bytes = 0});
+Result<PickRequest> ChoosePicks(const RegistryView& registry, const std::string& device,
+                                std::span<const WorkloadEntry> entries, const Query& query) {
+  PLANREG_ASSIGN(const Selector selector, SelectorOver({&registry, 1}, device));
+  PickRequest request;
+  for (const WorkloadEntry& entry : entries) {
+    Candidate first{query.kernel};
+    if (query.kernel.empty() && !selector.Select(entry.problem, {&first, 1}, query).ok()) {
+      request.faults.push_back(fmt::format("{}: nothing fits: {}", entry.text,
+                                           selector.Explain(entry.problem, query).reason));
+      continue;
+    }
+    const auto identity = FindIdentity({&registry, 1}, device, entry.problem, first.kernel);
+    if (!identity) {
+      return internal::Error(StatusCode::kNotFound, "there is no kernel {} for {}", first.kernel,
+                             internal::Describe(internal::RequirementsOf(entry.problem)));
+    }
+    request.picks.push_back({device, entry.problem, std::string(first.kernel), *identity});
+    const std::string obstacle = FindObstacle(selector, entry.problem, first.kernel, query);
+    if (obstacle.empty()) continue;
+    request.faults.push_back(fmt::format("{}: {} {}", entry.text, first.kernel, obstacle));
+  }
+  return request;
 }
 
-}  // namespace planreg::regtool
+Status DropRepeatedPicks(bool has_ranges, std::vector<LockedPick>* picks) {
+  std::map<std::pair<std::string, std::string>, LockedPick> distinct;
+  for (const LockedPick& pick : *picks) {
+    const std::string key = has_ranges
+                                ? internal::Describe(internal::RequirementsOf(pick.problem)) +
+                                      internal::TraitsExpression(pick.problem)
+                                : std::string(internal::CanonicalBytes(pick.problem));
+    LockedPick& kept = distinct.try_emplace({pick.device, key}, pick).first->second;
+    if (kept.kernel != pick.kernel) {
+      return internal::Invalid("'{}' and '{}' share a pin, which cannot be both {} and {}",
+                               kept.problem.ToString(), pick.problem.ToString(), kept.kernel,
+                               pick.kernel);
+    }
+    if (pick.problem.ToString() < kept.problem.ToString()) kept = pick;
+  }
+  picks->clear();
+  for (auto& [key, pick] : distinct) picks->push_back(std::move(pick));
+  return {};
+}
+
+}  // namespace planreg::importer

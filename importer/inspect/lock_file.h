@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "planreg/selector.h"
-#include "tools/regtool/arguments/registry_files.h"
+#include "importer/inspect/registry_view.h"
+#include "importer/readers/workload.h"
 
-namespace planreg::regtool {
+namespace planreg::importer {
 
 // All that decides what runs under a kernel's name.
 struct KernelIdentity {
@@ -22,12 +22,11 @@ struct KernelIdentity {
   friend bool operator==(const KernelIdentity&, const KernelIdentity&) = default;
 };
 
-KernelIdentity IdentityOf(const internal::DraftBucket& bucket, const internal::DraftKernel& kernel);
+KernelIdentity IdentityOf(const KernelView& kernel);
 
 // Of the uppermost layer that has the kernel.
-std::optional<KernelIdentity> FindIdentity(std::span<const LoadedRegistry> layers,
-                                           std::string_view device, const Problem& like,
-                                           std::string_view kernel);
+std::optional<KernelIdentity> FindIdentity(Layers layers, std::string_view device,
+                                           const Problem& like, std::string_view kernel);
 
 struct LockedPick {
   std::string device;
@@ -38,7 +37,20 @@ struct LockedPick {
 
 // Lines are sorted, and repeats left out.
 Status WriteLockFile(const std::string& path, std::span<const LockedPick> picks);
-Result<std::vector<LockedPick>> ReadLockFile(const std::string& path);
+Result<std::vector<LockedPick>> ParseLockFile(std::string_view text, std::string_view path);
+
+// What to pin or lock, and why some of it cannot be.
+struct PickRequest {
+  std::vector<LockedPick> picks;
+  std::vector<std::string> faults;
+};
+
+// For each problem the query's kernel or, if it names none, the first pick.
+Result<PickRequest> ChoosePicks(const RegistryView& registry, const std::string& device,
+                                std::span<const WorkloadEntry> entries, const Query& query);
+
+// Leaves one pick for each pin. Over ranges, all problems with the same traits share a pin.
+Status DropRepeatedPicks(bool has_ranges, std::vector<LockedPick>* picks);
 
 // Why the kernel cannot serve the problem, in words that follow its name; empty if it can.
 std::string FindObstacle(const Selector& selector, const Problem& problem, std::string_view kernel,
@@ -46,10 +58,7 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
 
 // A message for each pick whose kernel is gone, has changed or no longer fits. With
 // `first_for`, also for each that this query would not give first.
-Result<std::vector<std::string>> CheckLock(std::span<const LoadedRegistry> layers,
-                                           std::span<const LockedPick> picks,
+Result<std::vector<std::string>> CheckLock(Layers layers, std::span<const LockedPick> picks,
                                            const std::optional<Query>& first_for);
 
-Result<Selector> SelectorOver(std::span<const LoadedRegistry> layers, const std::string& device);
-
-}  // namespace planreg::regtool
+}  // namespace planreg::importer

@@ -1,4 +1,4 @@
-#include "importer/inspect/overview.h"
+#include "tools/report/overview.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,35 +12,16 @@ namespace {
 
 bool IsUsableTime(double time_ns) { return time_ns > 0 && std::isfinite(time_ns); }
 
-TimedProblem FastestOf(const TrueTimes& truth) {
-  TimedProblem fastest{&truth.problem};
-  for (const auto& [kernel, time_ns] : truth.times_ns) {
-    if (fastest.kernel.empty() || time_ns < fastest.time_ns) {
-      fastest.kernel = kernel;
-      fastest.runner_up_ns = std::exchange(fastest.time_ns, time_ns);
-    } else if (fastest.runner_up_ns == 0 || time_ns < fastest.runner_up_ns) {
-      fastest.runner_up_ns = time_ns;
-    }
+BucketOverview ReadSamplesOf(const BucketView& stored) {
+  BucketOverview bucket{&stored};
+  for (const auto& [key, sampled] : stored.problems) {
+    const std::span<const KernelTime> times = sampled.ranking();
+    if (times.empty()) continue;
+    bucket.fastest.push_back({&sampled.problem, std::string(times[0].kernel), times[0].time_ns,
+                              Source::kMeasured, times.size() > 1 ? times[1].time_ns : 0});
+    TrueTimes& truth = bucket.samples.emplace_back(TrueTimes{sampled.problem});
+    for (const KernelTime& time : times) truth.times_ns.emplace(time.kernel, time.time_ns);
   }
-  return fastest;
-}
-
-BucketOverview ReadSamplesOf(const internal::DraftBucket& stored) {
-  BucketOverview bucket{internal::Describe(internal::RequirementsOf(stored.name)), &stored};
-  std::map<internal::Hash128, decltype(TrueTimes::times_ns)> times;
-  double error_sum = 0, error_samples = 0;
-  for (const auto& [name, kernel] : stored.kernels) {
-    if (kernel.descriptor.state == schema::State::Rejected) continue;
-    for (const auto& [key, sample] : kernel.samples) times[key].emplace(name, sample.time_ns);
-    const schema::ModelT* model = kernel.descriptor.model.get();
-    if (!model || model->held_out_error < 0) continue;
-    error_sum += double{model->held_out_error} * model->samples;
-    error_samples += model->samples;
-  }
-  if (error_samples > 0) bucket.held_out_error = error_sum / error_samples;
-  for (auto& [key, times_ns] : times)
-    bucket.samples.push_back({stored.problems.at(key).problem, 1, std::move(times_ns)});
-  for (const TrueTimes& truth : bucket.samples) bucket.fastest.push_back(FastestOf(truth));
   return bucket;
 }
 
@@ -48,13 +29,13 @@ class OverviewMaker {
  public:
   OverviewMaker(const OverviewInputs& inputs, const DeviceInfo& device) : inputs_(inputs) {
     overview_.device = &device;
-    for (const auto& [id, stored] : inputs.contents.buckets) {
-      if (stored.name.device == device.name) overview_.buckets.push_back(ReadSamplesOf(stored));
+    for (const BucketView& stored : inputs.view.buckets) {
+      if (stored.device == device.name) overview_.buckets.push_back(ReadSamplesOf(stored));
     }
     std::stable_sort(
         overview_.buckets.begin(), overview_.buckets.end(),
         [](const auto& a, const auto& b) { return a.samples.size() > b.samples.size(); });
-    for (BucketOverview& bucket : overview_.buckets) by_name_[bucket.name] = &bucket;
+    for (BucketOverview& bucket : overview_.buckets) by_name_[bucket.stored->name] = &bucket;
   }
 
   Result<Overview> Make() && {
@@ -73,7 +54,7 @@ class OverviewMaker {
     // The true times are device times, so the host's share of a launch must not sway the picks.
     PLANREG_ASSIGN(
         const Selector selector,
-        Selector::Create(inputs_.registry,
+        Selector::Create(inputs_.view.registry,
                          {.device = *overview_.device, .price_launches = false, .cache_bytes = 0}));
     std::vector<TrueTimes> contests;
     const auto judge = [&](std::span<const TrueTimes> truths) {
@@ -88,7 +69,7 @@ class OverviewMaker {
     }
     if (contests.empty()) return {};
     PLANREG_ASSIGN(overview_.scorecard,
-                   ScorePicks({&inputs_.registry, 1}, selector, {.model_only = true}, contests));
+                   ScorePicks({&inputs_.view, 1}, selector, {.model_only = true}, contests));
     return {};
   }
 
@@ -106,16 +87,15 @@ class OverviewMaker {
     }
     if (bucket->predictions.size() == before) return;
     ++overview_.judged_problems;
-    const internal::Hash128 key = internal::KeyOf(truth.problem);
+    const auto sampled = bucket->stored->problems.find(internal::KeyOf(truth.problem));
     overview_.seen_problems +=
-        std::any_of(bucket->stored->kernels.begin(), bucket->stored->kernels.end(),
-                    [&](const auto& kernel) { return kernel.second.samples.contains(key); });
+        sampled != bucket->stored->problems.end() && !sampled->second.times.empty();
   }
 
   // As `regtool query` answers it.
   Status AnswerWorkload() {
     PLANREG_ASSIGN(const Selector selector,
-                   Selector::Create(inputs_.registry, {.device = *overview_.device}));
+                   Selector::Create(inputs_.view.registry, {.device = *overview_.device}));
     std::map<internal::Hash128, int64_t> counts;
     for (const WorkloadEntry& entry : inputs_.workload)
       counts[internal::KeyOf(entry.problem)] += entry.count;

@@ -1,13 +1,16 @@
 #include <flatbuffers/minireflect.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "tools/regtool/document_json.h"
+#include "importer/inspect/document_json.h"
+#include "importer/writer/contents.h"
+#include "lib/base/error.h"
 
-namespace planreg::regtool {
+namespace planreg::importer {
 namespace {
 
 class JsonPrinter : public flatbuffers::IterationVisitor {
@@ -39,10 +42,10 @@ class JsonPrinter : public flatbuffers::IterationVisitor {
     name ? Print("\"{}\"", name) : Print("{}", value);
   }
   void UInt(uint32_t value, const char* /*name*/) override { Print("{}", value); }
+  void Int(int32_t value, const char* /*name*/) override { Print("{}", value); }
   // Many readers of JSON would round a larger number.
-  void ULong(uint64_t value) override {
-    value >> 53 == 0 ? Print("{}", value) : Print("\"{}\"", value);
-  }
+  void ULong(uint64_t value) override { PrintNumber(value, value >> 53 == 0); }
+  void Long(int64_t value) override { PrintNumber(value, value >> 53 == value >> 63); }
 
   void Float(float value) override {
     // The shortest digits of a very few floats do not survive being read as a double.
@@ -51,8 +54,7 @@ class JsonPrinter : public flatbuffers::IterationVisitor {
     Double(static_cast<float>(shortest) == value ? shortest : value);
   }
   void Double(double value) override {
-    const bool is_plain = std::isfinite(value) && !(value == 0 && std::signbit(value));
-    is_plain ? Print("{}", value) : Print("\"{}\"", value);
+    PrintNumber(value, std::isfinite(value) && !(value == 0 && std::signbit(value)));
   }
 
   // Text that is not UTF-8 becomes a list of bytes.
@@ -70,6 +72,7 @@ class JsonPrinter : public flatbuffers::IterationVisitor {
   void Print(fmt::format_string<Args...> format, Args&&... args) {
     text_ += fmt::format(format, std::forward<Args>(args)...);
   }
+  void PrintNumber(auto value, bool is_plain) { Print("{0}{1}{0}", is_plain ? "" : "\"", value); }
 
   std::string text_;
 };
@@ -85,4 +88,21 @@ std::string DocumentToJson(const schema::DocumentT& document) {
   return printer.Take() + '\n';
 }
 
-}  // namespace planreg::regtool
+Result<schema::DocumentT> DocumentOfPart(const RegistryView& part) {
+  PLANREG_ASSIGN(internal::Contents contents, internal::Decode(RegistryAccess::Of(part.registry)));
+  std::erase_if(contents.devices, [&](const auto& entry) { return !part.FindDevice(entry.first); });
+  for (auto& [id, draft] : contents.buckets) {
+    const BucketView* kept =
+        part.FindBucket(draft.name.device, internal::RequirementsOf(draft.name));
+    std::erase_if(draft.kernels,
+                  [&](const auto& entry) { return !kept || !kept->kernels.contains(entry.first); });
+    for (auto* pins : {&draft.exact_pins, &draft.range_pins}) {
+      std::erase_if(*pins, [&](const auto& entry) {
+        return !kept || std::ranges::count(kept->pins, entry.first, &PinView::key) == 0;
+      });
+    }
+  }
+  return internal::Encode(contents);
+}
+
+}  // namespace planreg::importer

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "importer/inspect/registry_view.h"
 #include "importer/readers/workload.h"
 #include "importer/tuner/scoring/score.h"
-#include "importer/writer/contents.h"
 
 namespace planreg::importer {
 
@@ -40,11 +40,9 @@ struct UnansweredLayer {
 };
 
 struct BucketOverview {
-  std::string name;
-  const internal::DraftBucket* stored = nullptr;
-  std::optional<double> held_out_error;  // As the fit recorded it, over all the bucket's samples.
-  std::vector<TrueTimes> samples;        // Without those of rejected kernels.
-  std::vector<TimedProblem> fastest;     // For each of the samples.
+  const BucketView* stored = nullptr;
+  std::vector<TrueTimes> samples;             // Without those of rejected kernels.
+  std::vector<TimedProblem> fastest;          // For each of the samples.
   std::vector<JudgedPrediction> predictions;  // For the true times.
   std::vector<TimedProblem> layers;           // The workload's distinct problems, with their picks.
 };
@@ -64,8 +62,7 @@ struct Overview {
 };
 
 struct OverviewInputs {
-  const Registry& registry;
-  const internal::Contents& contents;
+  const RegistryView& view;
   std::span<const WorkloadEntry> workload;
   std::span<const TrueTimes> truths;  // If empty, the registry's own samples are the true times.
 };

@@ -1,0 +1,83 @@
+#include "importer/inspect/verify.h"
+
+#include "importer/inspect/lock_file.h"
+#include "lib/base/error.h"
+
+namespace planreg::importer {
+namespace {
+
+struct DeviceVerifier {
+  Layers layers;
+  const Selector& selector;
+  Query limits;
+  Verdict& verdict;
+  Plan plan = {};
+
+  void Report(std::string_view place, std::string_view fault) const {
+    verdict.faults.push_back(fmt::format("{}: {}: {}", selector.device().name, place, fault));
+  }
+
+  // Returns whether anything fits.
+  bool CheckPlans(const Problem& problem) {
+    bool fits = false;
+    for (const bool model_only : {false, true}) {
+      Candidate first;
+      Query query = limits;
+      query.model_only = model_only;
+      if (!selector.Select(problem, {&first, 1}, query).ok()) continue;
+      fits = true;
+      ++verdict.plans;
+      if (const Status status = selector.Resolve(problem, first, &plan); !status.ok()) {
+        Report(problem.ToString(),
+               fmt::format("{} has no plan: {}", first.kernel, status.message()));
+        break;
+      }
+    }
+    return fits;
+  }
+
+  void CheckPin(const PinView& pin) const {
+    const Result<Problem> problem = Problem::Parse(pin.problem);
+    if (!problem.ok() || (!pin.has_ranges && pin.key != internal::CanonicalBytes(*problem)))
+      return Report(pin.problem, "its pin is malformed");
+    const std::string obstacle = FindObstacle(selector, *problem, pin.kernel);
+    if (obstacle.empty()) return;
+    // The problem of a pin over ranges may lie outside them, and then need not fit.
+    Candidate first;
+    if (!pin.has_ranges || !FindIdentity(layers, selector.device().name, *problem, pin.kernel) ||
+        selector.Select(*problem, {&first, 1}).ignored.pin) {
+      Report(pin.problem, fmt::format("pinned kernel {} {}", pin.kernel, obstacle));
+    }
+  }
+
+  void CheckBucket(const BucketView& bucket) {
+    for (const auto& [key, sampled] : bucket.problems) CheckPlans(sampled.problem);
+    for (const PinView& pin : bucket.pins) CheckPin(pin);
+    for (const std::string& problem : bucket.stale_answers)
+      Report(problem, "an exact result differs from the samples; refit rewrites it");
+  }
+};
+
+}  // namespace
+
+Result<Verdict> Verify(Layers layers, std::span<const DeviceInfo> devices,
+                       std::span<const WorkloadEntry> workload, const Query& limits) {
+  Verdict verdict;
+  for (const DeviceInfo& device : devices) {
+    PLANREG_ASSIGN(const Selector selector, SelectorOver(layers, device.name));
+    DeviceVerifier verifier{layers, selector, limits, verdict};
+    for (const RegistryView& layer : layers) {
+      for (const BucketView& bucket : layer.buckets) {
+        if (bucket.device == device.name) verifier.CheckBucket(bucket);
+      }
+    }
+    for (const WorkloadEntry& entry : workload) {
+      if (verifier.CheckPlans(entry.problem)) continue;
+      verifier.Report(entry.text,
+                      "nothing fits: " + selector.Explain(entry.problem, limits).reason);
+    }
+  }
+  return verdict;
+}
+
+}  // namespace planreg::importer
