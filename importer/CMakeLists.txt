@@ -32,7 +32,8 @@ if(PLANREG_BUILD_IMPORTER)
 
   add_library(planreg_importer STATIC)
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer operations tuner/scoring tuner/search tuner/workers backends)
+  planreg_add_folders(planreg_importer operations tuner/device tuner/scoring tuner/search
+                      tuner/workers backends)
   target_link_libraries(
     planreg_importer PUBLIC planreg_manifests planreg_inspect planreg_opencl planreg_onednn
                             nlohmann_json::nlohmann_json PRIVATE DNNL::dnnl)

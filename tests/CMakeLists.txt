@@ -50,9 +50,11 @@ add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/conformance/o
                                $<TARGET_FILE:conformance_test>)
 set_tests_properties(oclgrind PROPERTIES ENVIRONMENT PLANREG_CASES=1 COST 200)
 
+add_library(mock_backend OBJECT importer/tuner/mock/mock_backend.cc)
+target_link_libraries(mock_backend PUBLIC planreg_importer)
 add_executable(mock_worker importer/tuner/mock/mock_worker.cc)
-target_link_libraries(mock_worker PRIVATE planreg_importer)
-planreg_add_tests(importer/tuner READS_SHARED planreg_importer)
+target_link_libraries(mock_worker PRIVATE mock_backend)
+planreg_add_tests(importer/tuner READS_SHARED mock_backend)
 add_dependencies(tuner_test mock_worker)
 planreg_add_tests(importer/onednn READS_SHARED planreg_importer DNNL::dnnl)
 planreg_add_tests(tools/regtool READS_SHARED planreg_importer)

@@ -43,3 +43,11 @@ Status ResolvePlan(const DeviceIndex& index, const Problem& problem, const Candi
                    PlanData* plan);
 
 }  // namespace planreg::internal
+
+namespace planreg {
+
+struct PlanAccess {
+  static internal::PlanData& Of(const Plan& plan) { return *plan.data_; }
+};
+
+}  // namespace planreg

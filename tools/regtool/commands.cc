@@ -20,14 +20,13 @@ Command RefitCommand();
 Command RestoreCommand();
 Command ImportOneDnnCommand();
 Command WorkerCommand();
-Command OneDnnWorkerCommand();
 
 std::vector<Command> AllCommands() {
   return {DevicesCommand(),       ProblemCommand(),      BuildCommand(),  QueryCommand(),
           RunCommand(),           EvalCommand(),         DumpCommand(),   ReportCommand(),
           ImportTimingsCommand(), ImportOneDnnCommand(), VerifyCommand(), DiffCommand(),
           MergeCommand(),         PinCommand(),          RefitCommand(),  RestoreCommand(),
-          WorkerCommand(),        OneDnnWorkerCommand()};
+          WorkerCommand()};
 }
 
 }  // namespace planreg::regtool

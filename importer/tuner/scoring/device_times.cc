@@ -25,8 +25,8 @@ struct Entrant {
 class ExhaustiveTimer {
  public:
   ExhaustiveTimer(const ExhaustiveSearch& search, const Registry& registry,
-                  const Selector& selector, Lab* lab)
-      : search_(search), selector_(selector), lab_(lab) {
+                  const Selector& selector, WorkerPool* workers)
+      : search_(search), selector_(selector), workers_(workers) {
     for (const internal::Family& family : RegistryAccess::Of(registry).families())
       revisions_[family.record.name] += family.record.revision;
   }
@@ -118,13 +118,13 @@ class ExhaustiveTimer {
     const auto done = [&](const Job& job, const Outcome& outcome) {
       entrants[job.tag]->outcome = outcome;
     };
-    return lab_->Run(search_.registry_path, std::move(jobs), {search_.deadline, search_.deadline},
-                     {.done = done});
+    return workers_->Run(search_.registry_path, std::move(jobs),
+                         {search_.deadline, search_.deadline}, {.done = done});
   }
 
   const ExhaustiveSearch& search_;
   const Selector& selector_;
-  Lab* lab_;
+  WorkerPool* workers_;
   std::map<std::string, std::string> revisions_;  // By family.
   Plan plan_;
 };
@@ -132,12 +132,14 @@ class ExhaustiveTimer {
 }  // namespace
 
 Status TimeExhaustively(const ExhaustiveSearch& search, const Registry& registry,
-                        const Selector& selector, Lab* lab, std::span<TrueTimes> truths) {
-  ExhaustiveTimer timer(search, registry, selector, lab);
+                        const Selector& selector, WorkerPool* workers,
+                        std::span<TrueTimes> truths) {
+  ExhaustiveTimer timer(search, registry, selector, workers);
   const Clock::time_point start = Clock::now();
   size_t first = 0;
-  lab->set_heartbeat([&] {
-    Progress progress{"timing every kernel", lab->samples_measured() + lab->samples_reused(),
+  workers->set_heartbeat([&] {
+    Progress progress{"timing every kernel",
+                      workers->samples_measured() + workers->samples_reused(),
                       static_cast<double>(first) / static_cast<double>(truths.size())};
     if (first > 0)
       progress.seconds_left = Seconds(Clock::now() - start).count() * (1 / progress.fraction - 1);
@@ -147,7 +149,7 @@ Status TimeExhaustively(const ExhaustiveSearch& search, const Registry& registry
   for (; first < truths.size() && status.ok(); first += kProblemsInASlice)
     status =
         timer.TimeSlice(truths.subspan(first, std::min(kProblemsInASlice, truths.size() - first)));
-  lab->set_heartbeat({});
+  workers->set_heartbeat({});
   return status;
 }
 

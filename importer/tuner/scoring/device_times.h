@@ -6,8 +6,8 @@
 #include <string>
 
 #include "importer/tuner/scoring/score.h"
-#include "importer/tuner/workers/lab.h"
 #include "importer/tuner/workers/progress.h"
+#include "importer/tuner/workers/worker_pool.h"
 
 namespace planreg::importer {
 
@@ -20,6 +20,6 @@ struct ExhaustiveSearch {
 
 // Fills in each problem's times. They stay empty where nothing fits or the deadline came first.
 Status TimeExhaustively(const ExhaustiveSearch& search, const Registry& registry,
-                        const Selector& selector, Lab* lab, std::span<TrueTimes> truths);
+                        const Selector& selector, WorkerPool* workers, std::span<TrueTimes> truths);
 
 }  // namespace planreg::importer

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "importer/tuner/search/bucket_search.h"
@@ -14,6 +15,7 @@ namespace {
 // The best of the models' first few picks is almost always the best of all.
 constexpr size_t kPicksToMeasure = 8;
 constexpr double kWorthMeasuringRatio = 2;
+constexpr double kRunsOfACloseTiming = 4;  // Of a kernel that is slow enough to matter.
 
 }  // namespace
 
@@ -25,24 +27,25 @@ const Problem* BucketSearch::LikeOf(const Problem& problem) {
 // result outranks any model. The costliest problems come first.
 Status BucketSearch::MeasureWorkload(const Deadlines& deadlines) {
   if (target_.exact.empty()) return {};
-  PLANREG_TRY(roster_.Refresh());
+  PLANREG_TRY(table_.Refresh());
   constexpr size_t kSlice = 16;
   for (size_t first = 0; first < target_.exact.size(); first += kSlice) {
-    observer_("measuring the workload",
-              0.85 + 0.1 * static_cast<double>(first) / static_cast<double>(target_.exact.size()));
+    observer_("measuring the workload", std::lerp(kProgressAtWorkload, kProgressAtExtensions,
+                                                  1.0 * first / target_.exact.size()));
     std::vector<Trial> trials;
     double seconds_left = Seconds(deadlines.finish_by - Clock::now()).count();
     for (const Problem& problem :
          std::span(target_.exact).subspan(first, std::min(kSlice, target_.exact.size() - first))) {
-      const std::vector<Prediction> fits = roster_.Rank(problem);
+      const std::vector<Prediction> fits = table_.Rank(problem);
       for (size_t i = 0; i < fits.size(); ++i) {
-        const RosterKernel& kernel = *fits[i].kernel;
+        const SearchedKernel& kernel = *fits[i].kernel;
         const bool is_rival =
             i < kPicksToMeasure && fits[i].time_ns <= kWorthMeasuringRatio * fits[0].time_ns;
         // A user's kernel may have reqs so narrow that only the workload meets them.
         const bool is_untried =
             !kernel.family->is_built_in && kernel.findings.size() < kPicksToMeasure;
-        const double seconds = std::isfinite(fits[i].time_ns) ? 4e-9 * fits[i].time_ns : 0;
+        const double seconds =
+            std::isfinite(fits[i].time_ns) ? kRunsOfACloseTiming * 1e-9 * fits[i].time_ns : 0;
         const bool is_wanted = (is_rival || is_untried) && seconds < seconds_left;
         seconds_left -= is_wanted ? seconds : 0;
         ran_out_of_time_ |= i == 0 && !is_wanted;
@@ -51,19 +54,20 @@ Status BucketSearch::MeasureWorkload(const Deadlines& deadlines) {
     }
     PLANREG_TRY(runner_->Time(trials, JobKind::kTimeClosely, deadlines));
   }
-  IsPast(deadlines.finish_by);
+  NoteIfLate(deadlines.finish_by);
   return {};
 }
 
-// A twin differs from the winner in one parameter, whose new value makes it exact-only.
+// A specialised kernel differs from the winner in one parameter, whose new value makes it
+// exact-only.
 Status BucketSearch::Specialize(const Deadlines& deadlines) {
-  observer_("specialising", 0.95);
+  observer_("specialising", kProgressAtExtensions);
   std::vector<Trial> trials;
   for (const Problem& problem : target_.exact) {
-    const auto& kernels = roster_.kernels();
+    const auto& kernels = table_.kernels();
     const auto winner =
-        std::find_if(kernels.begin(), kernels.end(), [&](const RosterKernel& kernel) {
-          return kernel.TimeOn(problem) == roster_.BestTimeOn(problem);
+        std::find_if(kernels.begin(), kernels.end(), [&](const SearchedKernel& kernel) {
+          return kernel.TimeOn(problem) == table_.BestTimeOn(problem);
         });
     if (winner == kernels.end()) continue;
     const FamilyDefinition& family = *winner->family;
@@ -72,61 +76,61 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
       for (const int64_t value : family.space[i]) {
         ParameterValues values = original;
         values[i] = value;
-        if (!roster_.IsExactOnly(family, values)) continue;
-        PLANREG_ASSIGN(RosterKernel * twin, roster_.Add(family, values));
-        if (twin) trials.push_back({twin, &problem, &problem, true, true});
+        if (!table_.IsExactOnly(family, values)) continue;
+        PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(family, values));
+        if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
       }
     }
   }
-  PLANREG_TRY(roster_.Refresh());
+  PLANREG_TRY(table_.Refresh());
   // In slices, since all of a slice is compiled before any of it is timed.
-  const size_t slice = 2 * lab_->worker_count();
+  const size_t slice = 2 * workers_->size();
   for (size_t first = 0; first < trials.size(); first += slice) {
     PLANREG_TRY(
         runner_->Time(std::span(trials).subspan(first, std::min(slice, trials.size() - first)),
                       JobKind::kTimeClosely, deadlines));
   }
-  IsPast(deadlines.start_by);
+  NoteIfLate(deadlines.start_by);
   return {};
 }
 
 // Leaves the choice to the calibration.
 Status BucketSearch::CheckWithoutTiming(const Deadlines& deadlines) {
   observer_("compiling and checking", 0);
-  std::vector<RosterKernel*> open;
-  for (const std::vector<RosterKernel*>& program : ProgramsInOrder()) {
+  std::vector<SearchedKernel*> open;
+  for (const std::vector<SearchedKernel*>& program : ProgramsInOrder()) {
     open.insert(open.end(), program.begin(), program.end());
   }
-  const auto record = [](RosterKernel* kernel, bool works) {
+  const auto record = [](SearchedKernel* kernel, bool works) {
     kernel->extensions.push_back({"checked", "1", works});
   };
   for (const Problem& like : target_.likes) {
     PLANREG_TRY(runner_->TryOut(open, like, deadlines, record, true));
-    std::erase_if(open, [](const RosterKernel* kernel) { return !kernel->extensions.empty(); });
+    std::erase_if(open, [](const SearchedKernel* kernel) { return !kernel->extensions.empty(); });
   }
-  IsPast(deadlines.start_by);
-  return roster_.Refresh();
+  NoteIfLate(deadlines.start_by);
+  return table_.Refresh();
 }
 
 Status BucketSearch::TryExtensions(const Deadlines& deadlines) {
   variations_ = VariationsOf(target_.likes[0]);
   if (variations_.empty()) return {};
-  observer_("trying extensions", 0.95);
-  PLANREG_TRY(roster_.Refresh(Pruning::kOn));
-  std::set<const RosterKernel*> kept;
+  observer_("trying extensions", kProgressAtExtensions);
+  PLANREG_TRY(table_.Refresh(Pruning::kOn));
+  std::set<const SearchedKernel*> kept;
   for (const TrainingProblem& entry : training_) {
-    for (const Prediction& fit : roster_.Rank(*entry.problem, Scope::kActive))
+    for (const Prediction& fit : table_.Rank(*entry.problem, Scope::kActive))
       kept.insert(fit.kernel);
   }
-  std::vector<RosterKernel*> open;
-  for (RosterKernel& kernel : roster_.kernels()) {
+  std::vector<SearchedKernel*> open;
+  for (SearchedKernel& kernel : table_.kernels()) {
     const bool is_users = !kernel.family->is_built_in && !kernel.findings.empty();
     if (!kernel.is_rejected && (is_users || kept.contains(&kernel))) open.push_back(&kernel);
   }
   for (const Variation& variation : variations_) {
     const bool is_combined = variation.extensions.size() > 1;
-    std::set<const RosterKernel*> settled;
-    const auto record = [&](RosterKernel* kernel, bool works) {
+    std::set<const SearchedKernel*> settled;
+    const auto record = [&](SearchedKernel* kernel, bool works) {
       if (is_combined && !works) return;
       if (is_combined) settled.insert(kernel);
       for (const Extension& extension : variation.extensions) {
@@ -134,16 +138,16 @@ Status BucketSearch::TryExtensions(const Deadlines& deadlines) {
       }
     };
     PLANREG_TRY(runner_->TryOut(open, variation.like, deadlines, record));
-    std::erase_if(open, [&](const RosterKernel* kernel) { return settled.contains(kernel); });
+    std::erase_if(open, [&](const SearchedKernel* kernel) { return settled.contains(kernel); });
   }
-  IsPast(deadlines.start_by);
+  NoteIfLate(deadlines.start_by);
   return {};
 }
 
 // A bucket holds all types of one size. The built-in families are tested on them all, but nothing
 // says that a user's kernel for f16 can read bf16.
 void BucketSearch::LimitToTriedTypes() {
-  for (RosterKernel& kernel : roster_.kernels()) {
+  for (SearchedKernel& kernel : table_.kernels()) {
     if (kernel.family->is_built_in) continue;
     std::set<std::string> tried;
     for (const auto& [key, finding] : kernel.findings)
@@ -163,7 +167,7 @@ void BucketSearch::LimitToTriedTypes() {
 
 size_t BucketSearch::CountExactResults() const {
   return std::count_if(target_.exact.begin(), target_.exact.end(), [this](const Problem& problem) {
-    return std::isfinite(roster_.BestTimeOn(problem));
+    return std::isfinite(table_.BestTimeOn(problem));
   });
 }
 

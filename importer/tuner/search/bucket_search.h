@@ -19,9 +19,9 @@ class BucketSearch {
   // Told what the search is doing, and how much of its tuning is done.
   using Observer = std::function<void(std::string_view activity, double fraction)>;
 
-  // The options, the lab and the target must outlive the search.
+  // The options, the workers and the target must outlive the search.
   BucketSearch(const BuildOptions& options, const Target& target, const DeviceInfo& device,
-               Lab* lab, std::string draft_prefix, Observer observer);
+               WorkerPool* workers, std::string draft_prefix, Observer observer);
 
   // Enumerates descriptors, then checks and times the fallbacks. It has no deadline, and fails if
   // some problem of the target has no kernel that works.
@@ -34,7 +34,7 @@ class BucketSearch {
   // In place of both: about how much they would have to do.
   Result<WorkCount> CountWork();
 
-  Roster& roster() { return roster_; }
+  KernelTable& table() { return table_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }
   size_t CountExactResults() const;
 
@@ -48,28 +48,29 @@ class BucketSearch {
   Status Enumerate();
   Status AddPresets(const FamilyDefinition& family, const ParameterSpace& within);
   Status RefuseUncovered();
-  std::vector<Trial> FirstTrials(std::span<RosterKernel* const> kernels);
-  Status Sample(std::span<RosterKernel* const> kernels, const Deadlines& deadlines);
-  std::vector<std::vector<RosterKernel*>> ProgramsInOrder();
-  Status SamplePresets(const Deadlines& deadlines);
+  std::vector<Trial> FirstTrials(std::span<SearchedKernel* const> kernels);
+  Status TimeFirstProblems(std::span<SearchedKernel* const> kernels, const Deadlines& deadlines);
+  std::vector<std::vector<SearchedKernel*>> ProgramsInOrder();
+  Status TimePresets(const Deadlines& deadlines);
   std::vector<ParameterValues> BestOf(const FamilyDefinition& family);
   Status Explore(Exploration* exploration, const Deadlines& deadlines);
-  Status Deepen(const Deadlines& deadlines);
+  Status TimeTrainingSet(const Deadlines& deadlines);
   const Problem* LikeOf(const Problem& problem);
   Status MeasureWorkload(const Deadlines& deadlines);
   Status Specialize(const Deadlines& deadlines);
   Status CheckWithoutTiming(const Deadlines& deadlines);
   Status TryExtensions(const Deadlines& deadlines);
   void LimitToTriedTypes();
-  bool IsPast(Clock::time_point deadline);
+  // Whether the deadline has passed, which then counts as running out of time.
+  bool NoteIfLate(Clock::time_point deadline);
 
   const BuildOptions& options_;
   const Target& target_;
-  Lab* lab_;
+  WorkerPool* workers_;
   Observer observer_;
   std::vector<const FamilyDefinition*> families_;
   std::optional<ProblemSource> source_;
-  Roster roster_;
+  KernelTable table_;
   std::optional<TrialRunner> runner_;
   std::vector<Exploration> explorations_;
   std::vector<TrainingProblem> training_;

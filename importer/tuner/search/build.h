@@ -8,28 +8,30 @@
 #include "importer/tuner/manifests/space.h"
 #include "importer/tuner/search/budget.h"
 #include "importer/tuner/search/targets.h"
-#include "importer/tuner/workers/lab.h"
 #include "importer/tuner/workers/progress.h"
+#include "importer/tuner/workers/worker_pool.h"
 
 namespace planreg::importer {
 
 struct BuildOptions {
   std::string output;
-  LabOptions lab;
+  WorkerOptions workers;
   std::vector<WeightedProblem> problems;
   std::vector<FamilyDefinition> families;
   // If there are any, only these and the fallbacks are tried.
   std::vector<PartialDescriptor> kernels;
   // How many descriptors beyond the presets to try in each family, guided by the best so far.
   std::optional<int> explore;
-  bool specialize = false;        // Try exact-only twins of each workload problem's best kernel.
-  bool retune = false;            // Measure the workload's problems again.
+  bool specialize = false;  // Try each workload problem's best kernel with its sizes compiled in.
+  bool retune = false;      // Measure the workload's problems again.
   bool calibration_only = false;  // Kernels with analytic models are checked, and not timed.
   bool start_afresh = false;      // Discard the journal, and what the output has for the device.
   // Tune only the programs whose number leaves this remainder.
   size_t shard = 0;
   size_t shard_count = 1;
   uint64_t seed = 1;
+  size_t library_training_problems =
+      96;  // For each set of traits, where a library has the kernels.
   double budget_seconds = std::numeric_limits<double>::infinity();
   Clock::time_point start = Clock::now();
   // What it returns is held from reading the output for the last time until replacing it.

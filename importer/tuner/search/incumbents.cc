@@ -30,8 +30,8 @@ void Incumbents::Add(const internal::StoredBucket& bucket,
   }
 }
 
-void Incumbents::Defend(std::span<const Problem> problems, Roster* roster) const {
-  std::deque<RosterKernel>& kernels = roster->kernels();
+void Incumbents::Defend(std::span<const Problem> problems, KernelTable* table) const {
+  std::deque<SearchedKernel>& kernels = table->kernels();
   for (const Problem& problem : problems) {
     const internal::Hash128 key = internal::KeyOf(problem);
     const auto winner = winners_.find(key);
@@ -41,16 +41,16 @@ void Incumbents::Defend(std::span<const Problem> problems, Roster* roster) const
     });
     if (incumbent == kernels.end()) continue;
     const Outcome& standing = incumbent->findings[key].outcome;
-    std::vector<RosterKernel*> challengers;
+    std::vector<SearchedKernel*> challengers;
     bool is_beaten = false;
-    for (RosterKernel& kernel : kernels) {
+    for (SearchedKernel& kernel : kernels) {
       const std::optional<double> time_ns = kernel.TimeOn(problem);
       if (&kernel == &*incumbent || kernel.is_rejected || !time_ns || *time_ns > standing.time_ns)
         continue;
       challengers.push_back(&kernel);
       is_beaten |= IsClearlyFaster(kernel.findings[key].outcome, standing);
     }
-    for (RosterKernel* challenger : challengers) {
+    for (SearchedKernel* challenger : challengers) {
       if (!is_beaten) challenger->findings.erase(key);
     }
   }

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "importer/tuner/search/roster.h"
+#include "importer/tuner/search/kernel_table.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::importer {
@@ -17,7 +17,7 @@ class Incumbents {
   void Add(const internal::StoredBucket& bucket, std::span<const Problem> sampled_problems);
 
   // Drops the timings that are lower than the winner's, unless one of them is clearly so.
-  void Defend(std::span<const Problem> problems, Roster* roster) const;
+  void Defend(std::span<const Problem> problems, KernelTable* table) const;
 
  private:
   std::map<internal::Hash128, std::pair<float, std::string>> winners_;  // Time and name.

@@ -25,28 +25,28 @@ int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem
 
 }  // namespace
 
-std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* roster,
+std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, KernelTable* table,
                                                ProblemSource* source) {
   std::vector<TrainingProblem> chosen;
   // A workload problem has close timings only: a registry could not tell the two kinds apart.
   std::set<internal::Hash128> seen;
   for (const Problem& problem : target.exact) seen.insert(internal::KeyOf(problem));
-  std::map<std::string, std::set<const RosterKernel*>> served_by_regime;
+  std::map<std::string, std::set<const SearchedKernel*>> served_by_regime;
   for (const Problem& like : target.likes) {
-    std::set<const RosterKernel*>& served = served_by_regime[RegimeOf(like)];
-    std::map<const RosterKernel*, int> kernel_needs;
+    std::set<const SearchedKernel*>& served = served_by_regime[RegimeOf(like)];
+    std::map<const SearchedKernel*, int> kernel_needs;
     std::map<const FamilyDefinition*, int> family_needs;
-    for (const RosterKernel& kernel : roster->kernels()) {
+    for (const SearchedKernel& kernel : table->kernels()) {
       if (served.contains(&kernel)) continue;
       kernel_needs[&kernel] = kProblemsForAKernel;
       ++family_needs[kernel.family];
     }
     for (auto& [family, need] : family_needs)
-      need = ProblemsForAFamily(family->spec, need, like, roster->selector().device().is_gpu);
+      need = ProblemsForAFamily(family->spec, need, like, table->selector().device().is_gpu);
 
     for (size_t draw = 0; draw < kMaxRealisticDraws && !kernel_needs.empty(); ++draw) {
       const Problem& problem = source->Realistic(like, draw);
-      const std::vector<Prediction> fits = roster->Rank(problem);
+      const std::vector<Prediction> fits = table->Rank(problem);
       const bool is_needed = std::any_of(fits.begin(), fits.end(), [&](const Prediction& fit) {
         return kernel_needs[fit.kernel] > 0 || family_needs[fit.kernel->family] > 0;
       });

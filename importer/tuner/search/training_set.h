@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "importer/tuner/search/kernel_table.h"
 #include "importer/tuner/search/problem_source.h"
-#include "importer/tuner/search/roster.h"
 #include "importer/tuner/search/targets.h"
 
 namespace planreg::importer {
@@ -13,9 +13,9 @@ struct TrainingProblem {
   const Problem* like = nullptr;
 };
 
-// Draws problems until each of the roster's families, and each of its kernels, fits enough of them.
+// Draws problems until each of the table's families, and each of its kernels, fits enough of them.
 // All kernels share the list, so that they can be compared.
-std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, Roster* roster,
+std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, KernelTable* table,
                                                ProblemSource* source);
 
 }  // namespace planreg::importer

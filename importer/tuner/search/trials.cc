@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "importer/backends/opencl/checker.h"
+#include "importer/tuner/device/checker.h"
 
 namespace planreg::importer {
 namespace {
@@ -18,7 +18,7 @@ constexpr double kMinCutOffNs = 500e3;
 // A kernel that has been cut short this often, and has no timing, gets no more tries.
 constexpr size_t kMaxFruitlessTries = 3;
 
-bool IsHopeless(const RosterKernel& kernel) {
+bool IsHopeless(const SearchedKernel& kernel) {
   return kernel.findings.size() >= kMaxFruitlessTries &&
          std::none_of(kernel.findings.begin(), kernel.findings.end(),
                       [](const auto& entry) { return entry.second.outcome.succeeded(); });
@@ -34,7 +34,7 @@ const std::string& TrialRunner::ProgramOf(const Trial& trial) {
   std::string& program = checks_[KeyOf(trial)].program;
   if (Plan plan; program.empty()) {
     const bool resolves =
-        ResolveKernel(roster_->selector(), *trial.problem, trial.kernel->name, &plan).ok();
+        ResolveKernel(table_->selector(), *trial.problem, trial.kernel->name, &plan).ok();
     program = resolves ? importer::ProgramOf(plan) : trial.kernel->name;
   }
   return program;
@@ -52,7 +52,7 @@ Job TrialRunner::MakeJob(JobKind kind, const Trial& trial, const Problem& proble
 // Each kernel gets the first ragged problems that it fits, so that many share a reference. Where
 // its reqs are too narrow for that, the smallest problem that it is to be timed on is added.
 void TrialRunner::ChooseCheckProblems(std::span<const Trial> trials, size_t count) {
-  std::map<const Problem*, std::map<RosterKernel*, const Problem*>> lacking;  // By like.
+  std::map<const Problem*, std::map<SearchedKernel*, const Problem*>> lacking;  // By like.
   for (const Trial& trial : trials) {
     std::vector<const Problem*>& problems = checks_[KeyOf(trial)].problems;
     if (trial.checks_itself) problems = {trial.problem};
@@ -64,7 +64,7 @@ void TrialRunner::ChooseCheckProblems(std::span<const Trial> trials, size_t coun
   for (auto& [like, kernels] : lacking) {
     for (size_t draw = 0; draw < kMaxRaggedDraws && !kernels.empty(); ++draw) {
       const Problem& problem = source_->Ragged(*like, draw);
-      for (const Prediction& fit : roster_->Rank(problem)) {
+      for (const Prediction& fit : table_->Rank(problem)) {
         if (!kernels.contains(fit.kernel)) continue;
         std::vector<const Problem*>& problems = checks_[{fit.kernel, like}].problems;
         problems.push_back(&problem);
@@ -107,9 +107,9 @@ Status TrialRunner::Check(std::span<const Trial> trials, size_t count, bool reje
     checks_[key].has_failed |= outcome.failure.has_value();
     if (outcome.is_unknown && first_unknown_.empty()) first_unknown_ = outcome.message;
     if (rejects && recorded.ok())
-      recorded = roster_->Record(key.first, *job.problem, outcome, false);
+      recorded = table_->Record(key.first, *job.problem, outcome, false);
   };
-  PLANREG_TRY(lab_->Run(roster_->draft_path(), std::move(jobs), deadlines, {admit, done}));
+  PLANREG_TRY(workers_->Run(table_->draft_path(), std::move(jobs), deadlines, {admit, done}));
   return recorded;
 }
 
@@ -117,7 +117,7 @@ bool TrialRunner::AdmitTiming(const Trial& trial, Job* job) const {
   if (!trial.is_wanted || trial.kernel->is_rejected) return false;
   if (trial.kernel->is_fallback()) return true;
   job->cut_off_ns =
-      std::clamp(kCutOffRatio * roster_->BestTimeOn(*trial.problem), kMinCutOffNs, job->cut_off_ns);
+      std::clamp(kCutOffRatio * table_->BestTimeOn(*trial.problem), kMinCutOffNs, job->cut_off_ns);
   return !IsHopeless(*trial.kernel);
 }
 
@@ -133,24 +133,25 @@ Status TrialRunner::Time(std::span<const Trial> trials, JobKind kind, const Dead
   const auto done = [&](const Job& job, const Outcome& outcome) {
     if (outcome.is_unknown && first_unknown_.empty()) first_unknown_ = outcome.message;
     if (!recorded.ok()) return;
-    recorded = roster_->Record(trials[job.tag].kernel, *job.problem, outcome,
-                               kind == JobKind::kTimeClosely);
+    recorded = table_->Record(trials[job.tag].kernel, *job.problem, outcome,
+                              kind == JobKind::kTimeClosely);
   };
   // Compiling is the dear part, so what was checked in time is also timed.
-  PLANREG_TRY(lab_->Run(roster_->draft_path(), std::move(jobs),
-                        {deadlines.finish_by, deadlines.finish_by}, {admit, done}));
+  PLANREG_TRY(workers_->Run(table_->draft_path(), std::move(jobs),
+                            {deadlines.finish_by, deadlines.finish_by}, {admit, done}));
   return recorded;
 }
 
-Status TrialRunner::TryOut(std::span<RosterKernel* const> kernels, const Problem& like,
+Status TrialRunner::TryOut(std::span<SearchedKernel* const> kernels, const Problem& like,
                            const Deadlines& deadlines,
-                           const std::function<void(RosterKernel*, bool)>& verdict, bool rejects) {
+                           const std::function<void(SearchedKernel*, bool)>& verdict,
+                           bool rejects) {
   // Each needs one problem that it fits. A kernel whose reqs rule these traits out has none.
-  std::set<RosterKernel*> lacking(kernels.begin(), kernels.end());
+  std::set<SearchedKernel*> lacking(kernels.begin(), kernels.end());
   std::vector<Trial> trials;
   for (size_t draw = 0; draw < kMaxRaggedDraws && !lacking.empty(); ++draw) {
     const Problem& problem = source_->Ragged(like, draw);
-    for (const Prediction& fit : roster_->Rank(problem)) {
+    for (const Prediction& fit : table_->Rank(problem)) {
       if (lacking.erase(fit.kernel) > 0) trials.push_back({fit.kernel, &problem, &like});
     }
   }

@@ -5,15 +5,15 @@
 #include <span>
 #include <vector>
 
+#include "importer/tuner/search/kernel_table.h"
 #include "importer/tuner/search/problem_source.h"
-#include "importer/tuner/search/roster.h"
-#include "importer/tuner/workers/lab.h"
+#include "importer/tuner/workers/worker_pool.h"
 
 namespace planreg::importer {
 
 // One kernel on one problem. Both problems must outlive the search.
 struct Trial {
-  RosterKernel* kernel = nullptr;
+  SearchedKernel* kernel = nullptr;
   const Problem* problem = nullptr;
   const Problem* like = nullptr;  // Stands for the problem's traits.
   bool is_wanted = true;          // Otherwise it counts only if its outcome is known already.
@@ -24,16 +24,16 @@ struct Trial {
 // reference with the same traits.
 class TrialRunner {
  public:
-  TrialRunner(Lab* lab, Roster* roster, ProblemSource* source)
-      : lab_(lab), roster_(roster), source_(source) {}
+  TrialRunner(WorkerPool* workers, KernelTable* table, ProblemSource* source)
+      : workers_(workers), table_(table), source_(source) {}
 
   Status Time(std::span<const Trial> trials, JobKind kind, const Deadlines& deadlines);
 
   // Checks kernels on traits that they need not support, and reports each verdict that is reached.
   // A failure here rejects the kernel only if `rejects` says so.
-  Status TryOut(std::span<RosterKernel* const> kernels, const Problem& like,
+  Status TryOut(std::span<SearchedKernel* const> kernels, const Problem& like,
                 const Deadlines& deadlines,
-                const std::function<void(RosterKernel*, bool works)>& verdict,
+                const std::function<void(SearchedKernel*, bool works)>& verdict,
                 bool rejects = false);
 
   // What tells its main program from others.
@@ -50,7 +50,7 @@ class TrialRunner {
 
     bool has_passed() const;
   };
-  using CheckKey = std::pair<RosterKernel*, const Problem*>;
+  using CheckKey = std::pair<SearchedKernel*, const Problem*>;
 
   static CheckKey KeyOf(const Trial& trial) {
     return {trial.kernel, trial.checks_itself ? trial.problem : trial.like};
@@ -61,8 +61,8 @@ class TrialRunner {
   Job MakeJob(JobKind kind, const Trial& trial, const Problem& problem, size_t tag);
   bool AdmitTiming(const Trial& trial, Job* job) const;
 
-  Lab* lab_;
-  Roster* roster_;
+  WorkerPool* workers_;
+  KernelTable* table_;
   ProblemSource* source_;
   std::map<CheckKey, CheckState> checks_;
   std::string first_unknown_;

@@ -1,6 +1,8 @@
 // What a build asks of a worker process, and what it learns.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -9,6 +11,14 @@
 #include "planreg/writer.h"
 
 namespace planreg::importer {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+inline Clock::time_point After(Clock::time_point start, double seconds) {
+  constexpr double kTenYears = 3e8;
+  return start + std::chrono::duration_cast<Clock::duration>(Seconds(std::min(seconds, kTenYears)));
+}
 
 enum class JobKind : uint8_t {
   kCheck = 0,
@@ -42,6 +52,9 @@ struct Outcome {
   double spread = 0;
   Calibration calibration;
 
+  static Outcome Unknown(std::string why) {
+    return {.is_unknown = true, .message = std::move(why)};
+  }
   bool succeeded() const { return !failure && !is_unknown; }
 };
 
@@ -61,8 +74,5 @@ std::optional<Request> DecodeRequest(std::string_view line);
 
 // The socket that a worker inherits.
 inline constexpr int kWorkerChannel = 3;
-
-// The main function of a worker process: serves requests until the channel closes.
-int ServeJobs(const std::string& device, const std::string& cache_folder);
 
 }  // namespace planreg::importer

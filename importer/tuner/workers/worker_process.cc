@@ -9,13 +9,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "importer/backends/opencl/devices.h"
+#include "importer/tuner/device/devices.h"
 #include "importer/tuner/workers/job.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {
 
-Status WorkerProcess::Start(const std::vector<std::string>& command) {
+Status WorkerProcess::Start(const std::vector<std::string>& command, bool with_one_thread) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     return internal::SystemError("create", "a socket");
@@ -28,9 +28,9 @@ Status WorkerProcess::Start(const std::vector<std::string>& command) {
   arguments.reserve(command.size() + 1);
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
-  // Each worker checks small problems, beside many others: more threads would only compete.
   std::string one_thread = "OMP_NUM_THREADS=1";
-  std::vector<char*> environment = {one_thread.data()};
+  std::vector<char*> environment;
+  if (with_one_thread) environment.push_back(one_thread.data());
   for (const std::string& entry : OriginalEnvironment())
     environment.push_back(const_cast<char*>(entry.c_str()));
   environment.push_back(nullptr);

@@ -19,7 +19,8 @@ class WorkerProcess {
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
 
-  Status Start(const std::vector<std::string>& command);
+  // Workers that check small problems side by side get one OpenMP thread: more would only compete.
+  Status Start(const std::vector<std::string>& command, bool with_one_thread);
   bool is_running() const { return pid_ > 0; }
   // Readable when Receive has something to do.
   int channel() const { return channel_.get(); }

@@ -84,6 +84,7 @@ class Plan {
 
  private:
   friend class Selector;
+  friend struct PlanAccess;
 
   std::unique_ptr<internal::PlanData> data_;
 };

@@ -1,8 +1,10 @@
 #include "importer/backends/onednn/backend.h"
 
-#include "importer/backends/onednn/backend_engine.h"
-#include "importer/backends/onednn/backend_run.h"
+#include "importer/backends/backends.h"
+#include "importer/backends/onednn/run.h"
 #include "importer/operations/reference.h"
+#include "importer/tuner/device/devices.h"
+#include "importer/tuner/search/build.h"
 #include "tests/support/process.h"
 
 namespace planreg::testing {
@@ -130,11 +132,12 @@ TEST_CASE("A build times every kernel on the workload's problems, and resumes") 
   std::string warnings;
   importer::BuildOptions options{
       .output = folder / "r",
-      .lab = {Value(importer::ChooseOneDnnDevice("cpu")),
-              {ProgramPath("regtool"), "onednn-worker"}},
+      .workers = {Value(importer::ChooseDevice(*Value(importer::FindBackend("onednn")), "cpu")),
+                  {ProgramPath("regtool"), "worker"}},
       .problems = {{problem}, {Value(Problem::Parse("conv --dt=f64 mb1ic16ih9oc32kh3"))}},
+      .library_training_problems = 0,
       .on_warning = [&](const std::string& text) { warnings += text; }};
-  const importer::BuildReport first = Value(importer::BuildOneDnnRegistry(options, 0));
+  const importer::BuildReport first = Value(importer::BuildRegistry(options));
   CHECK(first.exact_problems == 1);
   CHECK(first.workload_problems == 2);
   CHECK(warnings.find("f64 is not supported") != std::string::npos);
@@ -147,7 +150,7 @@ TEST_CASE("A build times every kernel on the workload's problems, and resumes") 
   REQUIRE(selector.Select(problem, list).count == kernels.size());
   CHECK(list.back().source == Source::kMeasured);
 
-  const importer::BuildReport second = Value(importer::BuildOneDnnRegistry(options, 0));
+  const importer::BuildReport second = Value(importer::BuildRegistry(options));
   CHECK(second.samples_measured == 0);
   CHECK(second.samples_reused == first.samples_measured);
   CHECK(ReadFile(options.output) == bytes);

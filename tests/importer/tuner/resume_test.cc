@@ -13,6 +13,7 @@
 #include "lib/base/random.h"
 #include "lib/store/snapshot.h"
 #include "planreg/selector.h"
+#include "tests/importer/tuner/mock/mock_backend.h"
 #include "tests/support/process.h"
 
 namespace planreg::importer {
@@ -20,14 +21,6 @@ namespace {
 
 using testing::ReadFile;
 using testing::Value;
-
-struct Mock {
-  double noise = 0.03;
-  int seed = 0;
-  std::string favourite = "none";
-  double gain = 1;
-  std::string opens = "mock";
-};
 
 class MockBuild {
  public:
@@ -37,18 +30,17 @@ class MockBuild {
     return Value(Problem::Parse(fmt::format("axpy length{}", 20011 + 7 * number)));
   }
 
-  BuildOptions Options(const Mock& mock = {}, int layers = 20) {
+  BuildOptions Options(const MockSettings& mock = {}, int layers = 20) {
     BuildOptions options{.output = path(), .families = family_};
-    options.lab.device = {.memory_bytes = 1 << 30,
-                          .info = {"mock", "", "1", true, 8, 256, 1 << 15, 1 << 30}};
-    options.lab.workers = 1;
-    options.lab.worker_command = {testing::ProgramPath("mock_worker"),
-                                  folder_ / "log",
-                                  std::to_string(mock.noise),
-                                  std::to_string(mock.seed),
-                                  mock.favourite,
-                                  std::to_string(mock.gain),
-                                  mock.opens};
+    options.workers.device = Value(ChooseDevice(backend_, "auto"));
+    options.workers.count = 1;
+    options.workers.command = {testing::ProgramPath("mock_worker"),
+                               std::to_string(mock.noise),
+                               std::to_string(mock.seed),
+                               mock.favourite,
+                               std::to_string(mock.gain),
+                               mock.device_name,
+                               folder_ / "log"};
     for (int i = 0; i < layers; ++i) options.problems.push_back({Layer(i)});
     options.on_warning = [this](const std::string& text) { warnings_ += text + "\n"; };
     return options;
@@ -79,6 +71,7 @@ class MockBuild {
 
  private:
   testing::TempFolder folder_;
+  Backend backend_ = MockBackend({});
   std::vector<FamilyDefinition> family_;
   std::string warnings_;
 };
@@ -97,9 +90,15 @@ pid_t BuildInChild(const BuildOptions& options, rlim_t max_file_bytes = RLIM_INF
 TEST_CASE("A hundred kills lose no sample, and never expose a partial registry") {
   constexpr int kLayers = 100;
   MockBuild whole;
+  MockBuild killed;
+  // A registry holds the host's time for a launch, so both builds start from one measurement of it.
+  testing::RequireOk(
+      WorkerPool(whole.Options().workers, Value(Journal::Open(JournalPathOf(whole.path()), true)))
+          .Run("", {{.kind = JobKind::kCalibrate}}, {},
+               {.done = [](const Job&, const Outcome&) {}}));
+  std::filesystem::copy(JournalPathOf(whole.path()), JournalPathOf(killed.path()));
   Value(BuildRegistry(whole.Options({}, kLayers)));
 
-  MockBuild killed;
   BuildOptions first = killed.Options({}, kLayers);
   first.budget_seconds = 0;
   Value(BuildRegistry(first));
@@ -150,7 +149,7 @@ TEST_CASE("A second build of the same file is refused") {
 
 TEST_CASE("A worker on another device is refused") {
   MockBuild build;
-  testing::CheckError(BuildRegistry(build.Options({.opens = "a CPU"})).status(),
+  testing::CheckError(BuildRegistry(build.Options({.device_name = "a CPU"})).status(),
                       StatusCode::kDeviceError, "a CPU in place of mock");
 }
 
@@ -210,7 +209,7 @@ TEST_CASE("A changed driver is refused, with both versions named") {
   MockBuild build;
   Value(BuildRegistry(build.Options()));
   BuildOptions options = build.Options();
-  options.lab.device.info.driver = std::to_string(2);
+  options.workers.device.info.driver = std::to_string(2);
   testing::CheckError(BuildRegistry(options).status(), StatusCode::kInvalidArgument,
                       "driver 1, which cannot be mixed with those from 2");
   Writer shared = Value(Writer::Open(build.path()));
@@ -236,16 +235,16 @@ TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had
     MockBuild build;
     const BuildOptions options = build.Options();
     const Target target = MakeTargets(options.problems).back();
-    Lab lab(options.lab, Value(Journal::Open(JournalPathOf(build.path()), true)));
-    BucketSearch search(options, target, options.lab.device.info, &lab, build.path(),
+    WorkerPool workers(options.workers, Value(Journal::Open(JournalPathOf(build.path()), true)));
+    BucketSearch search(options, target, options.workers.device.info, &workers, build.path(),
                         [](std::string_view, double) {});
     testing::RequireOk(search.Cover());
     for (const Clock::time_point end : ends) {
       testing::RequireOk(search.Tune(end));
       CHECK(search.ran_out_of_time() == (end != Clock::time_point::max()));
     }
-    CHECK(lab.samples_reused() == 0);
-    return std::pair(ReadFile(search.roster().draft_path()), build.Log());
+    CHECK(workers.samples_reused() == 0);
+    return std::pair(ReadFile(search.table().draft_path()), build.Log());
   };
   constexpr Clock::time_point kNever = Clock::time_point::max();
   const auto in_one = search_in_turns({kNever});

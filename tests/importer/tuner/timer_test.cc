@@ -1,6 +1,10 @@
-#include "importer/backends/opencl/timer.h"
+#include "importer/tuner/device/timer.h"
 
-#include "tests/support/testing.h"
+#include <chrono>
+#include <thread>
+
+#include "lib/plan/resolve.h"
+#include "tests/support/backend.h"
 
 namespace planreg::importer {
 namespace {
@@ -23,6 +27,55 @@ TEST_CASE("Batches that a stalled host spoiled are timed again, behind longer ho
   CHECK(HoldsFor({93, 98, 7}) == std::vector<double>{1, 1, 4});
   CHECK(HoldsFor({93, 98, 90, 91, 92}) == std::vector<double>{1, 1, 4, 16, 64});
 }
+
+#ifdef __x86_64__
+// Other processes can delay the end of this kernel, but cannot slow the counter that it waits for.
+constexpr std::string_view kWaitSource[] = {R"(
+long Ticks(void) {
+  uint low, high;
+  __asm__ volatile("rdtsc" : "=a"(low), "=d"(high));
+  return (long)high << 32 | low;
+}
+kernel void wait_for(long ticks) {
+  const long start = Ticks();
+  while (Ticks() - start < ticks) {}
+})"};
+
+double TicksInANanosecond() {
+  const auto now = [] {
+    for (;;) {
+      const uint64_t ticks = __builtin_ia32_rdtsc();
+      const Clock::time_point time = Clock::now();
+      if (__builtin_ia32_rdtsc() - ticks < 20000) return std::pair(ticks, time);
+    }
+  };
+  const auto [first_ticks, first_time] = now();
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const auto [last_ticks, last_time] = now();
+  return (last_ticks - first_ticks) / (1e9 * Seconds(last_time - first_time).count());
+}
+
+TEST_CASE("The timer gives the duration of a kernel that waits for a clock") {
+  // The first is timed in batches of two runs, and the second run by run.
+  const double duration_ns = GENERATE(150e3, 1e6);
+  const auto queue = testing::OpenTestQueue("cpu");
+  Timer timer = testing::Value(Timer::Create(queue.get()));
+  const PlanArgument ticks[] = {
+      {PlanArgument::Kind::kLong, -1, duration_ns * TicksInANanosecond()}};
+  const Plan plan;
+  PlanAccess::Of(plan).kernel = "wait_for";
+  PlanAccess::Of(plan).steps = {{.kernel = "wait_for", .sources = kWaitSource, .arguments = ticks}};
+
+  // Load only adds time, so every result must reach the duration, and some result come near it.
+  double least_ns = std::numeric_limits<double>::infinity();
+  for (int attempt = 0; attempt < 2000 && least_ns > 1.3 * duration_ns; ++attempt) {
+    least_ns = std::min(least_ns, testing::Value(timer.Time(plan, {})).time_ns);
+    REQUIRE(least_ns > 0.98 * duration_ns);
+  }
+  CHECK(least_ns <= 1.3 * duration_ns);
+  CHECK(testing::Value(timer.Time(plan, {.cut_off_ns = duration_ns / 2})).was_cut_short);
+}
+#endif
 
 }  // namespace
 }  // namespace planreg::importer

@@ -22,19 +22,19 @@ TEST_CASE(
   const Target target = MakeTargets({&wanted, 1}).back();
 
   const testing::TempFolder folder;
-  Roster roster(device, target.likes[0], folder / "draft");
+  KernelTable table(device, target.likes[0], folder / "draft");
   for (const FamilyDefinition& family : families) {
     if (!family.Serves(target.likes[0])) continue;
     for (const ParameterValues& values : Value(Enumerate(family.presets)))
-      Value(roster.Add(family, values));
+      Value(table.Add(family, values));
   }
-  testing::RequireOk(roster.Refresh());
+  testing::RequireOk(table.Refresh());
   ProblemSource source(&families[0], LimitsFor(device, uint64_t{1} << 36), 1);
 
   std::map<std::string, int> small, large, without_sums;
-  for (const TrainingProblem& entry : ChooseTrainingSet(target, &roster, &source)) {
+  for (const TrainingProblem& entry : ChooseTrainingSet(target, &table, &source)) {
     std::set<std::string> fitting;
-    for (const Prediction& fit : roster.Rank(*entry.problem))
+    for (const Prediction& fit : table.Rank(*entry.problem))
       fitting.insert(fit.kernel->family->spec.name);
     for (const std::string& name : fitting) {
       if (entry.problem->traits().batch_norm.given_statistics) {

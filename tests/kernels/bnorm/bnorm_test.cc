@@ -2,7 +2,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "importer/backends/opencl/devices.h"
 #include "importer/operations/compare.h"
 #include "importer/operations/draw.h"
 #include "importer/operations/reference.h"
@@ -14,7 +13,7 @@
 #include "lib/problem/tensors.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
-#include "tests/support/device.h"
+#include "tests/support/backend.h"
 #include "tests/support/process.h"
 
 namespace planreg::importer {
@@ -307,7 +306,7 @@ TEST_CASE("regtool calibrates a device, and runs bnorm without having timed it")
   const std::string problem = "bnorm --tag=axb --flags=CHR mb4ic32ih9";
   const std::string kernel = "bnorm_split_axb_t256_c32_v4_u4_p2_k0_s0_f4";
   // One that lacks facts is replaced, whatever its values.
-  DeviceInfo device = Value(ChooseDevice(testing::TestDevice())).info;
+  DeviceInfo device = Value(testing::FindTestDevice()).info;
   device.calibration = {{"kernel_ns", 1e9}};
   Writer writer;
   RequireOk(writer.AddDevice(device));

@@ -12,13 +12,14 @@
 #include <iostream>
 #include <set>
 
-#include "importer/backends/opencl/checker.h"
 #include "importer/operations/draw.h"
+#include "importer/tuner/device/checker.h"
 #include "importer/tuner/manifests/space.h"
 #include "importer/tuner/search/neighbours.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/trait_words.h"
-#include "tests/support/device.h"
+#include "tests/kernels/conformance/repeat.h"
+#include "tests/support/backend.h"
 #include "tests/support/testing.h"
 
 namespace planreg::importer {
@@ -83,11 +84,11 @@ class Suite {
  public:
   Suite()
       : families_(Value(LoadBuiltInFamilies())),
-        queue_(Value(DeviceQueue::Create(Value(ChooseDevice(testing::TestDevice())), ""))),
-        checker_(&queue_) {
+        queue_(testing::OpenTestQueue()),
+        checker_(queue_.get()) {
     REQUIRE(sscanf(Setting("PLANREG_SHARD", "0/1").c_str(), "%zu/%zu", &shard_, &shard_count_) ==
             2);
-    std::cout << "device: " << queue_.device.info.name << std::endl;
+    std::cout << "device: " << queue_->device().info.name << std::endl;
   }
 
   const std::vector<FamilyDefinition>& families() const { return families_; }
@@ -96,7 +97,7 @@ class Suite {
     std::vector<Problem> prototypes = Prototypes();
     std::erase_if(prototypes, [&](const Problem& problem) { return !family.Serves(problem); });
     const std::vector<ParameterValues> presets =
-        LegalPresets(family, prototypes, queue_.device.info);
+        LegalPresets(family, prototypes, queue_->device().info);
     if (presets.empty()) {
       INFO("only a family for NVIDIA's GPUs alone may have no legal preset here");
       CHECK(!LegalPresets(family, prototypes, LargeGpu("NVIDIA Corporation", 90)).empty());
@@ -172,7 +173,7 @@ class Suite {
   bool RunCase(const FamilyDefinition& family, const ParameterValues& values, const Problem& like,
                uint64_t seed) {
     Writer writer;
-    RequireOk(writer.AddDevice(queue_.device.info));
+    RequireOk(writer.AddDevice(queue_->device().info));
     AddReorders(&writer);
     Value(writer.AddFamily(family.spec));
     const Result<std::string> name = writer.AddDescriptor(device(), like, family.spec.name, values);
@@ -192,13 +193,13 @@ class Suite {
       Candidate candidate;
       const Query query{.deterministic = true, .scope = Scope::kEnumerated, .kernel = *name};
       const bool repeats = !selector.Select(problem, {&candidate, 1}, query).ignored.kernel;
-      const Execution execution =
-          Value(checker_.Check(selector, problem, plan,
-                               {.repeat = repeats && !kUnderMemoryChecker,
-                                .guard_bytes = kUnderMemoryChecker ? 0u : 4096u}));
+      const Execution execution = Value(checker_.Check(
+          selector, problem, plan, {.guard_bytes = kUnderMemoryChecker ? 0u : 4096u}));
       INFO(*name << " on " << problem.ToString());
       INFO((execution.fault ? execution.fault->message : ""));
       CHECK(!execution.fault);
+      if (repeats && !kUnderMemoryChecker)
+        CHECK(HaveSameBits(execution, Value(checker_.Check(selector, problem, plan))));
     }
     return true;
   }
@@ -230,10 +231,10 @@ class Suite {
     return problems;
   }
 
-  const std::string& device() const { return queue_.device.info.name; }
+  const std::string& device() const { return queue_->device().info.name; }
 
   std::vector<FamilyDefinition> families_;
-  DeviceQueue queue_;
+  std::unique_ptr<DeviceQueue> queue_;
   Checker checker_;
   testing::TempFolder folder_;
   size_t shard_ = 0;
@@ -242,7 +243,7 @@ class Suite {
 };
 
 TEST_CASE("Every family agrees with oneDNN", "[families]") {
-  if (testing::TestDevice() == "gpu" && !ChooseDevice("gpu").ok()) {
+  if (testing::TestDevice() == "gpu" && !testing::FindTestDevice().ok()) {
     return testing::ReportSkip("there is no OpenCL GPU");
   }
   Suite suite;

@@ -1,8 +1,9 @@
 // Runs the tensor-core families on any device, with mma_emulation.cl in place of their PTX. Each
 // case costs a slow compilation, so there is about one for each way of laying out operands.
-#include "importer/backends/opencl/checker.h"
+#include "importer/tuner/device/checker.h"
 #include "importer/tuner/manifests/space.h"
-#include "tests/support/device.h"
+#include "tests/kernels/conformance/repeat.h"
+#include "tests/support/backend.h"
 #include "tests/support/testing.h"
 
 namespace planreg::importer {
@@ -33,8 +34,8 @@ void CheckEmulated(std::string_view descriptor_text, std::string_view problem_te
   for (const auto& legal : Value(Narrow(family, descriptor))) values.push_back(legal[0]);
   const Problem problem = Value(Problem::Parse(problem_text));
 
-  DeviceQueue queue = Value(DeviceQueue::Create(Value(ChooseDevice("cpu")), ""));
-  DeviceInfo device = queue.device.info;
+  const auto queue = testing::OpenTestQueue("cpu");
+  DeviceInfo device = queue->device().info;
   device.compute_capability = 90;
   Writer writer;
   RequireOk(writer.AddDevice(device));
@@ -49,10 +50,11 @@ void CheckEmulated(std::string_view descriptor_text, std::string_view problem_te
 
   Plan plan;
   RequireOk(ResolveKernel(selector, problem, name, &plan));
-  const Execution execution =
-      Value(Checker(&queue).Check(selector, problem, plan, {.repeat = true}));
+  Checker checker(queue.get());
+  const Execution execution = Value(checker.Check(selector, problem, plan));
   INFO((execution.fault ? execution.fault->message : ""));
   CHECK(!execution.fault);
+  CHECK(HaveSameBits(execution, Value(checker.Check(selector, problem, plan))));
 }
 
 TEST_CASE("Emulated warps add slices and parts in one launch") {

@@ -5,11 +5,10 @@
 #include <bit>
 #include <map>
 
-#include "importer/backends/opencl/device_queue.h"
 #include "importer/tuner/manifests/space.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
-#include "tests/support/device.h"
+#include "tests/support/backend.h"
 #include "tests/support/testing.h"
 
 namespace planreg::importer {
@@ -26,9 +25,8 @@ const SparseTensor kCorners = {{0, 1}, {1099999999, 2}, {1100000000, 3}, {219999
 void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors) {
   INFO(text);
   const Problem problem = testing::Value(Problem::Parse(text));
-  DeviceQueue device =
-      testing::Value(DeviceQueue::Create(testing::Value(ChooseDevice(testing::TestDevice())), ""));
-  const DeviceInfo& info = device.device.info;
+  const auto queue = testing::OpenTestQueue();
+  const DeviceInfo& info = queue->device().info;
   if (info.max_buffer_bytes < 4'400'000'000) return testing::ReportSkip("buffers of 4.4 GB");
   Writer writer;
   testing::RequireOk(writer.AddDevice(info));
@@ -53,26 +51,26 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
     INFO(candidate.kernel);
     Plan plan;
     testing::RequireOk(selector.Resolve(problem, candidate, &plan));
-    std::vector<opencl::Owned<cl_mem>> memory;
-    std::vector<opencl::Tensor> bound;
+    std::vector<DeviceBuffer> memory;
     for (const PlanBuffer& buffer : plan.buffers()) {
-      memory.push_back(testing::Value(device.Allocate(buffer.bytes)));
-      bound.push_back({buffer.name, memory.back().get()});
+      if (!buffer.is_tensor()) continue;
+      memory.push_back(testing::Value(queue->Allocate(buffer.bytes)));
       for (const auto& [offset, value] : tensors.at(std::string(buffer.name))) {
         const float initial = buffer.role == BufferRole::kInput ? value : -1;
         const uint16_t bits = std::bit_cast<uint32_t>(initial) >> 16;
-        REQUIRE(clEnqueueWriteBuffer(device.queue.get(), memory.back().get(), CL_TRUE, 2 * offset,
-                                     2, &bits, 0, nullptr, nullptr) == CL_SUCCESS);
+        testing::RequireOk(
+            queue->Write(memory.back(), 2 * offset, std::as_bytes(std::span(&bits, 1))));
       }
     }
-    opencl::Launcher launcher = testing::Value(opencl::Launcher::Prepare(plan, &device.programs));
-    testing::RequireOk(launcher.Bind(bound));
-    testing::RequireOk(launcher.Run(device.queue.get()));
-    for (const opencl::Tensor& tensor : bound) {
-      for (const auto& [offset, value] : tensors.at(std::string(tensor.name))) {
+    const DeviceBuffer workspace = testing::Value(queue->Allocate(plan.workspace_bytes() + 1));
+    const auto prepared = testing::Value(queue->Prepare(plan));
+    testing::RequireOk(prepared->Bind(memory, workspace));
+    testing::RequireOk(prepared->Run(nullptr));
+    for (size_t i = 0; i < memory.size(); ++i) {
+      for (const auto& [offset, value] : tensors.at(std::string(plan.buffers()[i].name))) {
         uint16_t bits = 0;
-        REQUIRE(clEnqueueReadBuffer(device.queue.get(), tensor.buffer, CL_TRUE, 2 * offset, 2,
-                                    &bits, 0, nullptr, nullptr) == CL_SUCCESS);
+        testing::RequireOk(
+            queue->Read(memory[i], 2 * offset, std::as_writable_bytes(std::span(&bits, 1))));
         CHECK(std::bit_cast<float>(uint32_t{bits} << 16) == value);
       }
     }
@@ -81,7 +79,8 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
 
 TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it", "[wide]") {
   const bool is_gpu = testing::TestDevice() == "gpu";
-  if (is_gpu && !ChooseDevice("gpu").ok()) return testing::ReportSkip("there is no OpenCL GPU");
+  if (is_gpu && !testing::FindTestDevice().ok())
+    return testing::ReportSkip("there is no OpenCL GPU");
   const SparseTensor doubled = {{0, 2}, {1, 4}, {2, 6}, {3, 8}};
   CheckWideProblem(fmt::format("conv --dir=FWD_I {}", kWideConv),
                    {{"src", kCorners}, {"wei", {{0, 2}}}, {"dst", doubled}});

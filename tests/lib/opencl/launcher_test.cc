@@ -1,13 +1,13 @@
 #include <future>
 
-#include "importer/backends/opencl/devices.h"
+#include "importer/backends/opencl/backend.h"
 #include "lib/opencl/handles.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
 #include "tests/lib/c/allocation_hooks.h"
 #include "tests/lib/c/product_registry.h"
 #include "tests/lib/opencl/driver_spy.h"
-#include "tests/support/device.h"
+#include "tests/support/backend.h"
 #include "tests/support/testing.h"
 
 namespace planreg::testing {
@@ -28,7 +28,7 @@ const Floats kIdentity = {1, 0, 0, 1};
 struct Engine {
   DriverSpy& spy = StartSpying();
   TempFolder folder;
-  cl_device_id device = Value(importer::ChooseDevice(TestDevice())).id;
+  cl_device_id device = importer::OpenClDevices()[Value(FindTestDevice()).number];
   Owned<cl_context> context = NewContext();
   Owned<cl_command_queue> queue =
       Value(opencl::Create("", clCreateCommandQueue, context.get(), device, 0));

@@ -1,5 +1,9 @@
 // Times CLBlast's f32 matrix product for tools/bench/peers.py, and prints a JSON object a line.
-#include "importer/backends/opencl/timer.h"
+#include "importer/backends/backends.h"
+#include "importer/backends/opencl/backend.h"
+#include "importer/tuner/device/devices.h"
+#include "importer/tuner/device/timer.h"
+#include "lib/opencl/handles.h"
 
 // After the project's headers, which choose the OpenCL version.
 #include <clblast.h>
@@ -11,7 +15,6 @@
 namespace planreg {
 namespace {
 
-using opencl::Owned;
 using Parameters = std::unordered_map<std::string, size_t>;
 
 struct Product {
@@ -77,10 +80,14 @@ Result<Times> TimeProduct(const Product& product, cl_command_queue queue, import
       clblast::GemmTempBufferSize<float>(kRows, src_order, wei_order, m, n, k, 0, src_pitch, 0,
                                          wei_pitch, 0, n, &queue, scratch_bytes),
       "sizing the scratch buffer"));
-  PLANREG_ASSIGN(cl_mem src, timer.Lend(DataType::kF32, 0, batch * m * k * sizeof(float)));
-  PLANREG_ASSIGN(cl_mem wei, timer.Lend(DataType::kF32, 1, batch * k * n * sizeof(float)));
-  PLANREG_ASSIGN(cl_mem dst, timer.Lend(DataType::kNone, 0, batch * m * n * sizeof(float)));
-  PLANREG_ASSIGN(cl_mem scratch, timer.Lend(DataType::kNone, 1, scratch_bytes));
+  const auto lend = [&](DataType contents, int ordinal, size_t bytes) -> Result<cl_mem> {
+    PLANREG_ASSIGN(const importer::DeviceBuffer buffer, timer.Lend(contents, ordinal, bytes));
+    return static_cast<cl_mem>(buffer.get());
+  };
+  PLANREG_ASSIGN(cl_mem src, lend(DataType::kF32, 0, batch * m * k * sizeof(float)));
+  PLANREG_ASSIGN(cl_mem wei, lend(DataType::kF32, 1, batch * k * n * sizeof(float)));
+  PLANREG_ASSIGN(cl_mem dst, lend(DataType::kNone, 0, batch * m * n * sizeof(float)));
+  PLANREG_ASSIGN(cl_mem scratch, lend(DataType::kNone, 1, scratch_bytes));
   const auto multiply = [&, &p = product](cl_event* done) {
     return CheckClblast(
         p.batch == 1
@@ -106,18 +113,15 @@ Result<Times> TimeProduct(const Product& product, cl_command_queue queue, import
   PLANREG_ASSIGN(const double first_call_ns, wall_clock_ns());
   PLANREG_ASSIGN(double best_ns, wall_clock_ns());
   const int repeats = static_cast<int>(std::clamp(kBatchNs / best_ns, 1.0, 16.0));
+  const auto run = [&](importer::DeviceEvent* done) {
+    cl_event event = nullptr;
+    Status status = multiply(done ? &event : nullptr);
+    if (done) *done = opencl::Owned<cl_event>(event);
+    return status;
+  };
   for (int i = 0; i < kBatches; ++i) {
-    PLANREG_ASSIGN(const Owned<cl_event> held, timer.Hold(kHostNsPerCall * repeats));
-    cl_event last = nullptr;
-    for (int call = 1; call <= repeats; ++call) {
-      PLANREG_TRY(multiply(call == repeats ? &last : nullptr));
-    }
-    const Owned<cl_event> done(last);
-    PLANREG_TRY(opencl::Check(clFinish(queue), "running"));
-    const auto end_ns = [](cl_event event) {
-      return opencl::QueryValue<cl_ulong>(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END);
-    };
-    best_ns = std::min(best_ns, static_cast<double>(end_ns(last) - end_ns(held.get())) / repeats);
+    PLANREG_ASSIGN(const double time_ns, timer.TimeBatch(run, repeats, kHostNsPerCall * repeats));
+    best_ns = std::min(best_ns, time_ns);
   }
   return Times{first_call_ns, best_ns};
 }
@@ -130,13 +134,14 @@ Status Run(const std::vector<std::string>& arguments) {
   for (const std::string& text : std::span(arguments).subspan(2)) {
     PLANREG_ASSIGN(products.emplace_back(), ParseProduct(text));
   }
-  PLANREG_ASSIGN(const importer::Device device, importer::ChooseDevice(arguments[1]));
-  PLANREG_ASSIGN(importer::DeviceQueue queue, importer::DeviceQueue::Create(device, ""));
-  PLANREG_ASSIGN(importer::Timer timer, importer::Timer::Create(&queue));
+  PLANREG_ASSIGN(const importer::Backend* backend, importer::FindBackend("opencl"));
+  PLANREG_ASSIGN(const importer::Device device, importer::ChooseDevice(*backend, arguments[1]));
+  PLANREG_ASSIGN(const auto queue, backend->open_queue(device, ""));
+  PLANREG_ASSIGN(importer::Timer timer, importer::Timer::Create(queue.get()));
   for (const Setting& setting : kSettings) {
-    PLANREG_TRY(Apply(setting, device.id));
+    PLANREG_TRY(Apply(setting, importer::OpenClDevices()[device.number]));
     for (const Product& product : products) {
-      const Result<Times> times = TimeProduct(product, queue.queue.get(), timer);
+      const Result<Times> times = TimeProduct(product, importer::OpenClQueueOf(queue.get()), timer);
       if (!times.ok()) {
         fmt::print(stderr, "{}, {}: {}\n", product.text, setting.name, times.status().message());
         continue;

@@ -6,9 +6,11 @@
 #include <cmath>
 #include <deque>
 
-#include "importer/backends/onednn/backend_engine.h"
-#include "importer/backends/onednn/backend_run.h"
+#include "importer/backends/backends.h"
+#include "importer/backends/onednn/backend.h"
+#include "importer/backends/onednn/run.h"
 #include "importer/readers/workload.h"
+#include "importer/tuner/device/devices.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {
@@ -94,7 +96,7 @@ Status CompareAll(const std::vector<std::string>& arguments) {
   PLANREG_ASSIGN(
       const Workload workload,
       ReadWorkloadFile(arguments[1], {{.options = {arguments.begin() + 2, arguments.end()}}}));
-  PLANREG_ASSIGN(const Device device, ChooseOneDnnDevice("auto"));
+  PLANREG_ASSIGN(const Device device, ChooseDevice(**FindBackend("onednn"), "auto"));
   PLANREG_ASSIGN(
       const Selector selector,
       Selector::Create(registry, {.device = device.info, .stale_policy = StalePolicy::kRefuse}));

@@ -5,8 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
-#include "importer/backends/opencl/device_queue.h"
+#include "importer/backends/backends.h"
 #include "tools/regtool/arguments/quantities.h"
 #include "tools/regtool/output/output.h"
 
@@ -36,13 +37,23 @@ void DeviceArguments::AddWorkersTo(std::vector<Option>* options) {
        {"-j,--jobs", &jobs_, "N", "Worker processes; the default suits the machine", false, 1}});
 }
 
+void DeviceArguments::AddBackendTo(std::vector<Option>* options) {
+  options->push_back(
+      {"--backend", &backend_, "NAME", "opencl, or onednn for its own implementations"});
+}
+
+Result<const importer::Backend*> DeviceArguments::FindBackend() const {
+  return importer::FindBackend(backend_);
+}
+
 Result<importer::Device> DeviceArguments::Choose(const std::vector<std::string>& preferred) const {
-  PLANREG_ASSIGN(importer::Device chosen, importer::ChooseDevice(device_));
+  PLANREG_ASSIGN(const importer::Backend* backend, FindBackend());
+  PLANREG_ASSIGN(importer::Device chosen, importer::ChooseDevice(*backend, device_));
   const auto is_preferred = [&](const importer::Device& device) {
     return std::count(preferred.begin(), preferred.end(), device.info.name) > 0;
   };
   if (device_ == "auto" && !is_preferred(chosen)) {
-    PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices());
+    PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices(*backend));
     const auto found = std::find_if(devices.begin(), devices.end(), is_preferred);
     if (found != devices.end()) chosen = *found;
   }
@@ -51,19 +62,23 @@ Result<importer::Device> DeviceArguments::Choose(const std::vector<std::string>&
 }
 
 std::string DeviceArguments::cache_folder() const {
-  return cache_.empty() ? importer::DefaultCacheFolder() : cache_;
+  if (!cache_.empty()) return cache_;
+  if (const char* cache = std::getenv("XDG_CACHE_HOME")) return std::string(cache) + "/planreg";
+  const char* home = std::getenv("HOME");
+  return home ? std::string(home) + "/.cache/planreg" : "";
 }
 
-Result<importer::LabOptions> DeviceArguments::MakeLabOptions(const importer::Device& device) const {
+Result<importer::WorkerOptions> DeviceArguments::MakeWorkerOptions(
+    const importer::Device& device) const {
   constexpr int64_t kMaxJobs = 256;
   PLANREG_ASSIGN(const double timeout, internal::At("--timeout", ParseSeconds(timeout_)));
   if (timeout == 0) return internal::Invalid("--timeout must be more than 0");
   if (jobs_ > kMaxJobs) return internal::Invalid("--jobs may be {} at most", kMaxJobs);
-  return importer::LabOptions{device,
-                              {"/proc/self/exe", "worker"},
-                              cache_folder(),
-                              static_cast<int>(jobs_.value_or(0)),
-                              timeout};
+  return importer::WorkerOptions{device,
+                                 {"/proc/self/exe", "worker"},
+                                 cache_folder(),
+                                 static_cast<int>(jobs_.value_or(0)),
+                                 timeout};
 }
 
 Result<double> DeviceArguments::BudgetSeconds() const {

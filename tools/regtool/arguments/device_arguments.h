@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "importer/tuner/workers/lab.h"
 #include "importer/tuner/workers/progress.h"
+#include "importer/tuner/workers/worker_pool.h"
 #include "tools/regtool/command.h"
 
 namespace planreg::regtool {
@@ -17,15 +17,18 @@ class DeviceArguments {
   void AddTo(std::vector<Option>* options);
   // For commands that run kernels in worker processes, within a budget.
   void AddWorkersTo(std::vector<Option>* options);
+  void AddBackendTo(std::vector<Option>* options);
+  Result<const importer::Backend*> FindBackend() const;
 
   // `auto` takes one of `preferred` if this machine has it. The choice is announced.
   Result<importer::Device> Choose(const std::vector<std::string>& preferred = {}) const;
   const std::string& choice() const { return device_; }
   std::string cache_folder() const;
-  Result<importer::LabOptions> MakeLabOptions(const importer::Device& device) const;
+  Result<importer::WorkerOptions> MakeWorkerOptions(const importer::Device& device) const;
   Result<double> BudgetSeconds() const;  // Infinite if none was given.
 
  private:
+  std::string backend_ = "opencl";
   std::string device_ = "auto";
   std::string cache_;
   std::string budget_;

@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "importer/backends/opencl/devices.h"
 #include "importer/readers/text/text_file.h"
+#include "importer/tuner/device/devices.h"
 #include "lib/base/error.h"
 #include "tools/regtool/output/output.h"
 

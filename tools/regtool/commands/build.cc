@@ -8,8 +8,6 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/backends/onednn/backend.h"
-#include "importer/backends/onednn/backend_engine.h"
 #include "tools/regtool/arguments/device_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -20,7 +18,6 @@ namespace {
 
 struct BuildArguments {
   std::string output;
-  std::string backend = "opencl";
   ProblemArguments problems;
   DeviceArguments device;
   std::vector<std::string> family_folders;
@@ -109,7 +106,7 @@ void PrintReport(const BuildArguments& arguments, const importer::BuildOptions& 
     PrintMessage("The budget ended before the search did; the same command goes on from here.");
   if (arguments.as_json) {
     return PrintJson({{"registry", arguments.output},
-                      {"device", options.lab.device.info.name},
+                      {"device", options.workers.device.info.name},
                       {"seconds", seconds},
                       {"complete", !report.ran_out_of_time},
                       {"workload_problems", report.workload_problems},
@@ -158,8 +155,8 @@ Status ReadShard(const std::string& text, importer::BuildOptions* options) {
 }
 
 Status CheckBackend(const BuildArguments& arguments) {
-  if (arguments.backend == "opencl") return {};
-  if (arguments.backend != "onednn") return internal::Invalid("--backend takes opencl or onednn");
+  PLANREG_ASSIGN(const importer::Backend* backend, arguments.device.FindBackend());
+  if (backend->open_queue) return {};
   if (arguments.family_folders.empty() && arguments.kernels.empty() && !arguments.explore &&
       !arguments.specializes && !arguments.retunes && !arguments.is_dry_run &&
       arguments.shard == "1/1") {
@@ -168,19 +165,6 @@ Status CheckBackend(const BuildArguments& arguments) {
   return internal::Invalid(
       "--family, --kernel, --explore, --specialize, --retune, --shard and --dry-run need "
       "--backend opencl");
-}
-
-Result<importer::LabOptions> SetUpLab(const BuildArguments& arguments) {
-  if (arguments.backend == "opencl") {
-    PLANREG_ASSIGN(const importer::Device device, arguments.device.Choose());
-    return arguments.device.MakeLabOptions(device);
-  }
-  PLANREG_ASSIGN(const importer::Device device,
-                 importer::ChooseOneDnnDevice(arguments.device.choice()));
-  PrintMessage("device: " + device.info.name);
-  PLANREG_ASSIGN(importer::LabOptions lab, arguments.device.MakeLabOptions(device));
-  lab.worker_command.back() = "onednn-worker";
-  return lab;
 }
 
 Result<Exit> Build(BuildArguments* arguments) {
@@ -201,7 +185,8 @@ Result<Exit> Build(BuildArguments* arguments) {
     PLANREG_ASSIGN(options.kernels.emplace_back(),
                    internal::At("--kernel", importer::PartialDescriptor::Parse(text)));
   }
-  PLANREG_ASSIGN(options.lab, SetUpLab(*arguments));
+  PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose());
+  PLANREG_ASSIGN(options.workers, arguments->device.MakeWorkerOptions(device));
   if (arguments->is_dry_run) {
     PLANREG_ASSIGN(const importer::BuildEstimate estimate, importer::EstimateBuild(options));
     PrintEstimate(estimate, arguments->as_json);
@@ -214,9 +199,7 @@ Result<Exit> Build(BuildArguments* arguments) {
     line.Clear();
     PrintWarning(text);
   };
-  PLANREG_ASSIGN(const importer::BuildReport report, arguments->backend == "onednn"
-                                                         ? importer::BuildOneDnnRegistry(options)
-                                                         : importer::BuildRegistry(options));
+  PLANREG_ASSIGN(const importer::BuildReport report, importer::BuildRegistry(options));
   line.Clear();
   PrintReport(*arguments, options, report);
   return Exit::kDone;
@@ -234,10 +217,10 @@ Command BuildCommand() {
   arguments->problems.AdviseOption("--family DIR");
   arguments->problems.AddTo(&command.options);
   arguments->device.AddWorkersTo(&command.options);
+  arguments->device.AddBackendTo(&command.options);
   command.options.insert(
       command.options.end(),
-      {{"--backend", &arguments->backend, "NAME", "opencl, or onednn for its own implementations"},
-       {"--family", &arguments->family_folders, "DIR", "A family of your own"},
+      {{"--family", &arguments->family_folders, "DIR", "A family of your own"},
        {"--kernel", &arguments->kernels, "FAMILY[:KEY=N,...]",
         "Try only this and the fallbacks; keys left open are explored"},
        {"--explore", &arguments->explore, "N", "Descriptors to try beyond each family's presets"},

@@ -1,8 +1,9 @@
-#include "importer/backends/opencl/devices.h"
+#include "importer/tuner/device/devices.h"
 
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "importer/backends/backends.h"
 #include "lib/base/error.h"
 #include "tools/regtool/command.h"
 #include "tools/regtool/output/output.h"
@@ -11,8 +12,9 @@ namespace planreg::regtool {
 namespace {
 
 Result<Exit> ShowDevices(bool as_json) {
-  PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices());
-  PLANREG_ASSIGN(const importer::Device chosen, importer::ChooseDevice("auto"));
+  const importer::Backend& backend = importer::Backends()[0];
+  PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices(backend));
+  PLANREG_ASSIGN(const importer::Device chosen, importer::ChooseDevice(backend, "auto"));
   Table table({">#", "name", "type", ">units", ">memory", "driver", "platform", ""});
   for (const importer::Device& device : devices) {
     const DeviceInfo& info = device.info;

@@ -83,15 +83,15 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
   if (!options.journal.empty()) {
     PLANREG_ASSIGN(journal, importer::Journal::Open(options.journal, false));
   }
-  PLANREG_ASSIGN(importer::LabOptions lab_options, options.device.MakeLabOptions(device));
-  importer::Lab lab(std::move(lab_options), std::move(journal));
+  PLANREG_ASSIGN(importer::WorkerOptions worker_options, options.device.MakeWorkerOptions(device));
+  importer::WorkerPool workers(std::move(worker_options), std::move(journal));
   ProgressLine line;
   PLANREG_TRY(
       importer::TimeExhaustively({options.registry,
                                   {.model_only = !options.with_exact},
                                   deadline,
                                   [&](const importer::Progress& progress) { line.Show(progress); }},
-                                 registry, selector, &lab, truths));
+                                 registry, selector, &workers, truths));
   line.Clear();
   if (importer::Clock::now() >= deadline) {
     const size_t wanted = truths.size();

@@ -3,7 +3,8 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/backends/opencl/devices.h"
+#include "importer/backends/backends.h"
+#include "importer/tuner/device/devices.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/store/format.h"
@@ -43,7 +44,8 @@ Result<DeviceInfo> DeviceToAskFor(const QueryOptions& options) {
     if (of_kind.size() == 1) return of_kind[0];
   }
   if (choice == "auto" || choice == "gpu" || choice == "cpu") {
-    PLANREG_ASSIGN(const importer::Device device, importer::ChooseDevice(choice));
+    PLANREG_ASSIGN(const importer::Device device,
+                   importer::ChooseDevice(importer::Backends()[0], choice));
     return device.info;
   }
   const Result<size_t> match = importer::MatchDeviceName(names, choice);

@@ -4,9 +4,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "importer/backends/opencl/checker.h"
-#include "importer/backends/opencl/timer.h"
 #include "importer/operations/tensors/npy.h"
+#include "importer/tuner/device/checker.h"
+#include "importer/tuner/device/timer.h"
 #include "lib/store/snapshot.h"
 #include "tools/regtool/arguments/device_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
@@ -173,9 +173,10 @@ Result<Exit> RunProblems(RunOptions* options) {
   PLANREG_ASSIGN(const importer::Device device,
                  options->device.Choose(options->selection.DeviceNames()));
   PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device.info));
-  PLANREG_ASSIGN(auto queue, importer::DeviceQueue::Create(device, options->device.cache_folder()));
-  PLANREG_ASSIGN(importer::Timer timer, importer::Timer::Create(&queue));
-  Runner runner(*options, selector, &queue, std::move(timer));
+  PLANREG_ASSIGN(const auto queue,
+                 device.backend->open_queue(device, options->device.cache_folder()));
+  PLANREG_ASSIGN(importer::Timer timer, importer::Timer::Create(queue.get()));
+  Runner runner(*options, selector, queue.get(), std::move(timer));
   Exit exit = Exit::kDone;
   for (size_t i = 0; i < entries.size(); ++i) {
     PLANREG_ASSIGN(const bool passed, runner.RunAndPrint(entries[i], i));

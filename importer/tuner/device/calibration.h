@@ -1,7 +1,6 @@
 #pragma once
 
-#include "importer/backends/opencl/device_queue.h"
-#include "importer/backends/opencl/timer.h"
+#include "importer/tuner/device/timer.h"
 #include "planreg/device.h"
 
 namespace planreg::importer {

@@ -1,4 +1,4 @@
-#include "importer/backends/opencl/checker.h"
+#include "importer/tuner/device/checker.h"
 
 #include <algorithm>
 
@@ -6,6 +6,7 @@
 #include "importer/operations/reference.h"
 #include "importer/operations/tensors/storage.h"
 #include "importer/tuner/manifests/definition.h"
+#include "lib/base/error.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
 
@@ -19,33 +20,27 @@ constexpr std::byte kGuardByte{0xFF};
 
 // Device memory with a guard zone after it, and one before unless `offset` is 0.
 struct GuardedBuffer {
-  opencl::Owned<cl_mem> whole;
-  opencl::Owned<cl_mem> inner;
+  DeviceBuffer whole;
+  DeviceBuffer inner;
   size_t offset = 0;
   size_t size = 0;
   Bytes initial;  // Guards included.
 
-  static Result<GuardedBuffer> Create(const DeviceQueue& queue, const Bytes& contents,
-                                      size_t before, size_t after) {
+  static Result<GuardedBuffer> Create(DeviceQueue* queue, const Bytes& contents, size_t before,
+                                      size_t after) {
     GuardedBuffer buffer{.offset = before, .size = contents.size()};
     buffer.initial.assign(before + contents.size() + after, kGuardByte);
     std::copy(contents.begin(), contents.end(), buffer.initial.begin() + before);
-    PLANREG_ASSIGN(buffer.whole, queue.Allocate(buffer.initial.size(), buffer.initial.data()));
-    if (before == 0) return buffer;
-    const cl_buffer_region region{before, contents.size()};
+    PLANREG_ASSIGN(buffer.whole, queue->Allocate(buffer.initial.size()));
+    PLANREG_TRY(queue->Write(buffer.whole, 0, buffer.initial));
     PLANREG_ASSIGN(buffer.inner,
-                   opencl::Create("making a guard zone", clCreateSubBuffer, buffer.whole.get(),
-                                  CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region));
+                   before == 0 ? buffer.whole : queue->Slice(buffer.whole, before, buffer.size));
     return buffer;
   }
 
-  cl_mem memory() const { return inner ? inner.get() : whole.get(); }
-
-  Result<Bytes> Read(const DeviceQueue& queue) const {
+  Result<Bytes> Read(DeviceQueue* queue) const {
     Bytes bytes(initial.size());
-    PLANREG_TRY(opencl::Check(clEnqueueReadBuffer(queue.queue.get(), whole.get(), CL_TRUE, 0,
-                                                  bytes.size(), bytes.data(), 0, nullptr, nullptr),
-                              "running"));
+    PLANREG_TRY(queue->Read(whole, 0, bytes));
     return bytes;
   }
 
@@ -95,10 +90,10 @@ Status Compare(const Problem& problem, const HostTensor& expected, const HostTen
 
 // Runs the plan and reads its outputs back. Sets the fault where memory was touched that must not
 // be.
-Status RunGuarded(const DeviceQueue& queue, const Problem& problem, const Plan& plan,
-                  size_t guard_bytes, opencl::Launcher* launcher, Execution* execution) {
+Status RunGuarded(DeviceQueue* queue, const Problem& problem, const Plan& plan, size_t guard_bytes,
+                  PreparedPlan* prepared, Execution* execution) {
   std::vector<GuardedBuffer> buffers;
-  std::vector<opencl::Tensor> tensors;
+  std::vector<DeviceBuffer> tensors;
   for (const PlanBuffer& buffer : plan.buffers()) {
     if (!buffer.is_tensor()) continue;
     const HostTensor* input = FindTensor(execution->inputs, buffer.name);
@@ -106,20 +101,19 @@ Status RunGuarded(const DeviceQueue& queue, const Problem& problem, const Plan& 
     PLANREG_ASSIGN(GuardedBuffer guarded,
                    GuardedBuffer::Create(queue, input ? Pack(*input, storage) : Poisoned(storage),
                                          guard_bytes, guard_bytes));
-    tensors.push_back({buffer.name, guarded.memory()});
+    tensors.push_back(guarded.inner);
     buffers.push_back(std::move(guarded));
   }
   const Bytes poison(std::max<size_t>(plan.workspace_bytes(), 1), kGuardByte);
   PLANREG_ASSIGN(const GuardedBuffer workspace,
                  GuardedBuffer::Create(queue, poison, 0, guard_bytes));
-  PLANREG_TRY(launcher->Bind(tensors, workspace.memory()));
-  PLANREG_TRY(launcher->Run(queue.queue.get()));
+  PLANREG_TRY(prepared->Bind(tensors, workspace.inner));
+  PLANREG_TRY(prepared->Run(nullptr));
 
   PLANREG_ASSIGN(const Bytes workspace_after, workspace.Read(queue));
   if (!workspace.GuardsAreIntact(workspace_after)) {
     execution->fault = {Failure::kOutOfBounds, "it wrote past the workspace"};
   }
-  execution->outputs.clear();
   for (size_t i = 0; i < buffers.size(); ++i) {
     const PlanBuffer& buffer = plan.buffers()[i];
     PLANREG_ASSIGN(const Bytes after, buffers[i].Read(queue));
@@ -169,24 +163,14 @@ Status Checker::Execute(const Problem& problem, const Plan& plan, const CheckOpt
                              ToString(buffer.type));
     }
   }
-  auto launcher = opencl::Launcher::Prepare(plan, &queue_->programs);
-  if (launcher.status().code() == StatusCode::kUnsupported) return launcher.status();
-  if (!launcher.ok()) {
-    execution->fault = {Failure::kCompileError, launcher.status().message()};
+  const auto prepared = queue_->Prepare(plan);
+  if (prepared.status().code() == StatusCode::kUnsupported) return prepared.status();
+  if (!prepared.ok()) {
+    execution->fault = {Failure::kCompileError, prepared.status().message()};
     return {};
   }
-  Status status = RunGuarded(*queue_, problem, plan, options.guard_bytes, &*launcher, execution);
-  if (status.ok() && options.repeat && !execution->fault) {
-    const std::vector<HostTensor> first = execution->outputs;
-    status = RunGuarded(*queue_, problem, plan, options.guard_bytes, &*launcher, execution);
-    for (size_t i = 0; i < first.size() && status.ok() && !execution->fault; ++i) {
-      const auto bits = std::as_bytes(std::span(first[i].values));
-      if (std::equal(bits.begin(), bits.end(),
-                     std::as_bytes(std::span(execution->outputs[i].values)).begin()))
-        continue;
-      execution->fault = {Failure::kWrongResult, first[i].name + " differs between two runs"};
-    }
-  }
+  Status status =
+      RunGuarded(queue_, problem, plan, options.guard_bytes, prepared->get(), execution);
   if (status.ok() || status.code() == StatusCode::kOutOfMemory) return status;
   execution->fault = {Failure::kLaunchError, status.message()};
   return {};
@@ -220,10 +204,10 @@ Result<const std::vector<HostTensor>*> Checker::Reference(const Selector& select
 Result<Execution> Checker::Check(const Selector& selector, const Problem& problem, const Plan& plan,
                                  const CheckOptions& options) {
   for (const PlanBuffer& buffer : plan.buffers()) {
-    if (buffer.bytes <= queue_->device.info.max_buffer_bytes) continue;
+    if (buffer.bytes <= queue_->device().info.max_buffer_bytes) continue;
     return internal::Error(StatusCode::kOutOfMemory,
                            "{} needs {} bytes, and the device's largest buffer has {}", buffer.name,
-                           buffer.bytes, queue_->device.info.max_buffer_bytes);
+                           buffer.bytes, queue_->device().info.max_buffer_bytes);
   }
   Execution execution{.inputs = MakeInputs(problem, plan, options.seed)};
   PLANREG_TRY(Execute(problem, plan, options, &execution));

@@ -1,17 +1,22 @@
-#include "importer/tuner/workers/lab.h"
+#include "importer/tuner/workers/worker_pool.h"
 
 #include <poll.h>
 #include <sched.h>
 
 #include <algorithm>
 
+#include "lib/base/error.h"
 #include "lib/problem/normal.h"
 
 namespace planreg::importer {
 namespace {
 
-// Each worker holds a context, a compiler and its own buffers.
-size_t DefaultWorkerCount(const Device& device) {
+// Each worker holds a context, a compiler and its own buffers. A library has only timings, which
+// never run side by side.
+size_t WorkerCount(const WorkerOptions& options) {
+  const Device& device = options.device;
+  if (device.backend->open_library) return 1;
+  if (options.count > 0) return options.count;
   constexpr size_t kMaxWorkers = 8;
   constexpr uint64_t kDeviceBytesEach = uint64_t{4} << 30;
   cpu_set_t cores;
@@ -35,15 +40,14 @@ std::string ProgramOf(const Plan& plan) {
   return main ? fmt::format("{} {}", plan.family(), main->BuildOptions()) : "";
 }
 
-Lab::Lab(LabOptions options, std::optional<Journal> journal)
-    : options_(std::move(options)),
-      journal_(std::move(journal)),
-      workers_(options_.workers > 0 ? options_.workers : DefaultWorkerCount(options_.device)) {
-  options_.worker_command.push_back(std::to_string(options_.device.number));
-  options_.worker_command.push_back(options_.cache_folder);
+WorkerPool::WorkerPool(WorkerOptions options, std::optional<Journal> journal)
+    : options_(std::move(options)), journal_(std::move(journal)), workers_(WorkerCount(options_)) {
+  options_.command.emplace_back(options_.device.backend->name);
+  options_.command.push_back(std::to_string(options_.device.number));
+  options_.command.push_back(options_.cache_folder);
 }
 
-internal::Hash128 Lab::KeyOf(const Job& job) const {
+internal::Hash128 WorkerPool::KeyOf(const Job& job) const {
   const DeviceInfo& device = options_.device.info;
   return internal::HashBytes(fmt::format(
       "{}\n{}\n{}{}\n{}\n{}\n{}", device.name, device.driver, static_cast<int>(job.kind),
@@ -51,9 +55,11 @@ internal::Hash128 Lab::KeyOf(const Job& job) const {
       job.problem ? internal::CanonicalBytes(*job.problem) : ""));
 }
 
-void Lab::Remember(const Job& job, const Outcome& outcome) { remembered_[KeyOf(job)] = outcome; }
+void WorkerPool::Remember(const Job& job, const Outcome& outcome) {
+  remembered_[KeyOf(job)] = outcome;
+}
 
-std::optional<Outcome> Lab::Recall(const Job& job) {
+std::optional<Outcome> WorkerPool::Recall(const Job& job) {
   const internal::Hash128 key = KeyOf(job);
   std::optional<Outcome> outcome;
   if (const auto known = remembered_.find(key); known != remembered_.end()) {
@@ -65,12 +71,12 @@ std::optional<Outcome> Lab::Recall(const Job& job) {
   return outcome;
 }
 
-size_t Lab::BusyCount() const {
+size_t WorkerPool::BusyCount() const {
   return std::count_if(workers_.begin(), workers_.end(),
                        [](const Worker& worker) { return worker.job.has_value(); });
 }
 
-Lab::Worker* Lab::FreeWorkerFor(const Job& job) {
+WorkerPool::Worker* WorkerPool::FreeWorkerFor(const Job& job) {
   if (const auto owner = owners_.find(job.program); owner != owners_.end()) {
     return owner->second->job ? nullptr : owner->second;
   }
@@ -81,21 +87,21 @@ Lab::Worker* Lab::FreeWorkerFor(const Job& job) {
 }
 
 // A worker that has just been started gets its job once it has said that it is ready.
-Status Lab::Dispatch(const std::string& registry, Job job, Worker* worker) {
+Status WorkerPool::Dispatch(const std::string& registry, Job job, Worker* worker) {
   owners_[job.program] = worker;
   worker->job = std::move(job);
   if (!worker->process.is_running()) {
     constexpr double kStartSeconds = 120;
     worker->is_ready = false;
     worker->give_up_at = After(Clock::now(), kStartSeconds);
-    return worker->process.Start(options_.worker_command);
+    return worker->process.Start(options_.command, !device().backend->open_library);
   }
   worker->give_up_at = After(Clock::now(), options_.job_timeout_seconds);
   worker->process.Send(EncodeRequest(*worker->job, registry));
   return {};
 }
 
-Status Lab::Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& callbacks) {
+Status WorkerPool::Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& callbacks) {
   const Job job = *std::exchange(worker->job, std::nullopt);
   // A stray write or a failed launch can leave the worker's memory or context spoiled.
   if (outcome.failure == Failure::kOutOfBounds || outcome.failure == Failure::kLaunchError)
@@ -119,7 +125,8 @@ Status Lab::Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& c
   return {};
 }
 
-Status Lab::ReadReply(const std::string& registry, Worker* worker, const JobCallbacks& callbacks) {
+Status WorkerPool::ReadReply(const std::string& registry, Worker* worker,
+                             const JobCallbacks& callbacks) {
   std::optional<std::string> line;
   if (worker->process.Receive(&line) && !line) return {};
   std::optional<Outcome> outcome = line ? DecodeOutcome(*line) : std::nullopt;
@@ -143,8 +150,8 @@ Status Lab::ReadReply(const std::string& registry, Worker* worker, const JobCall
 }
 
 // Waits up to a second for replies, and deals with them and with workers that took too long.
-Status Lab::Collect(const std::string& registry, Clock::time_point finish_by,
-                    const JobCallbacks& callbacks) {
+Status WorkerPool::Collect(const std::string& registry, Clock::time_point finish_by,
+                           const JobCallbacks& callbacks) {
   std::vector<pollfd> channels;
   Clock::time_point wake_at = std::min(finish_by, After(Clock::now(), 1));
   for (const Worker& worker : workers_) {
@@ -177,11 +184,11 @@ Status Lab::Collect(const std::string& registry, Clock::time_point finish_by,
   return {};
 }
 
-Status Lab::ProbeSpeed() { return Run("", {Job{.kind = JobKind::kProbeSpeed}}, {}, {}); }
+Status WorkerPool::ProbeSpeed() { return Run("", {Job{.kind = JobKind::kProbeSpeed}}, {}, {}); }
 
 // A resumed build and an evaluation time kernels that no worker has checked, and so compiled.
-Status Lab::CompileAhead(const std::string& registry, const std::list<Job>& timings,
-                         const Deadlines& deadlines, const JobCallbacks& callbacks) {
+Status WorkerPool::CompileAhead(const std::string& registry, const std::list<Job>& timings,
+                                const Deadlines& deadlines, const JobCallbacks& callbacks) {
   std::set<std::string> programs;
   std::vector<Job> jobs;
   for (Job job : timings) {
@@ -194,8 +201,8 @@ Status Lab::CompileAhead(const std::string& registry, const std::list<Job>& timi
   return Run(registry, std::move(jobs), deadlines, {.done = [](const Job&, const Outcome&) {}});
 }
 
-Status Lab::Run(const std::string& registry, std::vector<Job> jobs, const Deadlines& deadlines,
-                const JobCallbacks& callbacks) {
+Status WorkerPool::Run(const std::string& registry, std::vector<Job> jobs,
+                       const Deadlines& deadlines, const JobCallbacks& callbacks) {
   std::list<Job> pending;
   for (Job& job : jobs) {
     if (const std::optional<Outcome> outcome = Recall(job)) {

@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-#include "importer/backends/onednn/backend_operation.h"
+#include "importer/backends/onednn/operation.h"
 
 namespace planreg::importer {
 

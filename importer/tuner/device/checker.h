@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "importer/backends/opencl/device_queue.h"
 #include "importer/operations/tensors/host_tensor.h"
+#include "importer/tuner/device/backend.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
 
@@ -26,7 +26,6 @@ struct Execution {
 struct CheckOptions {
   uint64_t seed = 1;
   bool compare = true;  // With the reference. Guard zones and inputs are examined regardless.
-  bool repeat = false;  // Run twice, and demand the same bits.
   // Around each buffer. 0 lets a memory checker see the true bounds.
   size_t guard_bytes = 4096;
 };

@@ -17,7 +17,7 @@
 namespace planreg::importer {
 
 // A descriptor, and what a build has learned about it.
-struct RosterKernel {
+struct SearchedKernel {
   struct Finding {
     const Problem* problem;
     Outcome outcome;
@@ -37,31 +37,31 @@ struct RosterKernel {
 };
 
 struct Prediction {
-  RosterKernel* kernel;
+  SearchedKernel* kernel;
   double time_ns;  // Infinite with no model.
 };
 
 // The descriptors of one bucket. It keeps a draft registry of them on disk, which the search and
 // its workers query as an engine would.
-class Roster {
+class KernelTable {
  public:
   // Drafts are named `draft_prefix` and a number.
-  Roster(DeviceInfo device, const Problem& like, std::string draft_prefix);
+  KernelTable(DeviceInfo device, const Problem& like, std::string draft_prefix);
 
   // Null if the values break a constraint. Adding a descriptor again returns the same one.
-  Result<RosterKernel*> Add(const FamilyDefinition& family, const ParameterValues& values);
+  Result<SearchedKernel*> Add(const FamilyDefinition& family, const ParameterValues& values);
   bool IsExactOnly(const FamilyDefinition& family, const ParameterValues& values);
-  std::deque<RosterKernel>& kernels() { return kernels_; }
-  const std::deque<RosterKernel>& kernels() const { return kernels_; }
+  std::deque<SearchedKernel>& kernels() { return kernels_; }
+  const std::deque<SearchedKernel>& kernels() const { return kernels_; }
 
-  // The problem must outlive the roster. A check that passed leaves no trace.
-  Status Record(RosterKernel* kernel, const Problem& problem, const Outcome& outcome,
+  // The problem must outlive the table. A check that passed leaves no trace.
+  Status Record(SearchedKernel* kernel, const Problem& problem, const Outcome& outcome,
                 bool is_exact);
   // Infinite if it was never timed.
   double BestTimeOn(const Problem& problem) const;
 
-  // Lets plans in this draft use another roster's reorders.
-  Status Include(const Roster& reorders) { return draft_.Merge(reorders.draft_); }
+  // Lets plans in this draft use another table's reorders.
+  Status Include(const KernelTable& reorders) { return draft_.Merge(reorders.draft_); }
   // Fits quick models to what is known, and publishes a new draft.
   Status Refresh(Pruning pruning = Pruning::kOff);
   const std::string& draft_path() const { return draft_path_; }
@@ -73,7 +73,7 @@ class Roster {
   Status WriteTo(Writer* writer) const;
 
  private:
-  Status WriteFinding(const RosterKernel& kernel, const RosterKernel::Finding& finding,
+  Status WriteFinding(const SearchedKernel& kernel, const SearchedKernel::Finding& finding,
                       Writer* writer) const;
 
   DeviceInfo device_;
@@ -83,8 +83,8 @@ class Roster {
   int draft_count_ = 0;
   Writer draft_;
   std::optional<Selector> selector_;
-  std::deque<RosterKernel> kernels_;
-  std::map<std::string, RosterKernel*, std::less<>> by_name_;
+  std::deque<SearchedKernel> kernels_;
+  std::map<std::string, SearchedKernel*, std::less<>> by_name_;
   std::map<const FamilyDefinition*, std::string> revisions_;
   std::map<const FamilyDefinition*, internal::Family> compiled_;
   std::map<internal::Hash128, double> best_ns_;

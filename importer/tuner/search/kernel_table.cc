@@ -1,4 +1,4 @@
-#include "importer/tuner/search/roster.h"
+#include "importer/tuner/search/kernel_table.h"
 
 #include <cstdio>
 
@@ -8,16 +8,17 @@
 
 namespace planreg::importer {
 
-std::optional<double> RosterKernel::TimeOn(const Problem& problem) const {
+std::optional<double> SearchedKernel::TimeOn(const Problem& problem) const {
   const auto found = findings.find(internal::KeyOf(problem));
   if (found == findings.end() || !found->second.outcome.succeeded()) return std::nullopt;
   return found->second.outcome.time_ns;
 }
 
-Roster::Roster(DeviceInfo device, const Problem& like, std::string draft_prefix)
+KernelTable::KernelTable(DeviceInfo device, const Problem& like, std::string draft_prefix)
     : device_(std::move(device)), like_(like), draft_prefix_(std::move(draft_prefix)) {}
 
-Result<RosterKernel*> Roster::Add(const FamilyDefinition& family, const ParameterValues& values) {
+Result<SearchedKernel*> KernelTable::Add(const FamilyDefinition& family,
+                                         const ParameterValues& values) {
   if (!revisions_.contains(&family)) {
     PLANREG_TRY(draft_.AddDevice(device_));
     PLANREG_ASSIGN(revisions_[&family], draft_.AddFamily(family.spec));
@@ -26,13 +27,13 @@ Result<RosterKernel*> Roster::Add(const FamilyDefinition& family, const Paramete
       draft_.AddDescriptor(device_.name, like_, family.spec.name, values);
   if (name.status().code() == StatusCode::kNothingFits) return nullptr;
   if (!name.ok()) return internal::At(family.origin, name.status());
-  RosterKernel*& kernel = by_name_[*name];
+  SearchedKernel*& kernel = by_name_[*name];
   if (!kernel)
-    kernel = &kernels_.emplace_back(RosterKernel{&family, values, *name, revisions_[&family]});
+    kernel = &kernels_.emplace_back(SearchedKernel{&family, values, *name, revisions_[&family]});
   return kernel;
 }
 
-bool Roster::IsExactOnly(const FamilyDefinition& family, const ParameterValues& values) {
+bool KernelTable::IsExactOnly(const FamilyDefinition& family, const ParameterValues& values) {
   if (!compiled_.contains(&family)) compiled_[&family] = *internal::CompileFamily(family.spec);
   const internal::Family& compiled = compiled_[&family];
   const std::vector<double> parameters(values.begin(), values.end());
@@ -40,8 +41,8 @@ bool Roster::IsExactOnly(const FamilyDefinition& family, const ParameterValues& 
       compiled.program.EvaluateOne(compiled.record.exact_only, {.parameters = parameters}));
 }
 
-Status Roster::WriteFinding(const RosterKernel& kernel, const RosterKernel::Finding& finding,
-                            Writer* writer) const {
+Status KernelTable::WriteFinding(const SearchedKernel& kernel,
+                                 const SearchedKernel::Finding& finding, Writer* writer) const {
   const Outcome& outcome = finding.outcome;
   if (outcome.failure) {
     return writer->AddFailure(device_.name, kernel.name, *finding.problem, *outcome.failure,
@@ -51,8 +52,8 @@ Status Roster::WriteFinding(const RosterKernel& kernel, const RosterKernel::Find
                            {outcome.time_ns, outcome.spread, finding.is_exact});
 }
 
-Status Roster::Record(RosterKernel* kernel, const Problem& problem, const Outcome& outcome,
-                      bool is_exact) {
+Status KernelTable::Record(SearchedKernel* kernel, const Problem& problem, const Outcome& outcome,
+                           bool is_exact) {
   if (outcome.is_unknown || (outcome.succeeded() && outcome.time_ns == 0) || kernel->is_rejected)
     return {};
   const internal::Hash128 key = internal::KeyOf(problem);
@@ -61,12 +62,12 @@ Status Roster::Record(RosterKernel* kernel, const Problem& problem, const Outcom
   return WriteFinding(*kernel, kernel->findings[key] = {&problem, outcome, is_exact}, &draft_);
 }
 
-double Roster::BestTimeOn(const Problem& problem) const {
+double KernelTable::BestTimeOn(const Problem& problem) const {
   const auto found = best_ns_.find(internal::KeyOf(problem));
   return found == best_ns_.end() ? std::numeric_limits<double>::infinity() : found->second;
 }
 
-Status Roster::Refresh(Pruning pruning) {
+Status KernelTable::Refresh(Pruning pruning) {
   PLANREG_TRY(draft_.AddDevice(device_));
   draft_.Fit({.pruning = pruning, .with_residual = false, .everything = pruning == Pruning::kOn});
   if (!draft_path_.empty()) std::remove(draft_path_.c_str());
@@ -77,22 +78,22 @@ Status Roster::Refresh(Pruning pruning) {
   return {};
 }
 
-std::vector<Prediction> Roster::Rank(const Problem& problem, Scope scope) {
+std::vector<Prediction> KernelTable::Rank(const Problem& problem, Scope scope) {
   std::vector<Candidate> candidates(kernels_.size() + 1);
   const Selection selection =
       selector_->Select(problem, candidates, {.model_only = true, .scope = scope});
   std::vector<Prediction> predictions;
   for (const Candidate& candidate : std::span(candidates).first(selection.count)) {
-    RosterKernel* kernel = by_name_.find(candidate.kernel)->second;
+    SearchedKernel* kernel = by_name_.find(candidate.kernel)->second;
     if (!kernel->is_rejected) predictions.push_back({kernel, candidate.time_ns});
   }
   return predictions;
 }
 
-Status Roster::WriteTo(Writer* writer) const {
+Status KernelTable::WriteTo(Writer* writer) const {
   for (const auto& [family, revision] : revisions_)
     PLANREG_TRY(writer->AddFamily(family->spec).status());
-  for (const RosterKernel& kernel : kernels_) {
+  for (const SearchedKernel& kernel : kernels_) {
     PLANREG_TRY(writer->AddDescriptor(device_.name, like_, kernel.family->spec.name, kernel.values)
                     .status());
     for (const auto& [key, finding] : kernel.findings)

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "importer/backends/opencl/device_queue.h"
+#include "importer/tuner/device/backend.h"
 
 namespace planreg::importer {
 
@@ -41,33 +41,34 @@ class Timer {
 
   // The time of a fixed piece of arithmetic, which follows the device's clock.
   Result<double> ProbeSpeed();
-  // The time of one launch of a kernel that has its arguments, by the same method.
-  Result<double> TimeKernel(cl_kernel kernel, size_t global, size_t local, int repeats);
+  // The time of one run of a kernel that is bound to its buffers, by the same method.
+  Result<double> TimeKernel(PreparedPlan* kernel, int repeats);
+  // The time of one of `repeats` runs, behind a hold of that length. The last is given an event.
+  Result<double> TimeBatch(const std::function<Status(DeviceEvent*)>& run, int repeats,
+                           double hold_ns);
 
   // What enqueueing one kernel costs the host.
   double launch_ns() const { return launch_ns_; }
 
-  // Enqueues a kernel that keeps the queue busy for at least this long.
-  Result<opencl::Owned<cl_event>> Hold(double duration_ns);
   // A pooled buffer of random values, which lasts until its `contents` and `ordinal` are next lent.
-  Result<cl_mem> Lend(DataType contents, int ordinal, size_t bytes);
+  Result<DeviceBuffer> Lend(DataType contents, int ordinal, size_t bytes);
 
  private:
   struct PooledBuffer {
-    opencl::Owned<cl_mem> memory;
+    DeviceBuffer memory;
     size_t bytes = 0;
   };
 
   Status Calibrate();
-  Status BindPooled(const Plan& plan, opencl::Launcher* launcher);
-  Result<std::vector<double>> Probe(const Plan& plan, opencl::Launcher* launcher);
-  Result<double> TimeBatch(opencl::Launcher* launcher, int repeats, double hold_ns);
+  Result<std::unique_ptr<PreparedPlan>> PrepareHold(double steps);
+  // Enqueues a kernel that keeps the queue busy for that many steps of arithmetic.
+  Result<DeviceEvent> Hold(double steps);
+  Status BindPooled(const Plan& plan, PreparedPlan* prepared);
+  Result<std::vector<double>> Probe(const Plan& plan, PreparedPlan* prepared);
   Result<Measurement> TimeOnce(const Plan& plan, const TimingEffort& effort);
 
   DeviceQueue* queue_ = nullptr;
-  opencl::Owned<cl_kernel> hold_;
-  opencl::Owned<cl_kernel> fill_;
-  opencl::Owned<cl_mem> hold_result_;
+  DeviceBuffer hold_result_;
   // By the type of the random values, kNone for outputs, and then by order of need in a plan.
   std::map<std::pair<DataType, int>, PooledBuffer> pool_;
   double hold_step_ns_ = 1;

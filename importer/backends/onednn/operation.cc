@@ -1,4 +1,4 @@
-#include "importer/backends/onednn/backend_operation.h"
+#include "importer/backends/onednn/operation.h"
 
 #include <map>
 #include <set>

@@ -1,9 +1,9 @@
-#include "importer/backends/onednn/backend_run.h"
+#include "importer/backends/onednn/run.h"
 
 #include <ctime>
 #include <map>
 
-#include "importer/backends/onednn/backend_engine.h"
+#include "importer/backends/onednn/backend.h"
 #include "importer/operations/compare.h"
 #include "importer/operations/reference.h"
 #include "lib/base/error.h"

@@ -4,28 +4,20 @@
 #include <string_view>
 #include <vector>
 
-#include "planreg/opencl.h"
+#include "importer/tuner/device/backend.h"
 
 namespace planreg::importer {
-
-struct Device {
-  cl_device_id id = nullptr;
-  size_t number = 0;  // Its place among the devices of all platforms.
-  std::string platform;
-  uint64_t memory_bytes = 0;
-  DeviceInfo info;
-};
 
 // The environment as it was before the first ListDevices. Some OpenCL loaders cut up variables such
 // as OCL_ICD_FILENAMES in place, and a child that inherited them would miss devices.
 const std::vector<std::string>& OriginalEnvironment();
 
 // Fails if there is none.
-Result<std::vector<Device>> ListDevices();
+Result<std::vector<Device>> ListDevices(const Backend& backend);
 
-// `choice` is auto (a GPU on any platform if there is one), gpu, cpu, a number from the list, or a
+// `choice` is auto (a GPU if there is one), gpu, cpu, a number from the list, or a
 // part of one device name in any letter case.
-Result<Device> ChooseDevice(std::string_view choice);
+Result<Device> ChooseDevice(const Backend& backend, std::string_view choice);
 
 // The index of the name that `choice` equals or, failing that, has as whole words, in any letter
 // case: "L4" is not "L40S". Equal names count as one.

@@ -1,11 +1,12 @@
-#include "importer/backends/opencl/calibration.h"
+#include "importer/tuner/device/calibration.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "importer/tuner/manifests/embedded.h"
+#include "importer/tuner/device/own_kernel.h"
+#include "lib/base/error.h"
 
 namespace planreg::importer {
 namespace {
@@ -17,7 +18,7 @@ struct DeviceProbe {
   int loads = 1;   // In flight for each thread.
   size_t groups = 1;
   size_t threads = 1;
-  cl_uint spread = 1;
+  size_t spread = 1;
 };
 
 class Calibrator {
@@ -25,17 +26,21 @@ class Calibrator {
   Calibrator(DeviceQueue* queue, Timer* timer)
       : queue_(*queue),
         timer_(*timer),
-        device_(queue->device.info),
+        device_(queue->device().info),
         units_(std::max<size_t>(device_.compute_units, 1)),
         threads_(std::clamp<size_t>(device_.max_threads, 1, 256)),
         // Small enough for any second-level cache, and large enough to miss in the first.
         small_bytes_(units_ * 65536),
-        large_bytes_(std::min<size_t>({size_t{device_.is_gpu ? 512U : 16U} << 20,
-                                       device_.max_buffer_bytes, queue->device.memory_bytes / 8})) {
-  }
+        large_bytes_(
+            std::min<size_t>({size_t{device_.is_gpu ? 512U : 16U} << 20, device_.max_buffer_bytes,
+                              queue->device().memory_bytes / 8})) {}
 
   Result<Calibration> Run() {
-    PLANREG_TRY(Prepare());
+    large_bytes_ = std::max(large_bytes_, 8 * small_bytes_);
+    PLANREG_ASSIGN(data_, queue_.Allocate(large_bytes_));
+    constexpr std::byte kZero[sizeof(float)] = {};
+    PLANREG_ASSIGN(sink_, queue_.Allocate(sizeof kZero));
+    PLANREG_TRY(queue_.Write(sink_, 0, kZero));
     PLANREG_ASSIGN(kernel_ns_, Time("add_apart", {}, 1, 0, 32));
     facts_["kernel_ns"] = kernel_ns_;
     PLANREG_TRY(MeasureLevel("memory", large_bytes_));
@@ -52,38 +57,16 @@ class Calibrator {
   }
 
  private:
-  Status Prepare() {
-    std::vector<std::string_view> sources;
-    for (const char* path : {"common/types.cl", "common/atomic_add.cl", "common/calibration.cl"}) {
-      for (const EmbeddedFile& file : EmbeddedFiles()) {
-        if (file.path == path) sources.push_back(file.text);
-      }
-    }
-    const std::string source = fmt::format("#define NVIDIA_VERSION {}\n{}",
-                                           device_.compute_capability, fmt::join(sources, "\n"));
-    const char* text = source.c_str();
-    PLANREG_ASSIGN(program_, opencl::Create("creating the calibration", clCreateProgramWithSource,
-                                            queue_.context.get(), 1, &text, nullptr));
-    PLANREG_TRY(
-        opencl::Check(clBuildProgram(program_.get(), 1, &queue_.device.id, "", nullptr, nullptr),
-                      "compiling the calibration"));
-    large_bytes_ = std::max(large_bytes_, 8 * small_bytes_);
-    PLANREG_ASSIGN(data_, queue_.Allocate(large_bytes_));
-    const cl_float zero = 0;
-    PLANREG_ASSIGN(sink_, queue_.Allocate(sizeof zero, &zero));
-    return {};
-  }
-
   // The time of one launch, less that of an empty one.
   Result<double> Time(const std::string& name, const DeviceProbe& probe, size_t count,
                       size_t rounds, int repeats) {
-    PLANREG_ASSIGN(const auto kernel, opencl::Create("creating a probe", clCreateKernel,
-                                                     program_.get(), name.c_str()));
-    PLANREG_TRY(SetArguments(kernel.get(), data_.get(), sink_.get(), static_cast<cl_uint>(count),
-                             static_cast<cl_uint>(rounds), probe.spread));
-    PLANREG_ASSIGN(
-        const double time_ns,
-        timer_.TimeKernel(kernel.get(), probe.groups * probe.threads, probe.threads, repeats));
+    constexpr std::string_view kFiles[] = {"common/types.cl", "common/atomic_add.cl",
+                                           "common/calibration.cl"};
+    OwnKernel kernel{kFiles, name, probe.groups, probe.threads, {data_, sink_}};
+    for (const size_t number : {count, rounds, probe.spread})
+      kernel.numbers.emplace_back(PlanArgument::Kind::kUint, number);
+    PLANREG_ASSIGN(const auto prepared, PrepareOwnKernel(&queue_, kernel));
+    PLANREG_ASSIGN(const double time_ns, timer_.TimeKernel(prepared.get(), repeats));
     return std::max(time_ns - kernel_ns_, time_ns / 8);
   }
 
@@ -179,9 +162,8 @@ class Calibrator {
   size_t threads_;
   size_t small_bytes_;
   size_t large_bytes_;
-  opencl::Owned<cl_program> program_;
-  opencl::Owned<cl_mem> data_;
-  opencl::Owned<cl_mem> sink_;
+  DeviceBuffer data_;
+  DeviceBuffer sink_;
   double kernel_ns_ = 0;
   Calibration facts_;
 };

@@ -1,11 +1,11 @@
-#include "importer/backends/opencl/devices.h"
+#include "importer/tuner/device/devices.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "lib/opencl/handles.h"
+#include "lib/base/error.h"
 #include "lib/problem/words.h"
 
 namespace planreg::importer {
@@ -41,30 +41,12 @@ const std::vector<std::string>& OriginalEnvironment() {
   return copy;
 }
 
-Result<std::vector<Device>> ListDevices() {
+Result<std::vector<Device>> ListDevices(const Backend& backend) {
   OriginalEnvironment();
-  constexpr cl_uint kMaxListed = 64;
-  cl_platform_id platforms[kMaxListed];
-  cl_uint platform_count = 0;
-  if (clGetPlatformIDs(kMaxListed, platforms, &platform_count) != CL_SUCCESS) platform_count = 0;
-  std::vector<Device> devices;
-  for (cl_platform_id platform : std::span(platforms, std::min(platform_count, kMaxListed))) {
-    cl_device_id ids[kMaxListed];
-    cl_uint count = 0;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, kMaxListed, ids, &count) != CL_SUCCESS)
-      continue;
-    for (cl_device_id id : std::span(ids, std::min(count, kMaxListed))) {
-      PLANREG_ASSIGN(DeviceInfo info, opencl::DescribeDevice(id));
-      devices.push_back(
-          {id, devices.size(), opencl::QueryText(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-           opencl::QueryValue<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_GLOBAL_MEM_SIZE),
-           std::move(info)});
-    }
-  }
-  if (devices.empty()) {
-    return Error(
-        StatusCode::kDeviceError,
-        "no OpenCL device was found; install the GPU's driver, or pocl-opencl-icd for the CPU");
+  PLANREG_ASSIGN(std::vector<Device> devices, backend.list_devices());
+  for (size_t i = 0; i < devices.size(); ++i) {
+    devices[i].backend = &backend;
+    devices[i].number = i;
   }
   return devices;
 }
@@ -90,19 +72,19 @@ Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::strin
                fmt::join(names, ", "));
 }
 
-Result<Device> ChooseDevice(std::string_view choice) {
-  PLANREG_ASSIGN(const std::vector<Device> devices, ListDevices());
+Result<Device> ChooseDevice(const Backend& backend, std::string_view choice) {
+  PLANREG_ASSIGN(const std::vector<Device> devices, ListDevices(backend));
+  const std::string word = internal::LowerCase(choice);
   std::vector<std::string> names;
   for (const Device& device : devices) {
-    const bool is_of_kind =
-        device.info.is_gpu ? choice == "gpu" || choice == "auto" : choice == "cpu";
-    if (is_of_kind || choice == std::to_string(device.number)) return device;
+    const bool is_of_kind = device.info.is_gpu ? word == "gpu" || word == "auto" : word == "cpu";
+    if (is_of_kind || word == std::to_string(device.number)) return device;
     names.push_back(device.info.name);
   }
-  if (choice == "auto") return devices[0];
-  if (choice == "gpu" || choice == "cpu") {
-    return Error(StatusCode::kDeviceError, "no OpenCL device is a {}; there are: {}",
-                 choice == "gpu" ? "GPU" : "CPU", fmt::join(names, ", "));
+  if (word == "auto") return devices[0];
+  if (word == "gpu" || word == "cpu") {
+    return Error(StatusCode::kDeviceError, "no {} device is a {}; there are: {}", backend.title,
+                 word == "gpu" ? "GPU" : "CPU", fmt::join(names, ", "));
   }
   PLANREG_ASSIGN(const size_t match, MatchDeviceName(names, choice));
   return devices[match];

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <functional>
 #include <list>
@@ -10,27 +9,19 @@
 #include <string>
 #include <vector>
 
-#include "importer/backends/opencl/devices.h"
+#include "importer/tuner/device/devices.h"
 #include "importer/tuner/workers/journal.h"
 #include "importer/tuner/workers/steadiness.h"
 #include "importer/tuner/workers/worker_process.h"
 
 namespace planreg::importer {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
-inline Clock::time_point After(Clock::time_point start, double seconds) {
-  constexpr double kTenYears = 3e8;
-  return start + std::chrono::duration_cast<Clock::duration>(Seconds(std::min(seconds, kTenYears)));
-}
-
-struct LabOptions {
+struct WorkerOptions {
   Device device;
-  // A program that calls ServeJobs with the two arguments that are appended to this.
-  std::vector<std::string> worker_command;
+  // A program that calls ServeJobs. The backend, the device and the folder are appended to this.
+  std::vector<std::string> command;
   std::string cache_folder;
-  int workers = 0;  // 0 chooses by cores and memory.
+  int count = 0;  // 0 chooses by cores and memory.
   double job_timeout_seconds = 60;
 };
 
@@ -48,13 +39,13 @@ struct JobCallbacks {
 
 // Runs jobs in worker processes, and never repeats one that the journal has the outcome of. Checks,
 // which include compiling, run side by side; a timing has the device to itself.
-class Lab {
+class WorkerPool {
  public:
   // Without a journal, nothing is kept between runs.
-  Lab(LabOptions options, std::optional<Journal> journal);
+  WorkerPool(WorkerOptions options, std::optional<Journal> journal);
 
   const Device& device() const { return options_.device; }
-  size_t worker_count() const { return workers_.size(); }
+  size_t size() const { return workers_.size(); }
   size_t samples_measured() const { return measured_.size(); }
   size_t samples_reused() const { return reused_.size(); }
 
@@ -97,7 +88,7 @@ class Lab {
   Status Finish(const Outcome& outcome, Worker* worker, const JobCallbacks& callbacks);
   size_t BusyCount() const;
 
-  LabOptions options_;
+  WorkerOptions options_;
   std::optional<Journal> journal_;
   std::deque<Worker> workers_;
   std::map<std::string, Worker*> owners_;  // By program.
@@ -108,6 +99,9 @@ class Lab {
   std::string round_;
   Steadiness steadiness_;
 };
+
+// The main function of a worker process: serves requests until its channel closes.
+int ServeJobs(const Backend& backend, const std::string& device, const std::string& cache_folder);
 
 // For Job::program: what tells the plan's main program from others.
 std::string ProgramOf(const Plan& plan);

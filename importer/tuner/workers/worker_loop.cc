@@ -3,25 +3,29 @@
 
 #include <csignal>
 #include <cstdio>
+#include <utility>
 
-#include "importer/backends/opencl/calibration.h"
-#include "importer/backends/opencl/checker.h"
-#include "importer/backends/opencl/timer.h"
-#include "importer/tuner/workers/job.h"
+#include "importer/tuner/device/calibration.h"
+#include "importer/tuner/device/checker.h"
+#include "importer/tuner/device/timer.h"
+#include "importer/tuner/workers/worker_pool.h"
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 
 namespace planreg::importer {
 namespace {
 
-Outcome Unknown(const Status& status) { return {.is_unknown = true, .message = status.message()}; }
+Outcome Unknown(const Status& status) { return Outcome::Unknown(status.message()); }
 
-class JobServer {
+// Serves jobs on the kernels of a registry file.
+class PlanServer {
  public:
-  explicit JobServer(DeviceQueue* queue) : queue_(queue), checker_(queue) {}
+  explicit PlanServer(std::unique_ptr<DeviceQueue> queue)
+      : queue_(std::move(queue)), checker_(queue_.get()) {}
 
   Outcome Serve(const Request& request) {
     if (request.kind != JobKind::kCheck && !timer_) {
-      auto timer = Timer::Create(queue_);
+      auto timer = Timer::Create(queue_.get());
       if (!timer.ok()) return Unknown(timer.status());
       timer_ = *std::move(timer);
     }
@@ -31,7 +35,7 @@ class JobServer {
       return time_ns.ok() ? Outcome{.time_ns = *time_ns} : Unknown(time_ns.status());
     }
     if (request.kind == JobKind::kCalibrateMemory) {
-      const Result<Calibration> calibration = CalibrateDevice(queue_, &*timer_);
+      const Result<Calibration> calibration = CalibrateDevice(queue_.get(), &*timer_);
       return calibration.ok() ? Outcome{.calibration = *calibration}
                               : Unknown(calibration.status());
     }
@@ -52,7 +56,7 @@ class JobServer {
   Status Use(const std::string& path) {
     if (path == registry_path_) return {};
     PLANREG_ASSIGN(const Registry registry, Registry::Open(path));
-    PLANREG_ASSIGN(selector_, Selector::Create(registry, {.device = queue_->device.info,
+    PLANREG_ASSIGN(selector_, Selector::Create(registry, {.device = queue_->device().info,
                                                           .allow_nearest_device = true,
                                                           .cache_bytes = 0}));
     registry_path_ = path;
@@ -60,7 +64,7 @@ class JobServer {
   }
 
   Outcome CompilePlan() {
-    const Status status = opencl::Launcher::Prepare(plan_, &queue_->programs).status();
+    const Status status = queue_->Prepare(plan_).status();
     return status.ok() ? Outcome() : Unknown(status);
   }
 
@@ -86,7 +90,7 @@ class JobServer {
             .time_ns = result->time_ns};
   }
 
-  DeviceQueue* queue_;
+  std::unique_ptr<DeviceQueue> queue_;
   Checker checker_;
   std::optional<Timer> timer_;
   std::string registry_path_;
@@ -98,34 +102,45 @@ bool Reply(const Outcome& outcome) {
   return internal::WriteAll(kWorkerChannel, EncodeOutcome(outcome) + "\n");
 }
 
-Result<DeviceQueue> OpenDevice(const std::string& choice, const std::string& cache_folder) {
-  PLANREG_ASSIGN(const Device device, ChooseDevice(choice));
-  return DeviceQueue::Create(device, cache_folder);
-}
-
-}  // namespace
-
-int ServeJobs(const std::string& device, const std::string& cache_folder) {
-  // A hanging kernel must not outlive a parent that was killed.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+int ServeRequests(const Device& device, const std::function<Outcome(const Request&)>& serve) {
   const std::unique_ptr<FILE, int (*)(FILE*)> channel(fdopen(kWorkerChannel, "r"), &fclose);
-  Result<DeviceQueue> queue = OpenDevice(device, cache_folder);
   // The greeting names the device, so that the parent can see that it is the one it meant.
-  const Outcome greeting =
-      queue.ok() ? Outcome{.message = queue->device.info.name} : Unknown(queue.status());
-  if (!channel || !Reply(greeting) || !queue.ok()) return 2;
-  JobServer server(&*queue);
+  if (!channel || !Reply({.message = device.info.name})) return 2;
   std::string line;
   for (int c; (c = fgetc(channel.get())) != EOF;) {
     if (c != '\n') {
       line += static_cast<char>(c);
       continue;
     }
-    const std::optional<Request> request = DecodeRequest(line);
-    if (!request || !Reply(server.Serve(*request))) return 2;
-    line.clear();
+    const std::optional<Request> request = DecodeRequest(std::exchange(line, {}));
+    if (!request || !Reply(serve(*request))) return 2;
   }
   return 0;
+}
+
+Result<int> OpenAndServe(const Backend& backend, const std::string& choice,
+                         const std::string& cache_folder) {
+  PLANREG_ASSIGN(const Device device, ChooseDevice(backend, choice));
+  if (backend.open_library) {
+    PLANREG_ASSIGN(const auto library, backend.open_library(device));
+    return ServeRequests(device, [&](const Request& request) {
+      const Result<Problem> problem = Problem::Parse(request.problem);
+      return problem.ok() ? library->Time(*problem, request) : Unknown(problem.status());
+    });
+  }
+  PLANREG_ASSIGN(auto queue, backend.open_queue(device, cache_folder));
+  PlanServer server(std::move(queue));
+  return ServeRequests(device, std::bind_front(&PlanServer::Serve, &server));
+}
+
+}  // namespace
+
+int ServeJobs(const Backend& backend, const std::string& device, const std::string& cache_folder) {
+  // A hanging kernel must not outlive a parent that was killed.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const Result<int> status = OpenAndServe(backend, device, cache_folder);
+  if (!status.ok()) Reply(Unknown(status.status()));
+  return status.ok() ? *status : 2;
 }
 
 }  // namespace planreg::importer

@@ -1,0 +1,206 @@
+#include "importer/tuner/device/timer.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "importer/tuner/device/own_kernel.h"
+#include "lib/base/error.h"
+#include "lib/problem/trait_words.h"
+
+namespace planreg::importer {
+namespace {
+
+constexpr std::string_view kTimerFiles[] = {"common/types.cl", "common/timer.cl"};
+
+// Repeats make a batch about this long, which hides the timestamps' granularity.
+constexpr double kBatchNs = 150e3;
+constexpr int kMaxRepeats = 16;
+// A run this long needs neither repeats nor a held queue.
+constexpr double kLongRunNs = 20e6;
+// How much longer the queue is held than the host should need.
+constexpr double kSlackNs = 40e3;
+
+}  // namespace
+
+Result<std::vector<double>> TimeBatches(int count, double warm_up_ns,
+                                        const std::function<Result<double>(double)>& time_one) {
+  constexpr double kStalledRatio = 1.5;
+  constexpr int kMostExtraBatches = 3;
+  std::vector<double> batches_ns;
+  double fastest_ns = std::numeric_limits<double>::infinity();
+  for (int i = 0; i < count + kMostExtraBatches; ++i) {
+    if (i >= count && fastest_ns <= kStalledRatio * warm_up_ns) break;
+    PLANREG_ASSIGN(const double time_ns, time_one(1 << 2 * std::max(0, i + 1 - count)));
+    batches_ns.push_back(time_ns);
+    fastest_ns = std::min(fastest_ns, time_ns);
+  }
+  return batches_ns;
+}
+
+Result<Timer> Timer::Create(DeviceQueue* queue) {
+  Timer timer;
+  timer.queue_ = queue;
+  PLANREG_ASSIGN(timer.hold_result_, queue->Allocate(sizeof(uint32_t)));
+  PLANREG_TRY(timer.Calibrate());
+  return timer;
+}
+
+// Takes the quickest of several tries, so that a hold is never shorter than intended.
+Status Timer::Calibrate() {
+  constexpr int kTries = 5;
+  constexpr double kSteps = 50000;
+  constexpr int kLaunches = 32;
+  PLANREG_ASSIGN(const auto brief, PrepareHold(1));
+  double step_ns = std::numeric_limits<double>::infinity();
+  launch_ns_ = step_ns;
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    PLANREG_ASSIGN(const DeviceEvent held, Hold(kSteps));
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < kLaunches; ++i) PLANREG_TRY(brief->Run(nullptr));
+    const std::chrono::duration<double, std::nano> spent = std::chrono::steady_clock::now() - start;
+    launch_ns_ = std::min(launch_ns_, spent.count() / kLaunches);
+    PLANREG_TRY(queue_->Finish());
+    PLANREG_ASSIGN(const double held_ns, queue_->ElapsedNs(nullptr, held));
+    step_ns = std::min(step_ns, held_ns / kSteps);
+  }
+  hold_step_ns_ = std::max(step_ns, 0.1);
+  return {};
+}
+
+Result<std::unique_ptr<PreparedPlan>> Timer::PrepareHold(double steps) {
+  return PrepareOwnKernel(
+      queue_, {kTimerFiles, "hold", 1, 1, {hold_result_}, {{PlanArgument::Kind::kUint, steps}}});
+}
+
+Result<DeviceEvent> Timer::Hold(double steps) {
+  PLANREG_ASSIGN(const auto hold, PrepareHold(std::min<double>(steps, UINT32_MAX)));
+  DeviceEvent held;
+  PLANREG_TRY(hold->Run(&held));
+  return held;
+}
+
+Result<double> Timer::ProbeSpeed() {
+  constexpr int kTries = 5;
+  constexpr double kSteps = 200000;
+  double least_ns = std::numeric_limits<double>::infinity();
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    PLANREG_ASSIGN(const DeviceEvent held, Hold(kSteps));
+    PLANREG_ASSIGN(const double held_ns, queue_->ElapsedNs(nullptr, held));
+    least_ns = std::min(least_ns, held_ns);
+  }
+  return least_ns;
+}
+
+Result<DeviceBuffer> Timer::Lend(DataType contents, int ordinal, size_t bytes) {
+  PooledBuffer& buffer = pool_[{contents, ordinal}];
+  if (buffer.memory && buffer.bytes >= bytes) return buffer.memory;
+  buffer = {};
+  // Room to spare, so that a run of growing problems does not allocate for each.
+  const size_t roomy = std::max(bytes, std::min<size_t>(bytes + bytes / 4 + (1 << 16),
+                                                        queue_->device().info.max_buffer_bytes));
+  PLANREG_ASSIGN(DeviceBuffer memory, queue_->Allocate(roomy));
+  const DataType type =
+      contents == DataType::kNone || contents > DataType::kS32 ? DataType::kF32 : contents;
+  const size_t count = roomy * 8 / internal::ElementBits(type);
+  constexpr size_t kThreads = 64;
+  const OwnKernel fill{
+      kTimerFiles,
+      "fill_random",
+      std::clamp<size_t>(count / kThreads, 1, 1 << 20),
+      kThreads,
+      {memory},
+      {{PlanArgument::Kind::kInt, static_cast<int>(type)}, {PlanArgument::Kind::kLong, count}}};
+  PLANREG_ASSIGN(const auto prepared, PrepareOwnKernel(queue_, fill));
+  PLANREG_TRY(prepared->Run(nullptr));
+  buffer = {std::move(memory), roomy};
+  return buffer.memory;
+}
+
+Status Timer::BindPooled(const Plan& plan, PreparedPlan* prepared) {
+  std::map<DataType, int> lent;
+  std::vector<DeviceBuffer> tensors;
+  for (const PlanBuffer& buffer : plan.buffers()) {
+    if (!buffer.is_tensor()) continue;
+    const DataType contents = buffer.role == BufferRole::kInput ? buffer.type : DataType::kNone;
+    PLANREG_ASSIGN(tensors.emplace_back(), Lend(contents, lent[contents]++, buffer.bytes));
+  }
+  PLANREG_ASSIGN(const DeviceBuffer workspace, Lend(DataType::kNone, -1, plan.workspace_bytes()));
+  return prepared->Bind(tensors, workspace);
+}
+
+// Each step's own timestamps leave out what a driver compiles or loads on a first launch.
+Result<std::vector<double>> Timer::Probe(const Plan& plan, PreparedPlan* prepared) {
+  PLANREG_TRY(prepared->LoadWeights());
+  std::vector<DeviceEvent> events(plan.steps().size());
+  for (size_t i = 0; i < events.size(); ++i) PLANREG_TRY(prepared->RunStep(i, &events[i]));
+  std::vector<double> step_ns;
+  for (const DeviceEvent& event : events) {
+    PLANREG_ASSIGN(step_ns.emplace_back(), queue_->ElapsedNs(nullptr, event));
+  }
+  return step_ns;
+}
+
+Result<double> Timer::TimeBatch(const std::function<Status(DeviceEvent*)>& run, int repeats,
+                                double hold_ns) {
+  PLANREG_ASSIGN(const DeviceEvent held, Hold(hold_ns / hold_step_ns_));
+  DeviceEvent last;
+  for (int i = 1; i <= repeats; ++i) PLANREG_TRY(run(i == repeats ? &last : nullptr));
+  PLANREG_ASSIGN(const double total_ns, queue_->ElapsedNs(held, last));
+  return total_ns / repeats;
+}
+
+Result<double> Timer::TimeKernel(PreparedPlan* kernel, int repeats) {
+  constexpr int kBatches = 3;  // The first warms up.
+  double fastest_ns = std::numeric_limits<double>::infinity();
+  for (int batch = 0; batch < kBatches; ++batch) {
+    PLANREG_ASSIGN(const double time_ns, TimeBatch(std::bind_front(&PreparedPlan::Run, kernel),
+                                                   repeats, kSlackNs + 2 * launch_ns_ * repeats));
+    fastest_ns = std::min(fastest_ns, time_ns);
+  }
+  return fastest_ns;
+}
+
+Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort) {
+  const auto now = std::chrono::steady_clock::now;
+  const auto start = now();
+  PLANREG_ASSIGN(const auto prepared, queue_->Prepare(plan));
+  const auto compiled = now();
+  PLANREG_TRY(BindPooled(plan, prepared.get()));
+  PLANREG_TRY(queue_->Finish());
+  const auto filled = now();
+  Measurement result;
+  PLANREG_ASSIGN(result.step_ns, Probe(plan, prepared.get()));
+  result.first_call_ns =
+      std::chrono::duration<double, std::nano>((compiled - start) + (now() - filled)).count();
+  for (size_t i = 0; i < result.step_ns.size(); ++i)
+    result.time_ns += plan.steps()[i].once ? 0 : result.step_ns[i];
+  result.was_cut_short = result.time_ns > effort.cut_off_ns;
+  if (result.was_cut_short) return result;
+
+  const bool is_long = result.time_ns > kLongRunNs;
+  const int repeats = static_cast<int>(std::clamp<double>(
+      kBatchNs / result.time_ns, result.time_ns > 2 * kBatchNs ? 1 : 2, kMaxRepeats));
+  const double hold_ns = kSlackNs + 2 * launch_ns_ * repeats * plan.steps().size();
+  const auto run = std::bind_front(&PreparedPlan::Run, prepared.get());
+  PLANREG_ASSIGN(std::vector<double> batches_ns,
+                 TimeBatches(is_long ? 1 : effort.batches, result.time_ns, [&](double hold_factor) {
+                   return TimeBatch(run, repeats, hold_factor * hold_ns);
+                 }));
+  if (is_long) batches_ns.push_back(result.time_ns);
+  const auto [fastest, slowest] = std::minmax_element(batches_ns.begin(), batches_ns.end());
+  result.time_ns = *fastest;
+  result.spread = *slowest / *fastest - 1;
+  if (effort.wants_steps && !is_long) {
+    PLANREG_ASSIGN(result.step_ns, Probe(plan, prepared.get()));
+  }
+  return result;
+}
+
+Result<Measurement> Timer::Time(const Plan& plan, const TimingEffort& effort) {
+  Result<Measurement> result = TimeOnce(plan, effort);
+  if (result.status().code() != StatusCode::kOutOfMemory) return result;
+  pool_.clear();
+  return TimeOnce(plan, effort);
+}
+
+}  // namespace planreg::importer

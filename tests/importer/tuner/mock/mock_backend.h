@@ -1,0 +1,21 @@
+// A backend whose device is a formula. Its kernels change no memory, so they agree with their
+// reference wherever the outputs are also inputs.
+#pragma once
+
+#include "importer/tuner/device/backend.h"
+
+namespace planreg::importer {
+
+struct MockSettings {
+  // Kernels differ by up to this share, as do a kernel's batches. The device also slows by it.
+  double noise = 0.03;
+  int seed = 0;
+  std::string favourite = "none";  // This kernel takes `gain` times its usual time.
+  double gain = 1;
+  std::string device_name = "mock";
+  std::string log;  // Each timing adds a line to this file.
+};
+
+Backend MockBackend(const MockSettings& settings);
+
+}  // namespace planreg::importer
