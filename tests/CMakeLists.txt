@@ -42,6 +42,8 @@ planreg_add_tests(importer/inspect planreg_inspect nlohmann_json::nlohmann_json)
 planreg_add_tests(importer/operations planreg_importer)
 planreg_add_tests(kernels/bnorm planreg_importer)
 planreg_add_tests(kernels/conformance planreg_importer)
+target_sources(bnorm_test PRIVATE importer/operations/draw_traits.cc)
+target_sources(conformance_test PRIVATE importer/operations/draw_traits.cc)
 set_tests_properties(conformance PROPERTIES ENVIRONMENT PLANREG_CASES=2 COST 300)
 add_test(NAME conformance_gpu COMMAND conformance_test)
 set_tests_properties(conformance_gpu PROPERTIES ENVIRONMENT PLANREG_TEST_DEVICE=gpu

@@ -7,9 +7,8 @@
 #include <cmath>
 #include <vector>
 
-#include "importer/operations/bnorm/batch_norm.h"
-#include "importer/operations/input_ranges.h"
-#include "importer/operations/products.h"
+#include "importer/operations/operation.h"
+#include "importer/operations/products/input_ranges.h"
 #include "importer/operations/tensors/rounding.h"
 #include "lib/base/error.h"
 
@@ -91,9 +90,9 @@ double EpilogueTolerance(const Traits& traits, const InputRanges& ranges, const 
       bound.Add(op.scale * (largest(product.output, 0) + std::abs(op.beta)));
       bound.Round();
     } else if (op.kind == PostOpKind::kAdd) {
-      bound.Add(largest(PostOpOperandName(i), 0));
+      bound.Add(largest(internal::kOperandNames[i], 0));
     } else if (op.kind == PostOpKind::kMul) {
-      bound.Multiply(largest(PostOpOperandName(i), 1));
+      bound.Multiply(largest(internal::kOperandNames[i], 1));
       bound.Round();
     } else {
       if (op.kind == PostOpKind::kRelu) {
@@ -156,22 +155,22 @@ Status CompareWithin(double absolute, double relative, const HostTensor& expecte
 
 }  // namespace
 
+Tolerance ProductTolerance(const Problem& problem, std::string_view output) {
+  const std::vector<Product> products = ToolsFor(problem).products(problem);
+  const InputRanges ranges = ChooseInputRanges(problem);
+  const Product& product = *std::ranges::find(products, output, &Product::output);
+  const double tolerance = SumTolerance(ranges, product, problem.traits().math_mode);
+  if (&product != &products.front()) return {tolerance};
+  const ErrorBound sum = {kPeakToTypical * TypicalSum(ranges, product), tolerance};
+  return {EpilogueTolerance(problem.traits(), ranges, product, sum)};
+}
+
 Status CompareOutputs(const Problem& problem, const HostTensor& expected,
                       const HostTensor& actual) {
-  if (problem.operation() == "bnorm") {
-    const Tolerance tolerance = BatchNormTolerance(problem, expected.name);
+  for (const internal::TensorInfo& tensor : internal::TensorsOf(problem)) {
+    if (!tensor.is_written || tensor.name != expected.name) continue;
+    const Tolerance tolerance = ToolsFor(problem).tolerance(problem, tensor.name);
     return CompareWithin(tolerance.absolute, tolerance.relative, expected, actual);
-  }
-  const std::vector<Product> products = ProductsOf(problem);
-  const InputRanges ranges = ChooseInputRanges(problem);
-  for (const Product& product : products) {
-    if (product.output != expected.name) continue;
-    double tolerance = SumTolerance(ranges, product, problem.traits().math_mode);
-    if (&product == &products.front()) {
-      const ErrorBound sum = {kPeakToTypical * TypicalSum(ranges, product), tolerance};
-      tolerance = EpilogueTolerance(problem.traits(), ranges, product, sum);
-    }
-    return CompareWithin(tolerance, 0, expected, actual);
   }
   return internal::Invalid("'{}' is not an output of {}", expected.name, problem.ToString());
 }

@@ -24,7 +24,4 @@ Problem DrawRealistic(const Problem& like, const DrawLimits& limits, internal::R
 // A small shape that is likely to expose a kernel's mistakes at the edges of tiles and images.
 Problem DrawRagged(const Problem& like, internal::Random* random);
 
-// Traits that are valid for the shape of `like` and fall in its bucket.
-Traits DrawTraits(const Problem& like, internal::Random* random);
-
 }  // namespace planreg::importer

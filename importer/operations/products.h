@@ -1,11 +1,14 @@
-// A problem as its user stated it: its sizes by name, and the sums that make each output.
+// What the operations that sum products share: convolution, inner product and matmul. A reorder
+// counts as a sum of one term.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
-#include "planreg/problem.h"
+#include "importer/operations/tensors/host_tensor.h"
+#include "planreg/writer.h"
 
 namespace planreg::importer {
 
@@ -15,6 +18,8 @@ class NamedSizes {
   explicit NamedSizes(const Problem& problem) : dimensions_(problem.Dimensions()) {}
 
   int64_t operator[](std::string_view name) const;
+  // The product over the axes d, h and w: 'k' gives kd * kh * kw.
+  double Volume(char letter) const;
 
  private:
   std::vector<Dimension> dimensions_;
@@ -29,8 +34,19 @@ struct Product {
   double length = 1;
 };
 
-// The main output, which scales, bias and post-ops apply to, comes first. Empty for a custom
-// operation.
-std::vector<Product> ProductsOf(const Problem& problem);
+struct TraitChange {
+  Extension extension;
+  std::function<void(Traits*)> apply;
+};
+
+// The products of a layer with weights and a bias, of which a problem has those that it writes.
+// Each weight is used at `positions` places of an image, and each output sums `taps` per channel.
+std::vector<Product> LayerProducts(const Problem& problem, double taps, double positions);
+
+// Entries for OperationTools.
+std::vector<HostTensor> ProductInputs(const Problem& problem, uint64_t seed);
+Result<std::vector<HostTensor>> ProductOutputs(const Problem& problem, const InputsByName& inputs);
+Tolerance ProductTolerance(const Problem& problem, std::string_view output);
+std::vector<TraitChange> EpilogueChanges(const Traits& traits);
 
 }  // namespace planreg::importer

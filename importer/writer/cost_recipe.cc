@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <span>
+
+#include "lib/problem/normal.h"
+#include "lib/problem/operation.h"
 
 namespace planreg::internal {
 namespace {
@@ -24,7 +26,7 @@ std::vector<NamedText> ProductFeatures() {
 }
 
 // The kernel's tiles are unknown, so the terms offer the usual ones and the fit picks among them.
-CostRecipe GenericProductRecipe(bool is_conv) {
+CostRecipe GenericProductRecipe() {
   CostRecipe recipe = {
       .terms = {{"launch", "1"},
                 {"flops", "flops"},
@@ -55,41 +57,11 @@ CostRecipe GenericProductRecipe(bool is_conv) {
                                                  {"m_fill_128", "m / round_up(m, 128)"},
                                                  {"n_fill_64", "n / round_up(n, 64)"},
                                                  {"n_fill_128", "n / round_up(n, 128)"}});
-  if (is_conv) {
-    recipe.features.insert(recipe.features.end(),
-                           {{"taps", "kd * kh * kw"}, {"strides", "sd * sh * sw"}});
-  }
   return recipe;
-}
-
-CostRecipe GenericReorderRecipe() {
-  CostRecipe recipe = {
-      .terms = {{"launch", "1"},
-                {"elements", "dst_elements"},
-                {"bytes", "bytes"},
-                {"transposed_elements", "src_inner != dst_inner ? dst_elements : 0"},
-                {"blocked_elements", "src_blocked || dst_blocked ? dst_elements : 0"}},
-      .range = {{"bytes", "bytes"}},
-  };
-  for (const char* name : {"bytes", "d0", "d1", "d2", "d3", "d4", "d5", "src_inner", "dst_inner",
-                           "src_blocked", "dst_blocked"}) {
-    recipe.features.push_back({name, name});
-  }
-  return recipe;
-}
-
-std::vector<std::string> DimensionsInSignature(std::string_view signature) {
-  std::vector<std::string> names;
-  for (size_t mark = signature.find('('); mark < signature.size();) {
-    const size_t end = std::min(signature.find_first_of(",)", mark + 1), signature.size());
-    if (end > mark + 1) names.emplace_back(signature.substr(mark + 1, end - mark - 1));
-    mark = end;
-  }
-  return names;
 }
 
 // A kernel may loop over any one dimension, or do some work once for each such loop.
-CostRecipe GenericCustomRecipe(std::span<const std::string> dimensions) {
+CostRecipe GenericCustomRecipe(const std::vector<std::string>& dimensions) {
   CostRecipe recipe = {.terms = {{"launch", "1"}, {"flops", "flops"}},
                        .features = {{"flops", "flops"}}};
   for (const std::string& name : dimensions) {
@@ -151,21 +123,19 @@ bool IsCountParameter(std::string_view name) {
 }
 
 CostRecipe GenericRecipe(std::string_view signature) {
-  if (signature == "conv" || signature == "matmul")
-    return GenericProductRecipe(signature == "conv");
-  if (signature == "reorder") return GenericReorderRecipe();
-  if (signature == "bnorm") {
-    return {.terms = {{"launch", "1"},
-                      {"bytes", "bytes"},
-                      {"channels", "ic"},
-                      {"positions", "src_elements / ic"}},
-            .features = {{"bytes", "bytes"},
-                         {"ic", "ic"},
-                         {"plane", "id * ih * iw"},
-                         AlignmentFeature("ic")},
-            .range = {{"ic", "ic"}, {"src_elements", "src_elements"}}};
-  }
-  return GenericCustomRecipe(DimensionsInSignature(signature));
+  const Operation& operation = OperationNamed(signature);
+  const std::vector<std::string_view> sizes = SizeNamesOf(signature);
+  if (operation.is_custom()) return GenericCustomRecipe({sizes.begin(), sizes.end()});
+  CostRecipe recipe = {.terms = {{"launch", "1"}}};
+  if (operation.is_product) recipe = GenericProductRecipe();
+  const auto add = [](std::span<const NamedFormula> formulas, std::vector<NamedText>* list) {
+    for (const auto& [name, text] : formulas)
+      list->push_back({std::string(name), std::string(text)});
+  };
+  add(operation.cost_terms, &recipe.terms);
+  add(operation.cost_features, &recipe.features);
+  add(operation.cost_range, &recipe.range);
+  return recipe;
 }
 
 }  // namespace planreg::internal

@@ -7,26 +7,25 @@
 #include "lib/base/error.h"
 #include "lib/expr/compiler.h"
 #include "lib/problem/normal.h"
-#include "lib/problem/operations/batch_norm.h"
+#include "lib/problem/operation.h"
+#include "lib/problem/words.h"
 
 namespace planreg::internal {
 namespace {
 
 Result<std::string> SignatureOf(const FamilySpec& spec) {
   const std::string& operation = spec.operation;
-  if (operation == "deconv" || operation == "ip") {
-    return Invalid("operation: {} is served by families for conv, whose `form` tells it",
-                   operation);
-  }
-  if (operation == "conv" || operation == "matmul" || operation == "bnorm" ||
-      operation == "reorder") {
+  if (const Operation& built_in = OperationNamed(operation); !built_in.is_custom()) {
+    if (built_in.signature != operation) {
+      return Invalid("operation: {} is served by families for {}, whose `form` tells it", operation,
+                     built_in.signature);
+    }
     if (spec.dimensions.empty() && spec.tensors.empty()) return operation;
     return Invalid("{} has its own dimensions and tensors", operation);
   }
   if (spec.dimensions.empty() || spec.tensors.empty()) {
-    return Invalid(
-        "operation: '{}' is not conv, matmul, bnorm or reorder, so it needs dimensions and tensors",
-        operation);
+    return Invalid("operation: '{}' is not built in, so it needs dimensions and tensors",
+                   operation);
   }
   std::vector<Dimension> dimensions;
   dimensions.reserve(spec.dimensions.size());
@@ -37,11 +36,8 @@ Result<std::string> SignatureOf(const FamilySpec& spec) {
 
 Result<std::set<std::string>> BufferNames(const FamilySpec& spec) {
   std::set<std::string> names;
-  if (spec.operation == "bnorm") {
-    for (const std::string_view name : kBatchNormTensorNames) names.emplace(name);
-  } else if (spec.tensors.empty()) {
-    names = {"src", "wei", "dst", "bia", "wei_scale", "dst_scale", "dst_zero_point"};
-    for (int i = 0; i < kMaxPostOps; ++i) names.insert(fmt::format("post{}", i));
+  for (const std::string_view name : SplitWords(OperationNamed(spec.operation).tensor_names)) {
+    names.emplace(name);
   }
   std::vector<std::string> declared;
   for (const TensorSpec& tensor : spec.tensors) {

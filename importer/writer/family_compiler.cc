@@ -12,7 +12,7 @@
 #include "lib/base/hash.h"
 #include "lib/expr/compiler.h"
 #include "lib/model/residual.h"
-#include "lib/problem/operations/batch_norm.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/variables.h"
 #include "lib/problem/words.h"
 #include "lib/select/bridge.h"
@@ -290,11 +290,10 @@ class FamilyCompiler {
                     step.arguments.begin(), step.arguments.end(),
                     [](const SettingSpec& argument) { return argument.name == "bia"; });
               });
-    if (record_.signature == "reorder") return {};
-    if (record_.signature == "bnorm") {
-      for (const std::string_view name : SplitWords(kBatchNormTraitNames)) {
-        if (!graph_.Reads(name)) reqs->push_back(fmt::format("!{}", name));
-      }
+    const Operation& operation = OperationNamed(record_.signature);
+    if (operation.is_reorder) return {};
+    for (const std::string_view name : SplitWords(operation.flag_names)) {
+      if (!graph_.Reads(name)) reqs->push_back(fmt::format("!{}", name));
     }
     if (!takes_bias) reqs->emplace_back("bias_type == 'none'");
     if (!graph_.Reads("post")) reqs->emplace_back("post_ops == 0");

@@ -1,3 +1,6 @@
+// A node of a program is one of three kinds. One that is the same for all descriptors is a scalar,
+// computed once for each lookup. One that is the same for all problems is a column of the lane
+// table, computed when the registry is opened. The rest become the instructions here.
 #include "lib/expr/columns.h"
 
 #include <algorithm>
@@ -9,33 +12,48 @@
 namespace planreg::internal {
 namespace {
 
-bool VariesByLane(const Program::Node& node) { return (node.dependencies & kOnDescriptor) != 0; }
-bool IsMixed(const Program::Node& node) {
-  return VariesByLane(node) && (node.dependencies & kOnProblem) != 0;
+bool DependsOnDescriptor(const Program::Node& node) {
+  return (node.dependencies & kOnDescriptor) != 0;
+}
+bool NeedsInstruction(const Program::Node& node) {
+  return DependsOnDescriptor(node) && (node.dependencies & kOnProblem) != 0;
 }
 
-// The roots and operands that are not themselves mixed: what a column program takes as given.
-std::vector<uint16_t> Frontier(const Program& program, std::span<const uint16_t> roots) {
-  std::vector<uint16_t> frontier(roots.begin(), roots.end());
+// The scalars and table columns that the instructions for `roots` read.
+std::vector<uint16_t> InputNodes(const Program& program, std::span<const uint16_t> roots) {
+  std::vector<uint16_t> inputs(roots.begin(), roots.end());
   for (const uint16_t index : program.Slice(roots)) {
     const Program::Node& node = program[index];
     const uint16_t operands[] = {node.a, node.b, node.c};
-    if (IsMixed(node)) frontier.insert(frontier.end(), operands, operands + Arity(node.op));
+    if (NeedsInstruction(node)) inputs.insert(inputs.end(), operands, operands + Arity(node.op));
   }
-  std::erase_if(frontier, [&](uint16_t index) { return IsMixed(program[index]); });
-  std::sort(frontier.begin(), frontier.end());
-  frontier.erase(std::unique(frontier.begin(), frontier.end()), frontier.end());
-  return frontier;
+  std::erase_if(inputs, [&](uint16_t index) { return NeedsInstruction(program[index]); });
+  std::sort(inputs.begin(), inputs.end());
+  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  return inputs;
+}
+
+// How often each node is a root or an operand of a `computed` node.
+std::vector<int> CountUses(const Program& program, std::span<const uint16_t> roots,
+                           std::span<const uint16_t> computed) {
+  std::vector<int> uses(program.size());
+  for (const uint16_t root : roots) ++uses[root];
+  for (const uint16_t index : computed) {
+    const Program::Node& node = program[index];
+    const uint16_t operands[] = {node.a, node.b, node.c};
+    for (int i = 0; i < Arity(node.op); ++i) ++uses[operands[i]];
+  }
+  return uses;
 }
 
 template <Opcode kOp>
-[[gnu::always_inline]] inline double ApplyInLane(double a, double b, double c) {
+[[gnu::always_inline]] inline double ApplyToValue(double a, double b, double c) {
   return Apply<kOp>(a, b, c);
 }
 
 // Arithmetic stays in single precision, without the checks for overflow.
 template <Opcode kOp>
-[[gnu::always_inline]] inline float ApplyInLane(float a, float b, float c) {
+[[gnu::always_inline]] inline float ApplyToValue(float a, float b, float c) {
   using enum Opcode;
   if constexpr (kOp == Add || kOp == AddIntegers) return a + b;
   if constexpr (kOp == Subtract || kOp == SubtractIntegers) return a - b;
@@ -55,7 +73,7 @@ template <Opcode kOp, typename Number>
                                                 const Number* __restrict b,
                                                 const Number* __restrict c) {
 #pragma omp simd simdlen(kBlockLanes)
-  for (size_t i = 0; i < kBlockLanes; ++i) out[i] = ApplyInLane<kOp>(a[i], b[i], c[i]);
+  for (size_t i = 0; i < kBlockLanes; ++i) out[i] = ApplyToValue<kOp>(a[i], b[i], c[i]);
 }
 
 template <Opcode kOp, typename Number>
@@ -142,8 +160,9 @@ PLANREG_AVX2 void ExecuteColumnsWithAvx2(std::span<const ColumnInstruction> inst
 
 // Stores of whole vectors, because a wide load must wait for narrower stores to finish.
 template <typename Number>
-[[gnu::always_inline]] inline void Broadcast(const double* scalars, std::span<const uint16_t> slots,
-                                             Number* to, Column<Number>* operands) {
+[[gnu::always_inline]] inline void RepeatScalars(const double* scalars,
+                                                 std::span<const uint16_t> slots, Number* to,
+                                                 Column<Number>* operands) {
   for (const uint16_t slot : slots) {
     const auto value = static_cast<Number>(scalars[slot]);
 #pragma omp simd
@@ -154,9 +173,9 @@ template <typename Number>
 }
 
 template <typename Number>
-PLANREG_AVX2 void BroadcastWithAvx2(const double* scalars, std::span<const uint16_t> slots,
-                                    Number* to, Column<Number>* operands) {
-  Broadcast(scalars, slots, to, operands);
+PLANREG_AVX2 void RepeatScalarsWithAvx2(const double* scalars, std::span<const uint16_t> slots,
+                                        Number* to, Column<Number>* operands) {
+  RepeatScalars(scalars, slots, to, operands);
 }
 
 }  // namespace
@@ -165,8 +184,8 @@ template <typename Number>
 LaneTable<Number>::LaneTable(const Program& program, std::span<const uint16_t> roots,
                              std::span<const Inputs> lanes)
     : offsets_(program.size()) {
-  std::vector<uint16_t> nodes = Frontier(program, roots);
-  std::erase_if(nodes, [&](uint16_t index) { return !VariesByLane(program[index]); });
+  std::vector<uint16_t> nodes = InputNodes(program, roots);
+  std::erase_if(nodes, [&](uint16_t index) { return !DependsOnDescriptor(program[index]); });
   const size_t height = RoundUpToBlock(lanes.size());
   for (size_t i = 0; i < nodes.size(); ++i) offsets_[nodes[i]] = i * height;
   if (nodes.empty()) return;
@@ -190,48 +209,42 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
                                                             ScalarProgram::Importer* scalars) {
   ColumnProgram columns;
   std::vector<uint16_t> operand_of(program.size());
-  const std::vector<uint16_t> frontier = Frontier(program, roots);
-  for (const uint16_t node : frontier) {
-    if (VariesByLane(program[node])) continue;
+  const std::vector<uint16_t> inputs = InputNodes(program, roots);
+  for (const uint16_t node : inputs) {
+    if (DependsOnDescriptor(program[node])) continue;
     operand_of[node] = columns.scalar_slots_.size();
     columns.scalar_slots_.push_back(scalars->Slot(node));
   }
-  for (const uint16_t node : frontier) {
-    if (!VariesByLane(program[node])) continue;
+  for (const uint16_t node : inputs) {
+    if (!DependsOnDescriptor(program[node])) continue;
     operand_of[node] = columns.scalar_slots_.size() + columns.table_columns_.size();
     columns.table_columns_.push_back(table.column(node));
   }
 
-  std::vector<uint16_t> mixed = program.Slice(roots);
-  std::erase_if(mixed, [&](uint16_t index) { return !IsMixed(program[index]); });
-  std::vector<int> uses_left(program.size());
-  for (const uint16_t root : roots) ++uses_left[root];
-  for (const uint16_t index : mixed) {
-    const Program::Node& node = program[index];
-    const uint16_t operands[] = {node.a, node.b, node.c};
-    for (int i = 0; i < Arity(node.op); ++i) ++uses_left[operands[i]];
-  }
-
-  std::vector<bool> is_inside_chain(program.size());
-  for (const uint16_t index : mixed) {
+  std::vector<uint16_t> computed = program.Slice(roots);
+  std::erase_if(computed, [&](uint16_t index) { return !NeedsInstruction(program[index]); });
+  std::vector<int> uses_left = CountUses(program, roots, computed);
+  // With floats, a * b + (c * d + ...) is one instruction, whose sum stays in a CPU register.
+  std::vector<bool> joins_next_sum(program.size());
+  for (const uint16_t index : computed) {
     const Program::Node& node = program[index];
     if (!std::is_same_v<Number, float> || node.op != Opcode::MultiplyAdd) continue;
     const Program::Node& inner = program[node.c];
-    is_inside_chain[node.c] =
-        inner.op == Opcode::MultiplyAdd && IsMixed(inner) && uses_left[node.c] == 1;
+    joins_next_sum[node.c] =
+        inner.op == Opcode::MultiplyAdd && NeedsInstruction(inner) && uses_left[node.c] == 1;
   }
 
+  // A register holds a computed column, and is free again after the column's last use.
   std::vector<uint16_t> free_registers;
-  const auto use = [&](uint16_t node) {
-    if (--uses_left[node] == 0 && IsMixed(program[node]))
+  const auto read_operand = [&](uint16_t node) {
+    if (--uses_left[node] == 0 && NeedsInstruction(program[node]))
       free_registers.push_back(operand_of[node]);
     return operand_of[node];
   };
-  for (const uint16_t index : mixed) {
-    if (is_inside_chain[index]) continue;
+  for (const uint16_t index : computed) {
+    if (joins_next_sum[index]) continue;
     // The result is placed before its operands are freed, so that it never overlaps them.
-    if (free_registers.empty())
-      free_registers.push_back(frontier.size() + columns.register_count_++);
+    if (free_registers.empty()) free_registers.push_back(inputs.size() + columns.register_count_++);
     operand_of[index] = free_registers.back();
     free_registers.pop_back();
     const Program::Node& node = program[index];
@@ -239,18 +252,19 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
     ColumnInstruction instruction{node.op, operand_of[index], {}, nullptr};
     if (node.op == Opcode::Interpolate) instruction.curve = &program.curve(node);
     if (std::is_same_v<Number, float> && node.op == Opcode::MultiplyAdd) {
-      uint16_t link = index;
-      for (; link == index || is_inside_chain[link]; link = program[link].c) {
-        instruction.products.push_back({use(program[link].a), use(program[link].b)});
+      uint16_t term = index;
+      for (; term == index || joins_next_sum[term]; term = program[term].c) {
+        instruction.products.push_back(
+            {read_operand(program[term].a), read_operand(program[term].b)});
       }
       std::reverse(instruction.products.begin(), instruction.products.end());
-      instruction.operands[2] = use(link);
+      instruction.operands[2] = read_operand(term);
     } else {
-      for (int i = 0; i < Arity(node.op); ++i) instruction.operands[i] = use(operands[i]);
+      for (int i = 0; i < Arity(node.op); ++i) instruction.operands[i] = read_operand(operands[i]);
     }
     columns.instructions_.push_back(std::move(instruction));
   }
-  if (frontier.size() + columns.register_count_ > kMaxOperands) {
+  if (inputs.size() + columns.register_count_ > kMaxOperands) {
     return Error(StatusCode::kLimitExceeded, "its reqs and costs need more than {} values at once",
                  kMaxOperands);
   }
@@ -262,8 +276,8 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
 
 template <typename Number>
 Number* ColumnProgram<Number>::LoadScalars(const double* scalars, Memory* memory) const {
-  HasAvx2() ? BroadcastWithAvx2(scalars, scalar_slots(), memory->values, memory->operands)
-            : Broadcast(scalars, scalar_slots(), memory->values, memory->operands);
+  HasAvx2() ? RepeatScalarsWithAvx2(scalars, scalar_slots(), memory->values, memory->operands)
+            : RepeatScalars(scalars, scalar_slots(), memory->values, memory->operands);
   return memory->values + scalar_slots_.size() * kBlockLanes;
 }
 

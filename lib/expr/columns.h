@@ -1,4 +1,5 @@
-// Evaluates expressions for many descriptors at once. Each descriptor is a lane.
+// Evaluates expressions for many descriptors at once. A column holds one value for each
+// descriptor, whose place in it is called its lane, and a block is eight lanes: one CPU vector.
 //
 // With doubles the results are those of any other evaluator. Floats are twice as fast and only good
 // for estimates: integers above 2^24 are rounded, and none overflows.

@@ -77,8 +77,7 @@ Result<Value> Compiler::Resolve(std::string_view name) {
     return Expand(name, &found->second);
   }
   if (const auto variable = FindVariable(signature_, name)) {
-    return graph_->Named(Opcode::Variable, name, variable->is_integer,
-                         DependencyOf(name, variable->is_trait, variable->is_requirement));
+    return graph_->Named(Opcode::Variable, name, variable->is_integer, DependencyOf(*variable));
   }
   if (const auto fact = FindDeviceFact(name)) {
     return graph_->Named(Opcode::DeviceFact, name, *fact < kFirstCalibratedFact, kOnDevice);

@@ -39,7 +39,7 @@ Status BindLeaf(const schema::ProgramT& stored, std::string_view signature, Prog
   const auto variable = FindVariable(signature, name);
   if (!variable) return BadProgram("unknown variable " + name);
   node->id = variable->id;
-  node->dependencies = DependencyOf(name, variable->is_trait, variable->is_requirement);
+  node->dependencies = DependencyOf(*variable);
   return {};
 }
 
@@ -58,12 +58,10 @@ bool IsKernelLayoutCode(double value) {
          IsKernelLayout(Layout::FromCode(static_cast<uint64_t>(value)));
 }
 
-uint8_t DependencyOf(std::string_view name, bool is_trait, bool is_requirement) {
-  if (is_requirement) return kOnRequirement;
-  if (!is_trait) return kOnShape;
-  const bool is_constant = name.ends_with("_value") || name.ends_with("_alpha") ||
-                           name.ends_with("_beta") || name.ends_with("_scale");
-  return is_constant ? kOnLaunchConstant : kOnTrait;
+uint8_t DependencyOf(const Variable& variable) {
+  if (variable.is_requirement) return kOnRequirement;
+  if (variable.is_launch_constant) return kOnLaunchConstant;
+  return variable.is_trait ? kOnTrait : kOnShape;
 }
 
 double Interpolate(const schema::CurveT& curve, double x) {

@@ -7,6 +7,7 @@
 
 #include "lib/expr/device_facts.h"
 #include "lib/expr/operations.h"
+#include "lib/problem/variables.h"
 #include "planreg/problem.h"
 
 namespace planreg::internal {
@@ -81,7 +82,6 @@ bool IsValidCurve(const schema::CurveT& curve);
 // Whether an expression's value is the code of a layout over all six kernel axes.
 bool IsKernelLayoutCode(double value);
 
-// The dependency of a variable's value.
-uint8_t DependencyOf(std::string_view name, bool is_trait, bool is_requirement);
+uint8_t DependencyOf(const Variable& variable);
 
 }  // namespace planreg::internal

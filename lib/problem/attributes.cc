@@ -40,11 +40,11 @@ std::string PrintConstant(float value) {
 
 // The mask, over the dimensions of dst, of an operand with this granularity; -1 if it has none.
 int64_t MaskOf(const ProblemData& data, Granularity granularity) {
-  const int rank = OperationOf(data.kind()).tensor(data, kDstSlot).rank;
-  const bool is_matmul = data.kind() == OperationKind::kMatmul;
+  const int rank = OperationOf(data).tensor(data, kDstSlot).rank;
+  const bool has_rows = OperationOf(data).has_rows;
   if (granularity == Granularity::kCommon) return 0;
-  if (granularity == Granularity::kPerChannel) return is_matmul ? 1 << (rank - 1) : 2;
-  if (granularity == Granularity::kPerRow) return is_matmul ? 1 << (rank - 2) : -1;
+  if (granularity == Granularity::kPerChannel) return has_rows ? 1 << (rank - 1) : 2;
+  if (granularity == Granularity::kPerRow) return has_rows ? 1 << (rank - 2) : -1;
   return rank > 0 ? (1 << rank) - 1 : -1;
 }
 
@@ -65,7 +65,7 @@ Result<Granularity> ParseMask(const ProblemData& data, std::string_view text) {
   if (mask.value_or(0) < 0) return Invalid("a mask cannot be negative");
 
   // An exact match comes first. After that, dimensions of size 1 make no difference.
-  const UserTensor dst = OperationOf(data.kind()).tensor(data, kDstSlot);
+  const UserTensor dst = OperationOf(data).tensor(data, kDstSlot);
   int64_t long_axes = dst.rank == 0 ? -1 : 0;
   for (int axis = 0; axis < dst.rank; ++axis) long_axes |= int64_t{dst.dims[axis] != 1} << axis;
   for (const int64_t relevant : {int64_t{-1}, long_axes}) {
@@ -96,7 +96,7 @@ Status ParseBinaryOperand(const ProblemData& data, const AttributeFields& fields
   PLANREG_ASSIGN(op.granularity, ParseMask(data, fields.size() > 2 ? fields[2] : "common"));
   if (fields.size() < 4 || op.granularity != Granularity::kPerTensor) return {};
 
-  const UserTensor dst = OperationOf(data.kind()).tensor(data, kDstSlot);
+  const UserTensor dst = OperationOf(data).tensor(data, kDstSlot);
   const Result<Layout> tag = Layout::Parse(fields[3]);
   if (tag.ok() && (tag->is_any() || *tag == data.traits.dst_layout)) return {};
   if (tag.ok() && dst.rank > 0 && !data.traits.dst_layout.is_any()) {
@@ -145,8 +145,8 @@ Status ParseQuantization(const ProblemData& data, const AttributeFields& fields,
   if (fields.size() < 2) return Invalid("expected a policy, as in {}:common:2", fields[0]);
   if (fields[0] == "wei" && fields[1] != "common" && fields[1] != "0" && fields[1] != "per_oc") {
     // A mask for the weights counts their dimensions, not those of dst.
-    const UserTensor weights = OperationOf(data.kind()).tensor(data, kWeiSlot);
-    const int64_t per_channel = data.kind() == OperationKind::kMatmul
+    const UserTensor weights = OperationOf(data).tensor(data, kWeiSlot);
+    const int64_t per_channel = OperationOf(data).has_rows
                                     ? MaskOf(data, Granularity::kPerChannel)
                                     : (weights.rank > 0 && weights.natural[0] == 0 ? 3 : 1);
     if (ToInteger(fields[1]) != per_channel) {

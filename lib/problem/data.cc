@@ -5,7 +5,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/layout.h"
-#include "lib/problem/operations/batch_norm.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 
 namespace planreg::internal {
@@ -41,7 +41,7 @@ Status TidyScalesAndZeroPoints(Traits& traits) {
   return {};
 }
 
-Status TidyPostOp(OperationKind kind, PostOp& op) {
+Status TidyPostOp(const Operation& operation, PostOp& op) {
   if (!IsListed(kPostOpWords, op.kind)) {
     return Invalid("{} is not a kind of post-op", static_cast<int>(op.kind));
   }
@@ -51,7 +51,7 @@ Status TidyPostOp(OperationKind kind, PostOp& op) {
         !IsListed(kGranularityWords, op.granularity)) {
       return Invalid("the post-op {} needs its operand's type and granularity", name);
     }
-    if (op.granularity == Granularity::kPerRow && kind != OperationKind::kMatmul) {
+    if (op.granularity == Granularity::kPerRow && !operation.has_rows) {
       return UnsupportedGranularity("outside matmul, a post-op's operand", op.granularity);
     }
     op = {op.kind, op.operand_type, op.granularity};
@@ -86,7 +86,7 @@ Status TidyPostOp(OperationKind kind, PostOp& op) {
   }
   for (const PostOp& op : traits.post_ops) {
     if (op.kind == PostOpKind::kNone) break;
-    PLANREG_TRY(TidyPostOp(data.kind(), data.traits.post_ops[normal.post_op_count++] = op));
+    PLANREG_TRY(TidyPostOp(OperationOf(data), data.traits.post_ops[normal.post_op_count++] = op));
   }
   return {};
 }
@@ -100,19 +100,9 @@ Status TidyPostOp(OperationKind kind, PostOp& op) {
       ToString(traits.dst_type), ToString(traits.bias_type), ToString(traits.math_mode));
 }
 
-Direction NormalDirection(OperationKind kind, Direction direction) {
-  using enum Direction;
-  // Only the caller knows whether training differs from inference in an operation of their own.
-  if (kind == OperationKind::kCustom) return direction;
-  if (direction == kForwardTraining) direction = kForward;
-  if (kind == OperationKind::kBatchNorm) return direction == kForward ? kForward : kBackward;
-  if (kind != OperationKind::kDeconv || direction == kBackwardWeights) return direction;
-  return direction == kForward ? kBackwardData : kForward;
-}
-
 [[gnu::cold]] Status TensorTooLarge(const ProblemData& data, int slot) {
   return Invalid("sizes overflow: {} spans {:.3g} elements, and must stay below 2^50",
-                 kSlotNames[SwapIfDeconv(data.kind(), slot)], data.spans[slot]);
+                 kSlotNames[OperationOf(data).SwapSlot(slot)], data.spans[slot]);
 }
 
 }  // namespace
@@ -123,15 +113,17 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
       !IsListed(kDirectionWords, traits.direction) || !IsListed(kMathModeWords, traits.math_mode)) {
     return BadBasicTraits(traits);
   }
-  if (traits.direction == Direction::kBackward && kind != OperationKind::kCustom &&
-      kind != OperationKind::kBatchNorm) [[unlikely]] {
+  NormalTraits& normal = data.canonical.traits;
+  normal.operation = kind;
+  const Operation& operation = OperationOf(data);
+  if (traits.direction == Direction::kBackward && operation.is_product) [[unlikely]] {
     return Error(StatusCode::kUnsupported, "BWD_DW is two problems here: use BWD_D and BWD_W");
   }
 
   const bool has_bias =
       traits.bias_type != DataType::kNone && traits.direction != Direction::kBackwardData;
   if (has_bias && traits.bias_granularity != Granularity::kPerChannel &&
-      (kind != OperationKind::kMatmul || traits.bias_granularity == Granularity::kNone ||
+      (!operation.has_rows || traits.bias_granularity == Granularity::kNone ||
        !IsListed(kGranularityWords, traits.bias_granularity))) {
     return UnsupportedGranularity("this operation's bias", traits.bias_granularity);
   }
@@ -147,12 +139,10 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
     tidy.src_zero_point.value = tidy.dst_zero_point.value = 0;
   }
   for (PostOp& op : tidy.post_ops) op = {};
-  if (kind != OperationKind::kBatchNorm) tidy.batch_norm = {};
+  tidy.batch_norm = {};
 
-  const bool swaps = kind == OperationKind::kDeconv;
-  NormalTraits& normal = data.canonical.traits;
-  normal.operation = kind;
-  normal.direction = NormalDirection(kind, traits.direction);
+  const bool swaps = operation.swaps_src_and_dst;
+  normal.direction = operation.kernel_directions[static_cast<size_t>(traits.direction)];
   normal.types[kSrcSlot] = swaps ? traits.dst_type : traits.src_type;
   normal.types[kWeiSlot] = traits.wei_type;
   normal.types[kDstSlot] = swaps ? traits.src_type : traits.dst_type;
@@ -184,7 +174,7 @@ Status CountElements(ProblemData& data) {
 Status FinishProblem(ProblemData& data, size_t shape_size) {
   const NormalTraits& normal = data.canonical.traits;
   for (int slot = 0; slot < kSlotCount; ++slot) {
-    if (IsBlocked(normal.layouts[slot]) && data.kind() != OperationKind::kCustom) {
+    if (IsBlocked(normal.layouts[slot]) && !OperationOf(data).is_custom()) {
       data.spans[slot] =
           static_cast<double>(PaddedElements(normal.layouts[slot], data.extents[slot]));
     }
@@ -212,16 +202,13 @@ Status BadDimension(std::string_view name, int64_t size, int64_t lowest) {
   return Invalid("sizes overflow: {} is {}, and must stay below 2^31", name, size);
 }
 
-double ByteCountOf(const ProblemData& data) {
+double StandardBytes(const ProblemData& data) {
   const NormalTraits& normal = data.canonical.traits;
   const auto operand_bits = [&](Granularity granularity, DataType type) {
     const std::array<double, kGranularityWords.size()> lengths = {
-        0, 1, data.channels, data.product[1], data.elements[SwapIfDeconv(data.kind(), kDstSlot)]};
+        0, 1, data.channels, data.product[1], data.elements[OperationOf(data).SwapSlot(kDstSlot)]};
     return lengths[static_cast<size_t>(granularity)] * ElementBits(type);
   };
-  if (data.kind() == OperationKind::kCustom) return 0;
-  if (data.kind() == OperationKind::kBatchNorm) return BatchNormBytes(data);
-
   double bits = 0;
   for (int slot = 0; slot < kSlotCount; ++slot) {
     bits += data.elements[slot] * ElementBits(normal.types[slot]);

@@ -1,4 +1,4 @@
-// What a Problem holds, and the steps by which an operation fills it. Private to this folder.
+// What a Problem holds, and the steps by which an operation fills it.
 #pragma once
 
 #include <array>
@@ -119,11 +119,6 @@ constexpr bool IsDimension(int64_t size, int64_t lowest) {
   return size >= lowest && size <= kMaxDimension;
 }
 
-// Turns the user's name for a tensor into the kernel's, and back.
-constexpr int SwapIfDeconv(OperationKind kind, int slot) {
-  return kind == OperationKind::kDeconv ? kDstSlot - slot : slot;
-}
-
 // The slots of A, B and C.
 constexpr std::array<int, 3> ProductSlots(Direction direction) {
   switch (direction) {
@@ -154,8 +149,6 @@ constexpr Layout LayoutOf(const Traits& traits, int slot) {
   return slot == kSrcSlot ? traits.src_layout
                           : (slot == kWeiSlot ? traits.wei_layout : traits.dst_layout);
 }
-
-double ByteCountOf(const ProblemData& data);
 
 }  // namespace internal
 

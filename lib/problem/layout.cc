@@ -176,26 +176,6 @@ int64_t PaddedElements(Layout layout, const Extents& extents) {
   return std::min(count, kSaturated);
 }
 
-int64_t ElementOffset(Layout layout, const Extents& extents, const Extents& index) {
-  const LayoutParts parts = DecodeLayout(layout);
-  const Extents products = BlockProducts(parts);
-  Extents rest = index;
-  int64_t offset = 0;
-  int64_t stride = 1;
-  for (int i = parts.block_count - 1; i >= 0; --i) {
-    const auto [axis, size] = parts.blocks[i];
-    offset += rest[axis] % size * stride;
-    rest[axis] /= size;
-    stride *= size;
-  }
-  for (int i = parts.rank - 1; i >= 0; --i) {
-    const int axis = parts.order[i];
-    offset += rest[axis] * stride;
-    stride *= WholeBlocks(extents[axis], products[axis]);
-  }
-  return offset;
-}
-
 Extents DenseStrides(Layout layout, const Extents& extents) {
   Extents strides = {};
   int64_t stride = 1;

@@ -77,9 +77,6 @@ Layout OrderOfStrides(const Extents& strides, int rank);
 // Elements in the buffer, with each axis padded to whole blocks. Saturates at 2^62.
 int64_t PaddedElements(Layout layout, const Extents& extents);
 
-// Where the element at `index` lies, in elements from the start of the buffer.
-int64_t ElementOffset(Layout layout, const Extents& extents, const Extents& index);
-
 // The element stride of each axis, for a layout without blocks.
 Extents DenseStrides(Layout layout, const Extents& extents);
 

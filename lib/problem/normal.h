@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lib/base/hash.h"
 #include "planreg/problem.h"
@@ -27,6 +28,9 @@ struct Requirements {
 };
 
 Requirements RequirementsOf(const Problem& problem);
+
+// The sizes that a custom operation's signature lists; none for a built-in one.
+std::vector<std::string_view> SizeNamesOf(std::string_view signature);
 
 // The canonical encoding of the whole normalised problem, and its hash. Both are stored in
 // registries. They leave out launch constants and the demand for determinism.

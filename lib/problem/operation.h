@@ -1,5 +1,5 @@
-// What the rest of this folder asks of an operation. A new one is a file that defines an
-// Operation, an enumerator of OperationKind, and a row of the table in operation.cc.
+// The table that says what an operation is. Code outside an operation's own file asks this table,
+// and never compares a name or a kind. docs/internals/architecture.md shows how to add one.
 #pragma once
 
 #include <span>
@@ -37,19 +37,62 @@ struct VariableGroup {
   Variable kind = {};  // All but its id.
 };
 
-struct Operation {
-  std::string_view name;       // Empty for custom operations.
-  std::string_view signature;  // Likewise.
-  std::string_view options;    // The keys of those it takes, beyond types and attributes.
-  bool defaults_to_bias;       // Whether --dir is FWD_B unless given, rather than FWD_I.
+struct NamedFormula {
+  std::string_view name;
+  std::string_view text = name;  // An expression.
+};
 
+// The tensors and their bytes, for an operation with src, wei and dst and the attributes of Traits.
+TensorList StandardTensors(const ProblemData& data);
+double StandardBytes(const ProblemData& data);
+
+struct Operation {
+  std::string_view name;  // Empty for custom operations.
+  // That of the operation whose kernels serve it, which is usually itself.
+  std::string_view signature;
+
+  // Its text.
+  std::string_view options;  // The keys of those it takes, beyond types and attributes.
+  std::string_view default_direction = "FWD_I";
+  Layout default_layout = {};  // Of src.
   Result<Problem> (*parse)(const ShapeText& text, const Traits& traits);
   std::string (*print)(const ProblemData& data);  // What ShapeText holds, after the operation.
+
+  // Its shape and tensors.
   Result<Problem> (*with_traits)(const ProblemData& data, const Traits& traits);
   std::vector<Dimension> (*dimensions)(const ProblemData& data);
   UserTensor (*tensor)(const ProblemData& data, int user_slot);
-  std::span<const VariableGroup> variables;  // Beyond the common ones.
-  bool is_product;                           // Whether it also has b, m, n, k and the like.
+  TensorList (*tensors)(const ProblemData& data) = StandardTensors;
+  double (*bytes)(const ProblemData& data) = StandardBytes;
+  // All that `tensors` can list, as manifests call them.
+  std::string_view tensor_names =
+      "src wei dst bia wei_scale dst_scale dst_zero_point post0 post1 post2 post3 post4 post5";
+
+  // What its kernels see. The first is the direction of their bucket, for each of the user's.
+  std::array<Direction, 5> kernel_directions = {Direction::kForward, Direction::kForward,
+                                                Direction::kBackwardData,
+                                                Direction::kBackwardWeights, Direction::kBackward};
+  std::array<uint8_t, kSlotCount> merged_axes = {};  // Bit i: kernel axis i may join several.
+  std::span<const VariableGroup> variables;          // Beyond the common ones.
+  // Variables, each 0 or 1, that it has in place of a bias, scales and post-ops.
+  std::string_view flag_names;
+
+  // For the cost model of kernels of unknown structure, beyond what every product has.
+  std::span<const NamedFormula> cost_terms;
+  std::span<const NamedFormula> cost_features;
+  std::span<const NamedFormula> cost_range;
+
+  bool is_product = false;         // It has b, m, n and k, and a separate pass for each gradient.
+  bool has_rows = false;           // Channels are the last axis, and an operand may vary by row.
+  bool has_images = false;         // src and dst are batch, channels and three spatial axes.
+  bool has_form = false;           // Others share its signature, and `form` tells them apart.
+  bool swaps_src_and_dst = false;  // Its kernels call each by the other's name.
+  bool is_reorder = false;         // Plans insert it to convert a layout.
+
+  // A custom operation's tensors are known only to its families.
+  bool is_custom() const { return name.empty(); }
+  // Turns the user's slot of a tensor into the kernel's, and back.
+  int SwapSlot(int slot) const { return swaps_src_and_dst ? kDstSlot - slot : slot; }
 };
 
 extern const Operation kConvOperation;
@@ -60,16 +103,32 @@ extern const Operation kReorderOperation;
 extern const Operation kCustomOperation;
 extern const Operation kBatchNormOperation;
 
-const Operation& OperationOf(OperationKind kind);
-// The built-in operation of that name, or else kCustomOperation.
-const Operation& OperationNamed(std::string_view name);
+// In the order of OperationKind.
+inline constexpr std::array kOperations = {
+    &kConvOperation,    &kDeconvOperation, &kInnerProductOperation, &kMatmulOperation,
+    &kReorderOperation, &kCustomOperation, &kBatchNormOperation};
+
+inline const Operation& OperationOf(const ProblemData& data) {
+  return *kOperations[static_cast<size_t>(data.kind())];
+}
+inline const Operation& OperationOf(const Problem& problem) {
+  return OperationOf(ProblemAccess::Data(problem));
+}
+
+// The built-in operation of that name or signature, or else kCustomOperation.
+inline const Operation& OperationNamed(std::string_view name) {
+  for (const Operation* operation : kOperations) {
+    if (operation->name == name) return *operation;
+  }
+  return kCustomOperation;
+}
 
 // Whether every operation has a variable of that name. Allocates nothing.
 bool IsCommonVariable(std::string_view name);
 
-// "norm(cols,rows)" for a custom problem, and the dimensions that such a signature lists.
+// "norm(cols,rows)" for a custom problem, and the "cols,rows" of such a signature.
 std::string_view CustomSignature(const ProblemData& data);
-std::vector<std::string_view> CustomDimensionNames(std::string_view signature);
+std::string_view KeyListOf(std::string_view signature);
 
 // A custom operation's well-formed tag over six axes, since its rank is unknown: `ba` is `bacdef`.
 Layout CustomKernelLayout(Layout tag);

@@ -9,8 +9,8 @@
 namespace planreg::internal {
 namespace {
 
-constexpr std::string_view kSharedOptions = "dt stag dtag";
-constexpr std::string_view kOperationOptions = "dir mb alg wtag bia-dt bia-mask strides tag flags";
+constexpr std::string_view kOperationOptions =
+    "dir mb alg stag wtag dtag bia-dt bia-mask strides tag flags";
 // These change the problem in ways that Traits cannot hold.
 constexpr std::string_view kForeignOptions = "runtime-dims-masks encoding grouped";
 constexpr std::string_view kSteeringOptions =
@@ -28,7 +28,7 @@ Result<Option> ParseOption(std::string_view word) {
   std::string key = LowerCase(name);
   std::replace(key.begin(), key.end(), '_', '-');
   if (key == "cfg") key = "dt";
-  const bool is_known = key.starts_with("attr-") || HasWord(kSharedOptions, key) ||
+  const bool is_known = key.starts_with("attr-") || key == "dt" ||
                         HasWord(kOperationOptions, key) || HasWord(kForeignOptions, key) ||
                         HasWord(kSteeringOptions, key);
   if (!word.starts_with("--") || !is_known) return Invalid("unknown option {}", Quoted(word));
@@ -41,13 +41,10 @@ Result<Option> ParseOption(std::string_view word) {
 bool ChangesProblem(const Option& option) { return !HasWord(kSteeringOptions, option.key); }
 
 bool TakesOption(std::string_view operation, const Option& option) {
-  if (operation == kBatchNormOperation.name && HasWord("stag dtag", option.key)) return false;
   return !HasWord(kOperationOptions, option.key) ||
          HasWord(OperationNamed(operation).options, option.key);
 }
 
-bool IsBuiltInOperation(std::string_view name) {
-  return &OperationNamed(name) != &kCustomOperation;
-}
+bool IsBuiltInOperation(std::string_view name) { return !OperationNamed(name).is_custom(); }
 
 }  // namespace planreg::internal

@@ -105,8 +105,7 @@ struct NamedDescriptor {
 
 Result<NamedDescriptor> SplitName(const Operation& operation, std::string_view word) {
   // No built-in key has an n in it, but a custom dimension may.
-  const size_t start =
-      &operation == &kCustomOperation ? word.find("n\"") : word.find_first_of("nN");
+  const size_t start = operation.is_custom() ? word.find("n\"") : word.find_first_of("nN");
   NamedDescriptor named = {word.substr(0, start)};
   if (start == std::string_view::npos) return named;
   named.name = word.substr(start + 1);
@@ -197,10 +196,7 @@ class OptionReader {
   }
 
   Status ReadBasicTraits(Traits& traits) {
-    if (&operation_ == &kBatchNormOperation) {
-      traits.direction = Direction::kForwardTraining;
-      traits.src_layout = Layout::Plain();
-    }
+    traits.src_layout = operation_.default_layout;
     if (const Option* option = Take("flags")) {
       PLANREG_ASSIGN(traits.batch_norm, At(Spelling(*option), ParseBatchNormFlags(option->value)));
     }
@@ -212,14 +208,13 @@ class OptionReader {
     }
     if (const Option* option = Take("dir")) {
       Status status = ParseDirection(LowerCase(option->value), traits);
-      if (status.ok() && traits.direction == Direction::kBackward &&
-          &operation_ != &kCustomOperation && &operation_ != &kBatchNormOperation) {
+      if (status.ok() && traits.direction == Direction::kBackward && operation_.is_product) {
         traits.direction = Direction::kBackwardWeights;
         status = Error(StatusCode::kUnsupported, "it is two problems, BWD_D and BWD_W");
       }
       PLANREG_TRY(SetAsideIfUnsupported(*option, status));
-    } else if (operation_.defaults_to_bias) {
-      PLANREG_TRY(ParseDirection("fwd_b", traits));
+    } else {
+      PLANREG_TRY(ParseDirection(LowerCase(operation_.default_direction), traits));
     }
     for (const auto& [key, layout] : {std::pair{"stag", &traits.src_layout},
                                       {"tag", &traits.src_layout},

@@ -6,6 +6,7 @@
 #include "lib/problem/attributes.h"
 #include "lib/problem/operations/batch_norm.h"
 #include "lib/problem/text.h"
+#include "lib/problem/words.h"
 
 namespace planreg {
 namespace internal {
@@ -17,15 +18,14 @@ std::string PrintTypes(const ProblemData& data) {
     return fmt::format("{}:{}:{}", ToString(traits.src_type), ToString(traits.wei_type),
                        ToString(traits.dst_type));
   }
-  const bool is_default =
-      traits.src_type == DataType::kF32 && data.kind() != OperationKind::kReorder;
+  const bool is_default = traits.src_type == DataType::kF32 && !OperationOf(data).is_reorder;
   return std::string(is_default ? "" : ToString(traits.src_type));
 }
 
 std::string PrintProblem(const Problem& problem, std::span<const Option> unsupported) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const Traits& traits = data.traits;
-  const Operation& operation = OperationOf(data.kind());
+  const Operation& operation = OperationOf(data);
   const auto is_unsupported = [&](std::string_view key) {
     return std::any_of(unsupported.begin(), unsupported.end(),
                        [&](const Option& option) { return option.key == key; });
@@ -42,16 +42,14 @@ std::string PrintProblem(const Problem& problem, std::span<const Option> unsuppo
                                   (is_training || traits.direction == Direction::kBackwardWeights);
   const std::string_view direction =
       direction_has_bias ? (is_training ? "FWD_B" : "BWD_WB") : ToString(traits.direction);
-  const bool is_norm = data.kind() == OperationKind::kBatchNorm;
-  if (direction != (operation.defaults_to_bias ? "FWD_B" : is_norm ? "FWD_D" : "FWD_I"))
-    add("dir", direction);
+  if (direction != operation.default_direction) add("dir", direction);
   add("dt", PrintTypes(data));
   if (traits.bias_type != DataType::kNone && !direction_has_bias) {
     add("bia-dt", ToString(traits.bias_type));
   }
   add("bia-mask", PrintBiasMask(data));
-  if (traits.src_layout != (is_norm ? Layout::Plain() : Layout())) {
-    add(is_norm ? "tag" : "stag", traits.src_layout.ToString());
+  if (traits.src_layout != operation.default_layout) {
+    add(HasWord(operation.options, "tag") ? "tag" : "stag", traits.src_layout.ToString());
   }
   add("flags", PrintBatchNormFlags(traits.batch_norm));
   if (!traits.wei_layout.is_any()) add("wtag", traits.wei_layout.ToString());

@@ -9,7 +9,7 @@ namespace planreg {
 
 std::string_view Problem::operation() const {
   const internal::ProblemData& data = ProblemAccess::Data(*this);
-  if (!internal::IsCustom(*this)) return internal::OperationOf(data.kind()).name;
+  if (!internal::IsCustom(*this)) return internal::OperationOf(data).name;
   const std::string_view signature = internal::CustomSignature(data);
   return signature.substr(0, signature.find('('));
 }
@@ -17,13 +17,14 @@ std::string_view Problem::operation() const {
 const Traits& Problem::traits() const { return ProblemAccess::Data(*this).traits; }
 
 std::vector<Dimension> Problem::Dimensions() const {
-  const internal::ProblemData& data = ProblemAccess::Data(*this);
-  return internal::OperationOf(data.kind()).dimensions(data);
+  return internal::OperationOf(*this).dimensions(ProblemAccess::Data(*this));
 }
 
 double Problem::OperationCount() const { return ProblemAccess::Data(*this).operation_count; }
 
-double Problem::ByteCount() const { return internal::ByteCountOf(ProblemAccess::Data(*this)); }
+double Problem::ByteCount() const {
+  return internal::OperationOf(*this).bytes(ProblemAccess::Data(*this));
+}
 
 bool Problem::SameKey(const Problem& other) const {
   return internal::CanonicalBytes(*this) == internal::CanonicalBytes(other);
@@ -35,9 +36,8 @@ Requirements RequirementsOf(const Problem& problem) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const NormalTraits& normal = data.canonical.traits;
   const std::array<int, 3> slots = ProductSlots(normal.direction);
-  return {IsCustom(problem) ? CustomSignature(data) : OperationOf(data.kind()).signature,
-          normal.direction, ElementBits(normal.types[slots[0]]),
-          ElementBits(normal.types[slots[1]])};
+  return {IsCustom(problem) ? CustomSignature(data) : OperationOf(data).signature, normal.direction,
+          ElementBits(normal.types[slots[0]]), ElementBits(normal.types[slots[1]])};
 }
 
 std::string_view CanonicalBytes(const Problem& problem) {
@@ -46,19 +46,15 @@ std::string_view CanonicalBytes(const Problem& problem) {
 }
 
 bool IsEmpty(const Problem& problem) {
-  const ProblemData& data = ProblemAccess::Data(problem);
-  return data.kind() <= OperationKind::kInnerProduct && data.operation_count == 0;
+  return OperationOf(problem).is_product && problem.OperationCount() == 0;
 }
 
 Hash128 KeyOf(const Problem& problem) { return ProblemAccess::Data(problem).key; }
 
-bool IsCustom(const Problem& problem) {
-  return ProblemAccess::Data(problem).kind() == OperationKind::kCustom;
-}
+bool IsCustom(const Problem& problem) { return OperationOf(problem).is_custom(); }
 
 Result<Problem> WithTraits(const Problem& problem, const Traits& traits) {
-  const ProblemData& data = ProblemAccess::Data(problem);
-  return OperationOf(data.kind()).with_traits(data, traits);
+  return OperationOf(problem).with_traits(ProblemAccess::Data(problem), traits);
 }
 
 }  // namespace internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "lib/base/error.h"
-#include "lib/problem/operations/batch_norm.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 
@@ -12,13 +12,11 @@ namespace {
 
 constexpr std::array<std::string_view, kSlotCount> kGradientNames = {"diff_src", "diff_wei",
                                                                      "diff_dst"};
-constexpr std::array<std::string_view, kMaxPostOps> kOperandNames = {"post0", "post1", "post2",
-                                                                     "post3", "post4", "post5"};
 
 TensorInfo MainTensor(const ProblemData& data, int user_slot) {
   const Traits& traits = data.traits;
-  const UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
-  const int slot = SwapIfDeconv(data.kind(), user_slot);
+  const UserTensor tensor = OperationOf(data).tensor(data, user_slot);
+  const int slot = OperationOf(data).SwapSlot(user_slot);
   const bool is_output = user_slot == ProductSlots(traits.direction)[2];
   const bool is_gradient =
       traits.direction > Direction::kForwardTraining && (is_output || user_slot == kDstSlot);
@@ -45,7 +43,7 @@ TensorInfo BroadcastTensor(const ProblemData& data, const TensorInfo& dst, std::
   tensor.strides = {};
   std::fill_n(tensor.dims.begin(), tensor.rank, 1);
   if (granularity != Granularity::kCommon) {
-    const int channel = data.kind() == OperationKind::kMatmul ? dst.rank - 1 : 1;
+    const int channel = OperationOf(data).has_rows ? dst.rank - 1 : 1;
     const int axis = granularity == Granularity::kPerRow ? channel - 1 : channel;
     tensor.dims[axis] = dst.dims[axis];
   }
@@ -58,7 +56,7 @@ TensorInfo ChannelVector(const ProblemData& data, std::string_view name, DataTyp
 
 TensorInfo BiasTensor(const ProblemData& data, const TensorInfo& dst) {
   const Traits& traits = data.traits;
-  if (data.kind() == OperationKind::kMatmul) {
+  if (OperationOf(data).has_rows) {
     return BroadcastTensor(data, dst, "bia", traits.bias_type, traits.bias_granularity);
   }
   TensorInfo bias = ChannelVector(data, "bia", traits.bias_type);
@@ -80,15 +78,15 @@ Layout FamiliarTag(Layout resolved, int rank) {
 }  // namespace
 
 TensorList TensorsOf(const Problem& problem) {
-  const ProblemData& data = ProblemAccess::Data(problem);
-  if (data.kind() == OperationKind::kBatchNorm) return BatchNormTensors(data);
+  return OperationOf(problem).tensors(ProblemAccess::Data(problem));
+}
+
+TensorList StandardTensors(const ProblemData& data) {
   const Traits& traits = data.traits;
   TensorList list;
   const auto add = [&](const TensorInfo& tensor) {
     if (tensor.rank > 0) list.items[list.size++] = tensor;
   };
-  if (data.kind() == OperationKind::kCustom) return list;
-
   const TensorInfo dst = MainTensor(data, kDstSlot);
   add(MainTensor(data, kSrcSlot));
   add(MainTensor(data, kWeiSlot));
@@ -113,21 +111,15 @@ TensorList TensorsOf(const Problem& problem) {
 
 Result<Layout> ParseKernelLayout(std::string_view signature, Slot slot, std::string_view tag) {
   PLANREG_ASSIGN(Layout layout, Layout::Parse(tag));
-  const Operation* operation = &OperationNamed(signature);
+  const Operation& operation = OperationNamed(signature);
   if (layout.is_any()) return layout;
-  if (operation == &kCustomOperation) return CustomKernelLayout(layout);
-
-  unsigned merged_axes = 0;
-  if (operation == &kConvOperation || operation == &kBatchNormOperation) {
-    merged_axes = slot == Slot::kWei ? 0b111000 : 0b111100;
-    if (const Result<Layout> five = ResolveLayout(layout, 5); slot != Slot::kWei && five.ok()) {
-      layout = ToKernelAxes(*five, {0, 1, 2, 3, 4});
-    }
-  } else if (operation == &kMatmulOperation) {
-    merged_axes = slot == Slot::kWei ? 0b001111 : 0b011111;
+  if (operation.is_custom()) return CustomKernelLayout(layout);
+  if (operation.has_images && slot != Slot::kWei) {
+    const Result<Layout> five = ResolveLayout(layout, 5);
+    if (five.ok()) layout = ToKernelAxes(*five, {0, 1, 2, 3, 4});
   }
   PLANREG_ASSIGN(layout, ResolveLayout(layout, kMaxRank));
-  if ((BlockedAxes(layout) & merged_axes) != 0) {
+  if ((BlockedAxes(layout) & operation.merged_axes[static_cast<int>(slot)]) != 0) {
     return Error(StatusCode::kUnsupported, "the tag {} blocks an axis that may be merged",
                  Quoted(tag));
   }
@@ -153,15 +145,15 @@ bool ServesAs(const Problem& problem, Slot slot, Layout layout) {
   if (user.is_any() || layout.is_any()) return true;
   if (IsStrided(problem, slot)) return false;
   if (user == layout) return true;
-  return data.kind() != OperationKind::kCustom && IsKernelLayout(layout) &&
+  return !OperationOf(data).is_custom() && IsKernelLayout(layout) &&
          SameOffsets(user, layout, data.extents[static_cast<int>(slot)]);
 }
 
 Layout UserLayout(const Problem& problem, Slot slot, Layout layout) {
   const ProblemData& data = ProblemAccess::Data(problem);
-  const int user_slot = SwapIfDeconv(data.kind(), static_cast<int>(slot));
+  const int user_slot = OperationOf(data).SwapSlot(static_cast<int>(slot));
   if (const Layout tag = LayoutOf(data.traits, user_slot); !tag.is_any()) return tag;
-  const UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
+  const UserTensor tensor = OperationOf(data).tensor(data, user_slot);
   if (tensor.strides != nullptr) return OrderOfStrides(*tensor.strides, tensor.rank);
   if (layout.is_any()) return Layout::Plain();
   if (tensor.rank == 0) return FamiliarTag(layout, kMaxRank);

@@ -13,6 +13,8 @@ namespace planreg::internal {
 // The three tensors that have layouts of their own, in the normalised problem's terms.
 enum class Slot : uint8_t { kSrc = 0, kWei = 1, kDst = 2, kNone = 3 };
 inline constexpr int kSlotCount = 3;
+inline constexpr std::array<std::string_view, kMaxPostOps> kOperandNames = {
+    "post0", "post1", "post2", "post3", "post4", "post5"};
 
 struct TensorInfo {
   // "src", "diff_dst", "bia", "wei_scale", "dst_scale", "dst_zero_point", "post0", ...

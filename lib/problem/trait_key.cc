@@ -18,10 +18,8 @@ TraitKey TraitKeyOf(const Problem& problem) {
   if (post_op_bytes > 0) {
     std::memcpy(&key[2], canonical + data.canonical_size - post_op_bytes, post_op_bytes);
   }
-  if (data.kind() == OperationKind::kBatchNorm) {
-    std::memcpy(reinterpret_cast<char*>(key.data()) + kFlagsOffset, &data.traits.batch_norm,
-                sizeof(BatchNormFlags));
-  }
+  std::memcpy(reinterpret_cast<char*>(key.data()) + kFlagsOffset, &data.traits.batch_norm,
+              sizeof(BatchNormFlags));
   return key;
 }
 

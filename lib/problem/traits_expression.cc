@@ -1,23 +1,23 @@
 #include <fmt/core.h>
 
 #include "lib/problem/normal.h"
-#include "lib/problem/operations/batch_norm.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/variables.h"
+#include "lib/problem/words.h"
 
 namespace planreg::internal {
 
 Layout SizeFreeLayout(const Problem& problem, int slot) {
   const ProblemData& data = ProblemAccess::Data(problem);
-  const int user_slot = SwapIfDeconv(data.kind(), slot);
+  const int user_slot = OperationOf(data).SwapSlot(slot);
   const Layout tag = LayoutOf(data.traits, user_slot);
   const Layout exact = data.canonical.traits.layouts[slot];
-  UserTensor tensor = OperationOf(data.kind()).tensor(data, user_slot);
+  UserTensor tensor = OperationOf(data).tensor(data, user_slot);
   if (tensor.rank == 0 || tag.is_any()) return exact;
 
   // An inner product may have no spatial axes, and `x` should still say where they would go.
-  if (data.kind() == OperationKind::kInnerProduct && tensor.rank == 2 &&
-      ResolveLayout(tag, 5).ok()) {
+  if (OperationOf(data).has_form && tensor.rank == 2 && ResolveLayout(tag, 5).ok()) {
     for (; tensor.rank < 5; ++tensor.rank) {
       tensor.natural[tensor.rank] = static_cast<int8_t>(tensor.natural[tensor.rank - 1] + 1);
     }
@@ -33,7 +33,7 @@ std::string LayoutCondition(const Problem& problem, int slot, OpenLayouts open) 
   if (IsStrided(problem, static_cast<Slot>(slot))) return fmt::format("{}_strided", name);
   const Layout exact = KernelLayout(problem, static_cast<Slot>(slot));
   if (exact.is_any()) return fmt::format("{}_layout == 0", name);
-  const std::string_view signature = OperationOf(ProblemAccess::Data(problem).kind()).signature;
+  const std::string_view signature = OperationOf(problem).signature;
   const std::string tag = SizeFreeLayout(problem, slot).ToString();
   // A manifest's tag cannot block an axis that might be merged.
   if (!ParseKernelLayout(signature, static_cast<Slot>(slot), tag).ok()) {
@@ -49,22 +49,26 @@ std::string LayoutCondition(const Problem& problem, int slot, OpenLayouts open) 
 std::string TraitsExpression(const Problem& problem, OpenLayouts open) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const NormalTraits& normal = data.canonical.traits;
-  const Operation& operation = OperationOf(data.kind());
+  const Operation& operation = OperationOf(data);
   std::string text = fmt::format("direction == '{}'", WordFor(kDirectionWords, normal.direction));
   const auto require = [&](std::string_view subject, std::string_view field,
                            std::string_view word) {
     text += fmt::format(" && {}{} == '{}'", subject, field, word);
   };
 
-  if (operation.signature == kConvOperation.signature) require("form", "", operation.name);
+  if (operation.has_form) require("form", "", operation.name);
   for (int slot = 0; slot < kSlotCount; ++slot) {
     require(kSlotNames[slot], "_type", WordFor(kTypeWords, normal.types[slot]));
   }
   for (int slot = 0; slot < kSlotCount; ++slot)
     text += " && " + LayoutCondition(problem, slot, open);
-  if (data.kind() == OperationKind::kBatchNorm) return text + BatchNormConditions(data);
+  for (const std::string_view flag : SplitWords(operation.flag_names)) {
+    const bool is_set = ReadVariable(problem, FindVariable(operation.signature, flag)->id) != 0;
+    text += fmt::format(" && {}{}", is_set ? "" : "!", flag);
+  }
+  if (!operation.flag_names.empty()) return text;
   require("bias", "_type", WordFor(kTypeWords, normal.bias_type));
-  if (data.kind() == OperationKind::kMatmul && normal.bias_type != DataType::kNone) {
+  if (OperationOf(data).has_rows && normal.bias_type != DataType::kNone) {
     require("bias", "_granularity", WordFor(kGranularityWords, normal.bias_granularity));
   }
   require("math_mode", "", WordFor(kMathModeWords, normal.math_mode));

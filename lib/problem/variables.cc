@@ -95,7 +95,8 @@ constexpr VariableGroup kCommonVariables[] = {
     {"post0_scale post1_scale post2_scale post3_scale post4_scale post5_scale",
      ReadPostOp<&PostOp::scale>, kFloatConstant},
     {"flops", [](const ProblemData& data, int) { return data.operation_count; }, kFloatVariable},
-    {"bytes", [](const ProblemData& data, int) { return ByteCountOf(data); }, kFloatVariable},
+    {"bytes", [](const ProblemData& data, int) { return OperationOf(data).bytes(data); },
+     kFloatVariable},
 };
 
 constexpr VariableGroup kProductVariables[] = {
@@ -113,26 +114,14 @@ constexpr VariableGroup kProductVariables[] = {
 // An id is a table, a group in it and a position in that group, a byte each.
 enum VariableTable : uint32_t { kCommonTable, kProductTable, kOwnTable };
 
-// Gives each group's names, parted by spaces or commas, and its first variable.
-template <typename Visit>
-void ForEachGroup(std::string_view signature, Visit visit) {
-  const Operation& operation = OperationNamed(signature);
-  const size_t open = signature.find('(');
-  const std::string_view custom_names =
-      open < signature.size() && signature.ends_with(')')
-          ? signature.substr(open + 1, signature.size() - open - 2)
-          : std::string_view();
-  const auto visit_table = [&](VariableTable table, std::span<const VariableGroup> groups) {
-    for (uint32_t row = 0; row < groups.size(); ++row) {
-      const VariableGroup& group = groups[row];
-      Variable variable = group.kind;
-      variable.id = table << 16 | row << 8;
-      visit(group.names.empty() ? custom_names : group.names, variable);
-    }
-  };
-  visit_table(kCommonTable, kCommonVariables);
-  if (operation.is_product) visit_table(kProductTable, kProductVariables);
-  visit_table(kOwnTable, operation.variables);
+// The position of a name in a list that spaces or commas part.
+std::optional<uint32_t> PositionIn(std::string_view names, std::string_view name) {
+  for (uint32_t position = 0; !names.empty(); ++position) {
+    const size_t end = names.find_first_of(" ,");
+    if (names.substr(0, end) == name) return position;
+    names.remove_prefix(end < names.size() ? end + 1 : names.size());
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -148,47 +137,42 @@ bool IsCommonVariable(std::string_view name) {
 
 // Allocates nothing, because a lookup reads the ranges of bans through it.
 std::optional<Variable> FindVariable(std::string_view signature, std::string_view name) {
-  std::optional<Variable> found;
-  ForEachGroup(signature, [&](std::string_view names, Variable variable) {
-    const auto is_gap = [&](size_t at) {
-      return at >= names.size() || names[at] == ' ' || names[at] == ',';
-    };
-    if (found || name.empty() || name.find_first_of(" ,") != std::string_view::npos) return;
-    for (size_t at = names.find(name); at < names.size(); at = names.find(name, at + 1)) {
-      if (!is_gap(at - 1) || !is_gap(at + name.size())) continue;
-      for (size_t before = 0; before < at; ++before) variable.id += is_gap(before) ? 1 : 0;
-      found = variable;
-      return;
+  const Operation& operation = OperationNamed(signature);
+  const std::span<const VariableGroup> tables[] = {
+      kCommonVariables, operation.is_product ? kProductVariables : std::span<const VariableGroup>(),
+      operation.variables};
+  for (const uint32_t table : {kCommonTable, kProductTable, kOwnTable}) {
+    for (uint32_t row = 0; row < tables[table].size(); ++row) {
+      const VariableGroup& group = tables[table][row];
+      const std::string_view names = group.names.empty() ? KeyListOf(signature) : group.names;
+      if (names.find(name) == std::string_view::npos) continue;
+      if (const std::optional<uint32_t> position = PositionIn(names, name)) {
+        Variable variable = group.kind;
+        variable.id = table << 16 | row << 8 | *position;
+        return variable;
+      }
     }
-  });
-  return found;
-}
-
-std::vector<std::string> VariableNames(std::string_view signature) {
-  std::vector<std::string> names;
-  ForEachGroup(signature, [&](std::string_view group, const Variable&) {
-    for (const std::string_view part : SplitAt(group, ',')) {
-      for (const std::string_view name : SplitWords(part)) names.emplace_back(name);
-    }
-  });
-  return names;
+  }
+  return std::nullopt;
 }
 
 double ReadVariable(const Problem& problem, uint32_t id) {
   const ProblemData& data = ProblemAccess::Data(problem);
   const uint32_t table = id >> 16;
-  const VariableGroup* groups = table == kOwnTable       ? OperationOf(data.kind()).variables.data()
+  const VariableGroup* groups = table == kOwnTable       ? OperationOf(data).variables.data()
                                 : table == kProductTable ? kProductVariables
                                                          : kCommonVariables;
   return groups[id >> 8 & 255].read(data, static_cast<int>(id & 255));
 }
 
 std::optional<int64_t> FindSymbol(std::string_view word) {
-  constexpr std::array<std::string_view, 3> kFormWords = {"conv", "deconv", "ip"};
+  for (size_t kind = 0; kind < kOperations.size(); ++kind) {
+    if (kOperations[kind]->has_form && kOperations[kind]->name == word) return kind;
+  }
   for (const std::optional<int64_t> value :
        {ValueFor<int64_t>(kTypeWords, word), ValueFor<int64_t>(kDirectionWords, word),
         ValueFor<int64_t>(kMathModeWords, word), ValueFor<int64_t>(kGranularityWords, word),
-        ValueFor<int64_t>(kPostOpWords, word), ValueFor<int64_t>(kFormWords, word)}) {
+        ValueFor<int64_t>(kPostOpWords, word)}) {
     if (value) return value;
   }
   return std::nullopt;

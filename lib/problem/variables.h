@@ -6,7 +6,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "planreg/problem.h"
 
@@ -22,7 +21,6 @@ struct Variable {
 
 // `signature` is that of Requirements.
 std::optional<Variable> FindVariable(std::string_view signature, std::string_view name);
-std::vector<std::string> VariableNames(std::string_view signature);
 
 // `id` must come from the problem's own signature. It is on the hot path of every lookup.
 double ReadVariable(const Problem& problem, uint32_t id);

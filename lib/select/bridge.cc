@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/problem/layout.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/select/ranking.h"
 
@@ -25,7 +25,7 @@ bool NeedsBridge(const Problem& problem, Slot slot, double layout_code) {
 std::optional<Reorder> PickReorder(const DeviceIndex& index, const Problem& problem,
                                    const TensorInfo& tensor, Layout layout, bool inward) {
   // A reorder cannot be bridged itself, and knows layouts but not strides.
-  if (problem.operation() == "reorder" || IsStrided(problem, tensor.slot)) return std::nullopt;
+  if (OperationOf(problem).is_reorder || IsStrided(problem, tensor.slot)) return std::nullopt;
   const Layout users = KernelLayout(problem, tensor.slot);
   const auto copy = ReorderProblem(KernelExtents(problem, tensor.slot), tensor.type,
                                    inward ? users : layout, inward ? layout : users);

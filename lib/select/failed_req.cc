@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "lib/problem/tensors.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 
 namespace planreg::internal {
@@ -43,9 +43,8 @@ std::vector<uint16_t> FailedComparisons(const Program& program, std::span<const 
 
 std::string LayoutText(const Problem& problem, size_t slot) {
   if (IsStrided(problem, static_cast<Slot>(slot))) return "strided";
-  const Traits& traits = problem.traits();
-  const Layout layouts[] = {traits.src_layout, traits.wei_layout, traits.dst_layout};
-  return layouts[problem.operation() == "deconv" ? kSlotCount - 1 - slot : slot].ToString();
+  return LayoutOf(problem.traits(), OperationOf(problem).SwapSlot(static_cast<int>(slot)))
+      .ToString();
 }
 
 std::string PostOpsText(const Problem& problem) {

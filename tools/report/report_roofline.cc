@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/problem/operation.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -33,7 +34,7 @@ double RateWithoutOverhang(const TimedProblem& timed) {
 // and 0 for an operation that is no product.
 int RoofGroupOf(const TimedProblem& timed) {
   const internal::Requirements requirements = internal::RequirementsOf(*timed.problem);
-  const bool is_product = requirements.signature == "conv" || requirements.signature == "matmul";
+  const bool is_product = internal::OperationOf(*timed.problem).is_product;
   return is_product ? std::max(requirements.a_bits, requirements.b_bits) : 0;
 }
 

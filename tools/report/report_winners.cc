@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "lib/problem/variables.h"
+#include "importer/operations/operation.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -41,27 +41,13 @@ std::pair<MapAxis, MapAxis> WidestDimensions(const std::vector<TimedProblem>& pr
 }
 
 std::pair<MapAxis, MapAxis> MapAxesOf(const std::vector<TimedProblem>& problems) {
-  const std::string_view signature = internal::RequirementsOf(*problems[0].problem).signature;
-  if (signature == "conv" || signature == "matmul") {
-    const auto product_of = [signature](const std::vector<std::string_view>& names) {
-      return [signature, names](const TimedProblem& timed) {
-        double product = 1;
-        for (const std::string_view name : names)
-          product *=
-              internal::ReadVariable(*timed.problem, internal::FindVariable(signature, name)->id);
-        return product;
-      };
-    };
-    return {{{"Elements of the result (b × m × n)"}, product_of({"b", "m", "n"})},
-            {{"Length of the sum (k)"}, product_of({"k"})}};
-  }
-  if (problems[0].problem->operation() != "bnorm") return WidestDimensions(problems);
-  const auto channels = [](const TimedProblem& timed) { return DimensionOf(timed, "ic"); };
-  return {{{"Values in a channel"},
-           [=](const TimedProblem& timed) {
-             return timed.problem->OperationCount() / channels(timed);
-           }},
-          {{"Channels"}, channels}};
+  const importer::OperationTools& tools = importer::ToolsFor(*problems[0].problem);
+  if (tools.chart_x == nullptr) return WidestDimensions(problems);
+  const auto axis = [](const importer::ShapeMeasure* measure) -> MapAxis {
+    return {{std::string(measure->title)},
+            [measure](const TimedProblem& timed) { return measure->read(*timed.problem); }};
+  };
+  return {axis(tools.chart_x), axis(tools.chart_y)};
 }
 
 struct Winner {

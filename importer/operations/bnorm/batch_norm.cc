@@ -1,3 +1,4 @@
+// The table of batch normalisation. docs/internals/bnorm.md explains its data and tolerances.
 #include "importer/operations/bnorm/batch_norm.h"
 
 #include <algorithm>
@@ -5,6 +6,7 @@
 #include <map>
 
 #include "importer/operations/onednn.h"
+#include "importer/operations/operation.h"
 #include "importer/operations/tensors/distribution.h"
 #include "importer/operations/tensors/rounding.h"
 #include "lib/base/error.h"
@@ -37,6 +39,29 @@ void ForEachInChannels(const NormGeometry& geometry, std::vector<float>* values,
     const int64_t channel = plane % geometry.channels;
     for (int64_t i = 0; i < geometry.plane; ++i) visit(*value++, channel);
   }
+}
+
+Tolerance BatchNormTolerance(const Problem& problem, std::string_view output) {
+  constexpr double kUnit = 0x1p-24;
+  const NormGeometry geometry = NormGeometryOf(problem);
+  const auto count = static_cast<double>(geometry.batch * geometry.plane);
+  // Of an average of terms near 1, with the roundings around it.
+  const double average_error = kUnit * (12 * std::sqrt(count) + 32);
+  if (output == "mask") return {0.25, 0};
+  if (output == "diff_src_add") return {};
+  if (output == "mean") return {average_error, 4 * kUnit};
+  if (output == "variance") return {2 * average_error, 0};
+  if (output == "diff_scale" || output == "diff_shift") {
+    return {2 * average_error * std::sqrt(count), 0};
+  }
+  if (output == "diff_src") return {256 * kUnit, 0};
+  // A few values may be nearly equal, and then only epsilon limits the gain. A kernel may round the
+  // mean to f32 before it subtracts it.
+  const double least_variance = geometry.given_statistics || count >= 32 ? 0.25 : 0;
+  const double gain = 1 / std::sqrt(least_variance + geometry.epsilon);
+  const double statistics_error = geometry.given_statistics ? 32 * kUnit : 2 * average_error;
+  return {gain * (kUnit * LargestMean(problem.traits().src_type) + statistics_error) + 16 * kUnit,
+          0};
 }
 
 void FuseAddAndRelu(const Problem& problem, NormValues& values) {
@@ -87,8 +112,7 @@ Status RunNormReference(const Problem& problem, NormValues& values) {
   return {};
 }
 
-}  // namespace
-
+// Every third channel has a mean of about a thousand deviations, or as many as its type can hold.
 std::vector<HostTensor> BatchNormInputs(const Problem& problem, uint64_t seed) {
   const NormGeometry geometry = NormGeometryOf(problem);
   const DataType type = problem.traits().src_type;
@@ -96,8 +120,7 @@ std::vector<HostTensor> BatchNormInputs(const Problem& problem, uint64_t seed) {
   std::vector<HostTensor> inputs;
   for (const internal::TensorInfo& info : tensors) {
     if (!info.is_read) continue;
-    HostTensor& tensor = inputs.emplace_back(HostTensor{
-        std::string(info.name), info.type, {info.dims.begin(), info.dims.begin() + info.rank}});
+    HostTensor& tensor = inputs.emplace_back(EmptyTensor(info));
     tensor.values.resize(ElementCount(tensor.dims));
     Distribution distribution = Distribution::Of(info.type, info.name == "mean" ? 0.125 : 1);
     if (info.name == "variance") distribution.lean = 1;
@@ -114,43 +137,72 @@ std::vector<HostTensor> BatchNormInputs(const Problem& problem, uint64_t seed) {
   return inputs;
 }
 
+// A mask is 0.5 where either value is right.
 Result<std::vector<HostTensor>> BatchNormOutputs(const Problem& problem,
-                                                 const std::vector<HostTensor>& inputs) {
+                                                 const InputsByName& inputs) {
   NormValues values;
-  for (const HostTensor& input : inputs) values[input.name] = input.values;
+  for (const auto& [name, input] : inputs) values[name] = input->values;
   PLANREG_TRY(RunNormReference(problem, values));
   std::vector<HostTensor> outputs;
   for (const internal::TensorInfo& info : internal::TensorsOf(problem)) {
-    if (!info.is_written) continue;
-    outputs.push_back({std::string(info.name),
-                       info.type,
-                       {info.dims.begin(), info.dims.begin() + info.rank},
-                       std::move(values[info.name])});
+    if (info.is_written)
+      outputs.emplace_back(EmptyTensor(info)).values = std::move(values[info.name]);
   }
   return outputs;
 }
 
-Tolerance BatchNormTolerance(const Problem& problem, std::string_view output) {
-  constexpr double kUnit = 0x1p-24;
-  const NormGeometry geometry = NormGeometryOf(problem);
-  const auto count = static_cast<double>(geometry.batch * geometry.plane);
-  // Of an average of terms near 1, with the roundings around it.
-  const double average_error = kUnit * (12 * std::sqrt(count) + 32);
-  if (output == "mask") return {0.25, 0};
-  if (output == "diff_src_add") return {};
-  if (output == "mean") return {average_error, 4 * kUnit};
-  if (output == "variance") return {2 * average_error, 0};
-  if (output == "diff_scale" || output == "diff_shift") {
-    return {2 * average_error * std::sqrt(count), 0};
-  }
-  if (output == "diff_src") return {256 * kUnit, 0};
-  // A few values may be nearly equal, and then only epsilon limits the gain. A kernel may round the
-  // mean to f32 before it subtracts it.
-  const double least_variance = geometry.given_statistics || count >= 32 ? 0.25 : 0;
-  const double gain = 1 / std::sqrt(least_variance + geometry.epsilon);
-  const double statistics_error = geometry.given_statistics ? 32 * kUnit : 2 * average_error;
-  return {gain * (kUnit * LargestMean(problem.traits().src_type) + statistics_error) + 16 * kUnit,
-          0};
+// A reorder costs as much as a batch normalisation, so each usual layout needs its own kernels.
+std::vector<Layout> NormLayouts(const Traits& traits) {
+  if (traits.src_layout == Layout::Plain()) return {Layout::Plain(), Layout::ChannelsLast()};
+  return {Layout::ChannelsLast(), Layout::Plain()};
 }
+
+std::string NormRegime(const Problem& like) {
+  return fmt::format("{} {}", like.traits().src_layout == Layout::Plain(), TakesSums(like));
+}
+
+// Reading for the sums and for the results rise together. Only a problem without sums tells a model
+// what each costs.
+Traits WithoutSums(const Problem& like) {
+  Traits traits = like.traits();
+  traits.batch_norm.given_statistics = true;
+  if (traits.direction == Direction::kBackward) traits.direction = Direction::kBackwardData;
+  return traits;
+}
+
+int NormTrainingSize(const Problem& like, int usual, bool is_analytic_on_gpu) {
+  return is_analytic_on_gpu && !TakesSums(like) ? usual / 2 : usual;
+}
+
+double NormChannels(const Problem& problem) { return ProblemAccess::Data(problem).channels; }
+constexpr ShapeMeasure kNormChannels = {"Channels", NormChannels};
+constexpr ShapeMeasure kChannelValues = {"Values in a channel", [](const Problem& problem) {
+                                           return problem.OperationCount() / NormChannels(problem);
+                                         }};
+
+}  // namespace
+
+bool TakesSums(const Problem& problem) {
+  const Traits& traits = problem.traits();
+  const BatchNormFlags& flags = traits.batch_norm;
+  return !flags.given_statistics ||
+         (traits.direction == Direction::kBackward && (flags.scale || flags.shift));
+}
+
+constinit const OperationTools kBatchNormTools = {
+    .name = "bnorm",
+    .example = "mb2ic16ih8",
+    .draw_realistic = DrawRealisticBatchNorm,
+    .draw_ragged = DrawRaggedBatchNorm,
+    .inputs = BatchNormInputs,
+    .outputs = BatchNormOutputs,
+    .tolerance = BatchNormTolerance,
+    .tuned_layouts = NormLayouts,
+    .regime = NormRegime,
+    .simpler_traits = WithoutSums,
+    .training_size = NormTrainingSize,
+    .extra_reordered_type = DataType::kU8,  // The mask of a fused ReLU.
+    .chart_x = &kChannelValues,
+    .chart_y = &kNormChannels};
 
 }  // namespace planreg::importer

@@ -1,27 +1,15 @@
-// The data, the reference and the tolerances of batch normalisation; docs/internals/bnorm.md
-// explains them.
 #pragma once
 
-#include <string_view>
-#include <vector>
-
-#include "importer/operations/tensors/host_tensor.h"
-#include "planreg/problem.h"
+#include "importer/operations/draw.h"
 
 namespace planreg::importer {
 
-// Every third channel has a mean of about a thousand deviations, or as many as its type can hold.
-std::vector<HostTensor> BatchNormInputs(const Problem& problem, uint64_t seed);
+// The draws of draw.h. The shapes keep the layout of `like`.
+Problem DrawRealisticBatchNorm(const Problem& like, const DrawLimits& limits,
+                               internal::Random* random);
+Problem DrawRaggedBatchNorm(const Problem& like, internal::Random* random);
 
-// `inputs` must hold all that the problem reads. A mask is 0.5 where either value is right.
-Result<std::vector<HostTensor>> BatchNormOutputs(const Problem& problem,
-                                                 const std::vector<HostTensor>& inputs);
-
-// An element may be off by the larger of the two.
-struct Tolerance {
-  double absolute = 0;
-  double relative = 0;
-};
-Tolerance BatchNormTolerance(const Problem& problem, std::string_view output);
+// Whether a batch normalisation sums over its channels before it writes results.
+bool TakesSums(const Problem& problem);
 
 }  // namespace planreg::importer

@@ -1,11 +1,9 @@
-#include "importer/operations/bnorm/draw_batch_norm.h"
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-#include "importer/operations/draw_form.h"
-#include "lib/problem/trait_words.h"
+#include "importer/operations/bnorm/batch_norm.h"
+#include "importer/operations/draws/draws.h"
 
 namespace planreg::importer {
 namespace {
@@ -69,23 +67,6 @@ Problem DrawRaggedBatchNorm(const Problem& like, internal::Random* random) {
         .width = side() * random->OneOf<int64_t>({1, 1, 2}),
         .epsilon = random->OneOf({0.0625F, 1e-3F, 1e-5F})};
   });
-}
-
-Traits DrawBatchNormTraits(const Problem& like, internal::Random* random) {
-  Traits traits = like.traits();
-  if (internal::ElementBits(traits.src_type) == 16) {
-    traits.src_type = traits.dst_type = random->OneOf({DataType::kF16, DataType::kBf16});
-  }
-  const bool is_full = random->Chance(0.7);
-  traits.direction = traits.direction <= Direction::kForwardTraining
-                         ? (is_full ? Direction::kForwardTraining : Direction::kForward)
-                         : (is_full ? Direction::kBackward : Direction::kBackwardData);
-  traits.src_layout =
-      *Layout::Parse(random->OneOf({"any", "abx", "abx", "axb", "axb", "aBx8b", "ABx2a4b"}));
-  const int fusion = DrawIndex({1, 1, 1}, random);
-  traits.batch_norm = {random->Chance(0.25), random->Chance(0.7), random->Chance(0.7), fusion == 1,
-                       fusion == 2};
-  return traits;
 }
 
 }  // namespace planreg::importer

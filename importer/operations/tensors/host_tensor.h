@@ -2,10 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
-#include "planreg/problem.h"
+#include "lib/problem/tensors.h"
 
 namespace planreg::importer {
 
@@ -17,7 +18,16 @@ struct HostTensor {
   std::vector<float> values;
 };
 
+using InputsByName = std::map<std::string_view, const HostTensor*>;
+
+// An element may be off by the larger of the two.
+struct Tolerance {
+  double absolute = 0;
+  double relative = 0;
+};
+
 int64_t ElementCount(const std::vector<int64_t>& dims);
+HostTensor EmptyTensor(const internal::TensorInfo& info);
 
 // Sizes `values` to `dims` and fills them with values that the type holds exactly. Magnitudes are
 // in [0.5, 1), or 1 to 4 for integers, so that f32 holds any sum of 2^21 integer products exactly.

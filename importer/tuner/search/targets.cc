@@ -1,13 +1,11 @@
 #include "importer/tuner/search/targets.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
-#include <set>
 
+#include "importer/operations/operation.h"
 #include "lib/problem/normal.h"
-#include "lib/problem/tensors.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/variables.h"
 
@@ -34,7 +32,6 @@ Target ReorderTarget(DataType type) {
   return target;
 }
 
-// An inner product's random shapes would teach a model nothing about convolutions.
 void AddLike(const Problem& like, Target* target) {
   const std::string traits = internal::TraitsExpression(like);
   std::vector<Problem>& likes = target->likes;
@@ -45,61 +42,45 @@ void AddLike(const Problem& like, Target* target) {
   }
   likes.push_back(like);
   std::stable_partition(likes.begin(), likes.end(),
-                        [](const Problem& known) { return known.operation() != "ip"; });
+                        [](const Problem& known) { return !ToolsFor(known).trains_last; });
 }
 
-// A reorder costs as much as a batch normalisation, so each usual layout needs its own kernels.
-void AddLikes(const Problem& problem, Target* target) {
-  const Problem open = WithOpenLayouts(problem);
-  if (problem.operation() != "bnorm") return AddLike(open, target);
-  const bool is_first = problem.traits().src_layout == Layout::Plain();
-  for (const bool first : {is_first, !is_first}) {
-    Traits traits = open.traits();
-    traits.src_layout = first ? Layout::Plain() : Layout::ChannelsLast();
-    AddLike(*internal::WithTraits(open, traits), target);
-  }
-}
-
-// In batch normalisations that take sums, reading for the sums and for the results rise together.
-// Only those without sums tell a model what each costs.
-void AddLikesWithoutSums(Target* target) {
-  for (const Problem& like : std::vector(target->likes)) {
-    if (!TakesSums(like)) continue;
-    Traits traits = like.traits();
-    traits.batch_norm.given_statistics = true;
-    if (traits.direction == Direction::kBackward) traits.direction = Direction::kBackwardData;
-    const Problem twin = *internal::WithTraits(like, traits);
-    if (std::none_of(target->likes.begin(), target->likes.end(),
-                     [&](const Problem& known) { return RegimeOf(known) == RegimeOf(twin); })) {
-      target->likes.push_back(twin);
-    }
-  }
-}
-
-}  // namespace
-
-bool TakesSums(const Problem& problem) {
-  const Traits& traits = problem.traits();
-  const BatchNormFlags& flags = traits.batch_norm;
-  return problem.operation() == "bnorm" &&
-         (!flags.given_statistics ||
-          (traits.direction == Direction::kBackward && (flags.scale || flags.shift)));
-}
-
-std::string RegimeOf(const Problem& like) {
-  if (like.operation() == "reorder") return internal::TraitsExpression(like);
-  if (like.operation() != "bnorm") return "";
-  return fmt::format("{} {}", like.traits().src_layout == Layout::Plain(), TakesSums(like));
-}
-
+// The same problem with each layout `any`, where it can be.
 Problem WithOpenLayouts(const Problem& problem) {
-  if (problem.operation() == "reorder") return problem;
   Traits traits = problem.traits();
   traits.src_layout = traits.wei_layout = traits.dst_layout = Layout();
   traits.deterministic = false;
   const Result<Problem> open = internal::WithTraits(problem, traits);
   return open.ok() ? *open : problem;
 }
+
+void AddLikes(const Problem& problem, Target* target) {
+  const Problem open = WithOpenLayouts(problem);
+  const auto tuned_layouts = ToolsFor(problem).tuned_layouts;
+  if (tuned_layouts == nullptr) return AddLike(open, target);
+  Traits traits = open.traits();
+  for (const Layout layout : tuned_layouts(problem.traits())) {
+    traits.src_layout = layout;
+    AddLike(*internal::WithTraits(open, traits), target);
+  }
+}
+
+void AddSimplerLikes(Target* target) {
+  for (const Problem& like : std::vector(target->likes)) {
+    const OperationTools& tools = ToolsFor(like);
+    if (tools.simpler_traits == nullptr) continue;
+    const Problem simpler = *internal::WithTraits(like, tools.simpler_traits(like));
+    if (std::none_of(target->likes.begin(), target->likes.end(), [&](const Problem& known) {
+          return tools.regime(known) == tools.regime(simpler);
+        })) {
+      target->likes.push_back(simpler);
+    }
+  }
+}
+
+}  // namespace
+
+bool Target::is_reorder() const { return internal::OperationOf(likes[0]).is_reorder; }
 
 std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems) {
   std::map<internal::Hash128, size_t> places;
@@ -132,10 +113,10 @@ std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems) {
         continue;
       reordered_types.try_emplace(internal::ElementBits(tensor.type), tensor.type);
     }
-    // The bucket also answers for a fused ReLU, whose mask has the layout of the data.
-    if (entry.problem.operation() == "bnorm") reordered_types.try_emplace(8, DataType::kU8);
+    const DataType extra = ToolsFor(entry.problem).extra_reordered_type;
+    if (extra != DataType::kNone) reordered_types.try_emplace(internal::ElementBits(extra), extra);
   }
-  for (Target& target : targets) AddLikesWithoutSums(&target);
+  for (Target& target : targets) AddSimplerLikes(&target);
   // Half of the time is shared evenly, and half follows the workload's operations.
   const auto count = static_cast<double>(targets.size());
   for (Target& target : targets)

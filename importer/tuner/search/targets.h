@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "planreg/problem.h"
@@ -22,20 +21,10 @@ struct Target {
   std::vector<Problem> exact;  // The costliest first.
   double share = 0;            // Of the build's time. Shares add up to 1.
 
-  bool is_reorder() const { return likes[0].operation() == "reorder"; }
+  bool is_reorder() const;
 };
 
 // Sorts problems into buckets. The reorders that they could need come first.
 std::vector<Target> MakeTargets(std::span<const WeightedProblem> problems);
-
-// Whether it is a batch normalisation that sums over its channels before it writes results.
-bool TakesSums(const Problem& problem);
-
-// Timings with one set of traits stand for those with another only if this is the same for both.
-// Reorders differ by their layouts, and batch normalisations by their layout and their sums.
-std::string RegimeOf(const Problem& like);
-
-// The same problem with each layout `any`, or the problem itself if it has strides.
-Problem WithOpenLayouts(const Problem& problem);
 
 }  // namespace planreg::importer

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "importer/operations/operation.h"
 #include "lib/problem/normal.h"
 
 namespace planreg::importer {
@@ -16,11 +17,12 @@ constexpr int kProblemsForAKernel = 16;
 // Kernels that are bound by memory are quick to time, and have launch, cache and memory regimes.
 int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem& like,
                        bool is_gpu) {
-  if (like.operation() == "reorder") return 24;
-  if (is_gpu && family.cost_model == CostModel::kAnalytic) {
-    return like.operation() == "bnorm" && !TakesSums(like) ? 150 : 300;
-  }
-  return is_gpu ? std::clamp(9 * kernel_count, 72, 640) : std::clamp(3 * kernel_count, 48, 160);
+  const bool is_analytic_on_gpu = is_gpu && family.cost_model == CostModel::kAnalytic;
+  const int usual = is_analytic_on_gpu ? 300
+                    : is_gpu           ? std::clamp(9 * kernel_count, 72, 640)
+                                       : std::clamp(3 * kernel_count, 48, 160);
+  const auto training_size = ToolsFor(like).training_size;
+  return training_size != nullptr ? training_size(like, usual, is_analytic_on_gpu) : usual;
 }
 
 }  // namespace
@@ -33,7 +35,7 @@ std::vector<TrainingProblem> ChooseTrainingSet(const Target& target, KernelTable
   for (const Problem& problem : target.exact) seen.insert(internal::KeyOf(problem));
   std::map<std::string, std::set<const SearchedKernel*>> served_by_regime;
   for (const Problem& like : target.likes) {
-    std::set<const SearchedKernel*>& served = served_by_regime[RegimeOf(like)];
+    std::set<const SearchedKernel*>& served = served_by_regime[ToolsFor(like).regime(like)];
     std::map<const SearchedKernel*, int> kernel_needs;
     std::map<const FamilyDefinition*, int> family_needs;
     for (const SearchedKernel& kernel : table->kernels()) {

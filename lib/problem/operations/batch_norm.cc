@@ -21,7 +21,10 @@ constexpr std::pair<char, bool BatchNormFlags::*> kFlagLetters[] = {
     {'R', &BatchNormFlags::relu},
     {'A', &BatchNormFlags::add_relu}};
 
-// In the order of kBatchNormTraitNames.
+// The traits that decide which tensors a problem has, as variables and as bits.
+constexpr std::string_view kBatchNormTraitNames =
+    "given_statistics scaled shifted fused_relu fused_add saves_statistics masked scale_gradient "
+    "shift_gradient";
 enum NormTrait : uint8_t {
   kGivenStatistics,
   kScaled,
@@ -112,6 +115,7 @@ Status FillBatchNorm(ProblemData& data, const BatchNormShape& shape, Traits trai
   traits.math_mode = MathMode::kStrict;
   if (traits.batch_norm.add_relu) traits.batch_norm.relu = false;
   PLANREG_TRY(StartProblem(data, OperationKind::kBatchNorm, traits));
+  data.traits.batch_norm = traits.batch_norm;
   PLANREG_TRY(FillNormShape(data, shape));
   data.Normal<NormalBatchNorm>().trait_bits = NormTraitBits(traits.batch_norm, traits.direction);
   if (!traits.src_layout.is_any()) {
@@ -184,65 +188,6 @@ std::vector<Dimension> NormDimensions(const ProblemData& data) {
   return dimensions;
 }
 
-constexpr VariableGroup kNormVariables[] = {
-    {"mb ic id ih iw",
-     [](const ProblemData& data, int axis) -> double {
-       return data.Normal<NormalBatchNorm>().sizes[axis];
-     }},
-    {"src_elements", [](const ProblemData& data, int) { return data.elements[kSrcSlot]; }},
-    {"max_elements", [](const ProblemData& data, int) { return data.spans[kSrcSlot]; }},
-    {kBatchNormTraitNames,
-     [](const ProblemData& data, int trait) -> double {
-       return data.Normal<NormalBatchNorm>().Has(trait);
-     },
-     {.is_trait = true}},
-    {"epsilon_value",
-     [](const ProblemData& data, int) -> double { return data.Given<BatchNormShape>().epsilon; },
-     {.is_integer = false, .is_trait = true, .is_launch_constant = true}},
-};
-
-}  // namespace
-
-constinit const Operation kBatchNormOperation = {
-    .name = "bnorm",
-    .signature = "bnorm",
-    .options = "dir mb tag flags",
-    .defaults_to_bias = false,
-    .parse = ParseBatchNorm,
-    .print = PrintBatchNorm,
-    .with_traits =
-        [](const ProblemData& data, const Traits& traits) {
-          return Problem::BatchNorm(data.Given<BatchNormShape>(), traits);
-        },
-    .dimensions = NormDimensions,
-    .tensor = NormTensor,
-    .variables = kNormVariables,
-    .is_product = false};
-
-Result<BatchNormFlags> ParseBatchNormFlags(std::string_view letters) {
-  BatchNormFlags flags;
-  for (const char letter : letters) {
-    const auto* known = std::find_if(
-        std::begin(kFlagLetters), std::end(kFlagLetters),
-        [&](const auto& entry) { return LowerCase(entry.first) == LowerCase(letter); });
-    if (known == std::end(kFlagLetters)) return Invalid("expected some of the letters GCHRA");
-    flags.*known->second = true;
-  }
-  return flags;
-}
-
-std::string PrintBatchNormFlags(const BatchNormFlags& flags) {
-  std::string letters;
-  for (const auto& [letter, flag] : kFlagLetters) {
-    if (flags.*flag) letters += letter;
-  }
-  return letters;
-}
-
-const BatchNormShape& BatchNormShapeOf(const Problem& problem) {
-  return ProblemAccess::Data(problem).Given<BatchNormShape>();
-}
-
 TensorList BatchNormTensors(const ProblemData& data) {
   const auto& normal = data.Normal<NormalBatchNorm>();
   const UserTensor full = NormTensor(data, kSrcSlot);
@@ -282,13 +227,85 @@ double BatchNormBytes(const ProblemData& data) {
   return bits / 8;
 }
 
-std::string BatchNormConditions(const ProblemData& data) {
-  std::string text;
-  int trait = 0;
-  for (const std::string_view name : SplitWords(kBatchNormTraitNames)) {
-    text += fmt::format(" && {}{}", data.Normal<NormalBatchNorm>().Has(trait++) ? "" : "!", name);
+constexpr VariableGroup kNormVariables[] = {
+    {"mb ic id ih iw",
+     [](const ProblemData& data, int axis) -> double {
+       return data.Normal<NormalBatchNorm>().sizes[axis];
+     }},
+    {"src_elements", [](const ProblemData& data, int) { return data.elements[kSrcSlot]; }},
+    {"max_elements", [](const ProblemData& data, int) { return data.spans[kSrcSlot]; }},
+    {kBatchNormTraitNames,
+     [](const ProblemData& data, int trait) -> double {
+       return data.Normal<NormalBatchNorm>().Has(trait);
+     },
+     {.is_trait = true}},
+    {"epsilon_value",
+     [](const ProblemData& data, int) -> double { return data.Given<BatchNormShape>().epsilon; },
+     {.is_integer = false, .is_trait = true, .is_launch_constant = true}},
+};
+
+constexpr NamedFormula kNormTerms[] = {
+    {"bytes", "bytes"}, {"channels", "ic"}, {"positions", "src_elements / ic"}};
+constexpr NamedFormula kNormFeatures[] = {
+    {"bytes", "bytes"},
+    {"ic", "ic"},
+    {"plane", "id * ih * iw"},
+    {"ic_alignment", "(ic % 16 == 0) + (ic % 32 == 0) + (ic % 64 == 0)"}};
+constexpr NamedFormula kNormRange[] = {{"ic", "ic"}, {"src_elements", "src_elements"}};
+
+}  // namespace
+
+constinit const Operation kBatchNormOperation = {
+    .name = "bnorm",
+    .signature = "bnorm",
+    .options = "dir mb tag flags",
+    .default_direction = "FWD_D",
+    .default_layout = Layout::Plain(),
+    .parse = ParseBatchNorm,
+    .print = PrintBatchNorm,
+    .with_traits =
+        [](const ProblemData& data, const Traits& traits) {
+          return Problem::BatchNorm(data.Given<BatchNormShape>(), traits);
+        },
+    .dimensions = NormDimensions,
+    .tensor = NormTensor,
+    .tensors = BatchNormTensors,
+    .bytes = BatchNormBytes,
+    .tensor_names =
+        "src dst mean variance scale shift mask diff_src diff_dst diff_scale "
+        "diff_shift src_add diff_src_add",
+    .kernel_directions = {Direction::kForward, Direction::kForward, Direction::kBackward,
+                          Direction::kBackward, Direction::kBackward},
+    .merged_axes = {0b111100, 0b111000, 0b111100},
+    .variables = kNormVariables,
+    .flag_names = kBatchNormTraitNames,
+    .cost_terms = kNormTerms,
+    .cost_features = kNormFeatures,
+    .cost_range = kNormRange,
+    .has_images = true};
+
+Result<BatchNormFlags> ParseBatchNormFlags(std::string_view letters) {
+  BatchNormFlags flags;
+  for (const char letter : letters) {
+    const auto* known = std::find_if(
+        std::begin(kFlagLetters), std::end(kFlagLetters),
+        [&](const auto& entry) { return LowerCase(entry.first) == LowerCase(letter); });
+    if (known == std::end(kFlagLetters)) return Invalid("expected some of the letters GCHRA");
+    flags.*known->second = true;
   }
-  return text;
+  return flags;
+}
+
+std::string PrintBatchNormFlags(const BatchNormFlags& flags) {
+  std::string letters;
+  for (const auto& [letter, flag] : kFlagLetters) {
+    if (flags.*flag) letters += letter;
+  }
+  return letters;
+}
+
+const BatchNormShape& BatchNormShapeOf(const Problem& problem) {
+  return ProblemAccess::Data(problem).Given<BatchNormShape>();
 }
 
 }  // namespace internal

@@ -162,7 +162,7 @@ Status FillConvLayouts(ProblemData& data) {
   for (int user_slot = 0; user_slot < kSlotCount; ++user_slot) {
     const Layout tag = LayoutOf(data.traits, user_slot);
     if (tag.is_any()) continue;
-    const int slot = SwapIfDeconv(data.kind(), user_slot);
+    const int slot = OperationOf(data).SwapSlot(user_slot);
     const Layout usual = slot == kWeiSlot ? kOutputChannelsLastWeights : kChannelsLastActivations;
     Layout& layout = data.canonical.traits.layouts[slot];
     // The first two cases are what the third would find, for the tags that most lookups have.
@@ -324,24 +324,38 @@ constexpr VariableGroup kConvVariables[] = {
      {.is_trait = true}},
 };
 
+constexpr NamedFormula kConvFeatures[] = {{"taps", "kd * kh * kw"}, {"strides", "sd * sh * sw"}};
+
 constexpr Operation ConvForm(std::string_view name, decltype(Operation::parse) parse) {
   return {.name = name,
           .signature = "conv",
-          .options = "dir mb alg bia-dt wtag",
-          .defaults_to_bias = true,
+          .options = "dir mb alg bia-dt stag wtag dtag",
+          .default_direction = "FWD_B",
           .parse = parse,
           .print = PrintConv,
           .with_traits = ConvWithTraits,
           .dimensions = ConvDimensions,
           .tensor = ConvTensor,
+          .merged_axes = {0b111100, 0b111000, 0b111100},
           .variables = kConvVariables,
-          .is_product = true};
+          .cost_features = kConvFeatures,
+          .is_product = true,
+          .has_images = true,
+          .has_form = true};
+}
+
+// The same kernels, run the other way.
+constexpr Operation Transposed(Operation operation) {
+  using enum Direction;
+  operation.kernel_directions = {kBackwardData, kBackwardData, kForward, kBackwardWeights};
+  operation.swaps_src_and_dst = true;
+  return operation;
 }
 
 }  // namespace
 
 constinit const Operation kConvOperation = ConvForm("conv", ParseConv);
-constinit const Operation kDeconvOperation = ConvForm("deconv", ParseConv);
+constinit const Operation kDeconvOperation = Transposed(ConvForm("deconv", ParseConv));
 constinit const Operation kInnerProductOperation = ConvForm("ip", ParseInnerProduct);
 
 Result<Problem> CreateConv(OperationKind kind, const ConvShape& shape, const Traits& traits) {

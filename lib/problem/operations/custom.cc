@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/descriptor.h"
+#include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
 #include "lib/problem/words.h"
 
@@ -35,7 +36,7 @@ Status CheckCustomNames(std::string_view operation, std::span<const Dimension> d
     return Invalid("{} is not an operation's name: up to {} lower-case letters, digits and _",
                    Quoted(operation), kMaxOperationName);
   }
-  if (&OperationNamed(operation) != &kCustomOperation) {
+  if (!OperationNamed(operation).is_custom()) {
     return Invalid("a custom operation cannot take the built-in name {}", operation);
   }
   if (dimensions.empty() || dimensions.size() > kMaxCustomDimensions) {
@@ -89,7 +90,7 @@ Status FillCustom(ProblemData& data, std::string_view operation,
 
 std::vector<Dimension> CustomDimensions(const ProblemData& data) {
   std::vector<Dimension> dimensions;
-  for (const std::string_view name : CustomDimensionNames(CustomSignature(data))) {
+  for (const std::string_view name : SizeNamesOf(CustomSignature(data))) {
     dimensions.push_back({name, data.Normal<NormalCustom>().sizes[dimensions.size()]});
   }
   return dimensions;
@@ -122,15 +123,20 @@ constexpr VariableGroup kCustomVariables[] = {{"", [](const ProblemData& data, i
 }  // namespace
 
 constinit const Operation kCustomOperation = {
-    .options = "dir bia-dt wtag",
-    .defaults_to_bias = false,
+    .options = "dir bia-dt stag wtag dtag",
     .parse = ParseCustom,
     .print = PrintCustom,
     .with_traits = CustomWithTraits,
     .dimensions = CustomDimensions,
     .tensor = [](const ProblemData&, int) { return UserTensor(); },
-    .variables = kCustomVariables,
-    .is_product = false};
+    .tensors = [](const ProblemData&) { return TensorList(); },
+    .bytes = [](const ProblemData&) { return 0.0; },
+    .tensor_names = "",
+    // Only the caller knows whether training differs from inference.
+    .kernel_directions = {Direction::kForward, Direction::kForwardTraining,
+                          Direction::kBackwardData, Direction::kBackwardWeights,
+                          Direction::kBackward},
+    .variables = kCustomVariables};
 
 Layout CustomKernelLayout(Layout tag) {
   if (const Result<Layout> resolved = ResolveLayout(tag, kMaxRank); resolved.ok()) return *resolved;
@@ -144,13 +150,15 @@ std::string_view CustomSignature(const ProblemData& data) {
   return {normal.signature.data(), normal.signature_size};
 }
 
-std::vector<std::string_view> CustomDimensionNames(std::string_view signature) {
+std::string_view KeyListOf(std::string_view signature) {
   const size_t open = signature.find('(');
   if (open == std::string_view::npos || !signature.ends_with(')')) return {};
-  std::vector<std::string_view> names =
-      SplitAt(signature.substr(open + 1, signature.size() - open - 2), ',');
-  if (names.size() > kMaxCustomDimensions) names.clear();  // It may come from a damaged file.
-  return names;
+  return signature.substr(open + 1, signature.size() - open - 2);
+}
+
+std::vector<std::string_view> SizeNamesOf(std::string_view signature) {
+  const std::string_view list = KeyListOf(signature);
+  return list.empty() ? std::vector<std::string_view>() : SplitAt(list, ',');
 }
 
 }  // namespace internal

@@ -293,15 +293,16 @@ constexpr VariableGroup kMatmulVariables[] = {
 
 constinit const Operation kMatmulOperation = {.name = "matmul",
                                               .signature = "matmul",
-                                              .options = "bia-dt bia-mask strides wtag",
-                                              .defaults_to_bias = false,
+                                              .options = "bia-dt bia-mask strides stag wtag dtag",
                                               .parse = ParseMatmul,
                                               .print = PrintMatmul,
                                               .with_traits = MatmulWithTraits,
                                               .dimensions = MatmulDimensions,
                                               .tensor = MatmulTensor,
+                                              .merged_axes = {0b011111, 0b001111, 0b011111},
                                               .variables = kMatmulVariables,
-                                              .is_product = true};
+                                              .is_product = true,
+                                              .has_rows = true};
 
 Extents MatmulDims(const MatmulShape& shape, int slot) {
   Extents dims;

@@ -108,13 +108,22 @@ constexpr VariableGroup kReorderVariables[] = {
     {"src_inner dst_inner", ReadInnermostAxis},
 };
 
+constexpr NamedFormula kReorderTerms[] = {
+    {"elements", "dst_elements"},
+    {"bytes", "bytes"},
+    {"transposed_elements", "src_inner != dst_inner ? dst_elements : 0"},
+    {"blocked_elements", "src_blocked || dst_blocked ? dst_elements : 0"}};
+constexpr NamedFormula kReorderFeatures[] = {
+    {"bytes"}, {"d0"},        {"d1"},        {"d2"},          {"d3"},         {"d4"},
+    {"d5"},    {"src_inner"}, {"dst_inner"}, {"src_blocked"}, {"dst_blocked"}};
+constexpr NamedFormula kReorderRange[] = {{"bytes"}};
+
 }  // namespace
 
 constinit const Operation kReorderOperation = {
     .name = "reorder",
     .signature = "reorder",
-    .options = "",
-    .defaults_to_bias = false,
+    .options = "stag dtag",
     .parse = ParseReorder,
     .print = [](const ProblemData& data) { return JoinSizes(data.extents[kSrcSlot]); },
     .with_traits =
@@ -124,7 +133,10 @@ constinit const Operation kReorderOperation = {
     .dimensions = ReorderDimensions,
     .tensor = ReorderTensor,
     .variables = kReorderVariables,
-    .is_product = false};
+    .cost_terms = kReorderTerms,
+    .cost_features = kReorderFeatures,
+    .cost_range = kReorderRange,
+    .is_reorder = true};
 
 Result<Problem> ReorderProblem(const Extents& extents, DataType type, Layout from, Layout to) {
   const Traits traits = {

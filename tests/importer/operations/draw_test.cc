@@ -10,6 +10,7 @@
 #include "lib/problem/tensors.h"
 #include "lib/problem/variables.h"
 #include "tests/importer/operations/check_support.h"
+#include "tests/importer/operations/draw_traits.h"
 
 namespace planreg::importer {
 namespace {

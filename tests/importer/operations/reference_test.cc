@@ -9,6 +9,7 @@
 #include "importer/operations/products.h"
 #include "importer/operations/tensors/rounding.h"
 #include "tests/importer/operations/check_support.h"
+#include "tests/importer/operations/draw_traits.h"
 
 namespace planreg::importer {
 namespace {

@@ -2,6 +2,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "importer/operations/bnorm/batch_norm.h"
 #include "importer/operations/compare.h"
 #include "importer/operations/draw.h"
 #include "importer/operations/reference.h"
@@ -13,6 +14,7 @@
 #include "lib/problem/tensors.h"
 #include "planreg/selector.h"
 #include "planreg/writer.h"
+#include "tests/importer/operations/draw_traits.h"
 #include "tests/support/backend.h"
 #include "tests/support/process.h"
 

@@ -18,6 +18,7 @@
 #include "importer/tuner/search/neighbours.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/trait_words.h"
+#include "tests/importer/operations/draw_traits.h"
 #include "tests/kernels/conformance/repeat.h"
 #include "tests/support/backend.h"
 #include "tests/support/testing.h"

@@ -148,7 +148,7 @@ TEST_CASE("variables describe the normalised problem") {
   CHECK(internal::FindSymbol("deconv") == 1);
   CHECK(!internal::FindSymbol("tf32"));
   // A custom dimension must not be able to hide any common variable.
-  for (const std::string& name : internal::VariableNames("norm")) {
+  for (const std::string_view name : {"direction", "flops", "bytes", "src_type", "post_ops"}) {
     const Dimension dimension = {name, 1};
     CHECK(!Problem::Custom("norm", {&dimension, 1}, {}).ok());
   }

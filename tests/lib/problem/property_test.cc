@@ -11,9 +11,27 @@
 namespace planreg::testing {
 namespace {
 
-using internal::ElementOffset;
 using internal::Random;
 using Products = std::vector<std::array<int64_t, 3>>;  // Offsets in src, wei and dst.
+
+// Where the element at `index` lies, in elements from the start of the buffer.
+int64_t ElementOffset(Layout layout, Extents extents, Extents index) {
+  const internal::LayoutParts parts = internal::DecodeLayout(layout);
+  int64_t offset = 0;
+  int64_t stride = 1;
+  for (int i = parts.block_count - 1; i >= 0; --i) {
+    const auto [axis, size] = parts.blocks[i];
+    offset += index[axis] % size * stride;
+    index[axis] /= size;
+    extents[axis] = (extents[axis] + size - 1) / size;
+    stride *= size;
+  }
+  for (int i = parts.rank - 1; i >= 0; --i) {
+    offset += index[parts.order[i]] * stride;
+    stride *= extents[parts.order[i]];
+  }
+  return offset;
+}
 
 template <typename Visit>
 void ForEachIndex(const std::vector<int64_t>& sizes, Visit visit) {

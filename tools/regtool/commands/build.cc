@@ -8,6 +8,7 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "importer/operations/operation.h"
 #include "tools/regtool/arguments/device_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -50,10 +51,8 @@ Result<std::vector<importer::FamilyDefinition>> LoadFamilies(BuildArguments* arg
 // Any valid shape of the operation, to carry the traits of a build that has no workload.
 Result<std::string> StandInFor(std::string_view operation,
                                std::span<const importer::FamilyDefinition> families) {
-  if (operation == "conv" || operation == "deconv") return std::string("mb2ic16ih8oc16kh3ph1");
-  if (operation == "ip") return std::string("mb2ic16oc16");
-  if (operation == "bnorm") return std::string("mb2ic16ih8");
-  if (operation == "matmul") return std::string("16x16:16x16");
+  const std::string_view example = importer::ToolsFor(operation).example;
+  if (!example.empty()) return std::string(example);
   for (const importer::FamilyDefinition& family : families) {
     if (family.spec.operation != operation || family.spec.dimensions.empty()) continue;
     std::string descriptor;

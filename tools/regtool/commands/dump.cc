@@ -10,6 +10,7 @@
 #include "importer/readers/onednn_plans/plan_registry.h"
 #include "importer/writer/document.h"
 #include "lib/base/error.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -92,10 +93,10 @@ Status FilterBuckets(const DumpOptions& options, RegistryView* view) {
     std::erase_if(view->buckets, [&](const auto& bucket) { return bucket.device != device.name; });
   }
   if (!options.operation.empty()) {
-    const bool is_conv = options.operation == "deconv" || options.operation == "ip";
+    const internal::Operation& operation = internal::OperationNamed(options.operation);
     keep([&](const auto& name) {
       return name.signature.substr(0, name.signature.find('(')) ==
-             (is_conv ? "conv" : options.operation);
+             (operation.is_custom() ? options.operation : operation.signature);
     });
   }
   if (!options.direction.empty()) {

@@ -1,10 +1,10 @@
-#include "importer/operations/input_ranges.h"
+#include "importer/operations/products/input_ranges.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <vector>
 
+#include "importer/operations/operation.h"
 #include "importer/operations/tensors/rounding.h"
 #include "lib/problem/tensors.h"
 
@@ -78,12 +78,6 @@ void ShrinkOperands(const Product& product, double ceiling, InputRanges* ranges)
 
 }  // namespace
 
-std::string_view PostOpOperandName(int index) {
-  static constexpr std::array<std::string_view, kMaxPostOps> kNames = {"post0", "post1", "post2",
-                                                                       "post3", "post4", "post5"};
-  return kNames[index];
-}
-
 double TypicalSum(const InputRanges& ranges, const Product& product) {
   double mean = 1;
   double mean_square = 1;
@@ -98,8 +92,7 @@ double TypicalSum(const InputRanges& ranges, const Product& product) {
 }
 
 InputRanges ChooseInputRanges(const Problem& problem) {
-  const std::vector<Product> products = ProductsOf(problem);
-  if (products.empty()) return {};
+  const std::vector<Product> products = ToolsFor(problem).products(problem);
   const Product& main = products.front();
   const Traits& traits = problem.traits();
   InputRanges ranges;
@@ -139,14 +132,29 @@ InputRanges ChooseInputRanges(const Problem& problem) {
     if (op.kind == PostOpKind::kSum && op.scale != 0) {
       widen(main.output, addend / std::abs(op.scale), op.beta);
     }
-    if (op.kind == PostOpKind::kAdd) widen(PostOpOperandName(i), addend);
-    if (op.kind == PostOpKind::kMul && IsInteger(op.operand_type)) widen(PostOpOperandName(i), 2);
+    if (op.kind == PostOpKind::kAdd) widen(internal::kOperandNames[i], addend);
+    if (op.kind == PostOpKind::kMul && IsInteger(op.operand_type))
+      widen(internal::kOperandNames[i], 2);
     if (op.kind == PostOpKind::kMul && output_type == DataType::kU8) {
-      ranges[PostOpOperandName(i)].lean = 1;
+      ranges[internal::kOperandNames[i]].lean = 1;
     }
     addend *= TypicalGain(op);
   }
   return ranges;
+}
+
+std::vector<HostTensor> ProductInputs(const Problem& problem, uint64_t seed) {
+  InputRanges ranges = ChooseInputRanges(problem);
+  const internal::TensorList tensors = internal::TensorsOf(problem);
+  std::vector<HostTensor> inputs;
+  for (const internal::TensorInfo& info : tensors) {
+    if (!info.is_read) continue;
+    HostTensor tensor = EmptyTensor(info);
+    tensor.values.resize(ElementCount(tensor.dims));
+    ranges[info.name].Fill(tensor.values, seed * tensors.items.size() + inputs.size());
+    inputs.push_back(std::move(tensor));
+  }
+  return inputs;
 }
 
 }  // namespace planreg::importer

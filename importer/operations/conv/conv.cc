@@ -1,13 +1,13 @@
-#include "importer/operations/conv/reference_conv.h"
-
+// The tables of convolution and deconvolution, and their sums for any geometry.
 #include <algorithm>
 #include <array>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "importer/operations/draws/draws.h"
 #include "importer/operations/onednn.h"
-#include "importer/operations/products.h"
+#include "importer/operations/operation.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {
@@ -124,27 +124,72 @@ std::vector<float> SwapWeightChannels(const std::vector<float>& weights, int64_t
   return swapped;
 }
 
-}  // namespace
-
-Status ReferenceConvSums(const Problem& problem, const HostTensor& a, const HostTensor& b,
-                         HostTensor* result) {
-  const bool is_deconv = problem.operation() == "deconv";
-  const WindowedConv conv = DescribeWindowedConv(NamedSizes(problem), is_deconv);
+template <bool kIsDeconv>
+Status ConvSums(const Problem& problem, const HostTensor& a, const HostTensor& b,
+                HostTensor* result) {
+  const WindowedConv conv = DescribeWindowedConv(NamedSizes(problem), kIsDeconv);
   const std::vector<int64_t>& wei = conv.geometry.wei;
 
   if (result->name == "diff_wei") {
     PLANREG_TRY(ConvolveThroughWindow(ConvPass::kBackwardWeights, conv,
-                                      (is_deconv ? b : a).values.data(),
-                                      (is_deconv ? a : b).values.data(), result->values.data()));
-    if (is_deconv) result->values = SwapWeightChannels(result->values, wei[0], wei[1], wei[2]);
+                                      (kIsDeconv ? b : a).values.data(),
+                                      (kIsDeconv ? a : b).values.data(), result->values.data()));
+    if (kIsDeconv) result->values = SwapWeightChannels(result->values, wei[0], wei[1], wei[2]);
     return {};
   }
   const ConvPass pass =
-      (result->name == "dst") != is_deconv ? ConvPass::kForward : ConvPass::kBackwardData;
+      (result->name == "dst") != kIsDeconv ? ConvPass::kForward : ConvPass::kBackwardData;
   std::vector<float> swapped;
-  if (is_deconv) swapped = SwapWeightChannels(b.values, wei[0], wei[2], wei[1]);
+  if (kIsDeconv) swapped = SwapWeightChannels(b.values, wei[0], wei[2], wei[1]);
   return ConvolveThroughWindow(pass, conv, a.values.data(),
-                               is_deconv ? swapped.data() : b.values.data(), result->values.data());
+                               kIsDeconv ? swapped.data() : b.values.data(), result->values.data());
 }
+
+template <bool kIsDeconv>
+std::vector<Product> ConvProducts(const Problem& problem) {
+  const NamedSizes sizes(problem);
+  return LayerProducts(problem, sizes.Volume('k'), sizes.Volume(kIsDeconv ? 'i' : 'o'));
+}
+
+// A deconvolution runs `shape` backwards. Every axis in use must have its output size.
+template <bool kIsDeconv>
+Result<Problem> ConvLike(const Problem& like, ConvShape shape) {
+  if (!kIsDeconv) return Problem::Conv(shape, like.traits());
+  std::swap(shape.in_channels, shape.out_channels);
+  for (ConvAxis* axis : {&shape.depth, &shape.height, &shape.width}) {
+    if (axis->output != 0) std::swap(axis->input, axis->output);
+  }
+  return Problem::Deconv(shape, like.traits());
+}
+
+template <bool kIsDeconv>
+Result<Problem> RealisticConv(RealisticDraw& draw) {
+  return DrawRealisticConv(
+      draw, [&](const ConvShape& shape) { return ConvLike<kIsDeconv>(draw.like, shape); });
+}
+
+template <bool kIsDeconv>
+Result<Problem> RaggedConv(RaggedDraw& draw) {
+  return ConvLike<kIsDeconv>(draw.like, DrawRaggedConv(draw));
+}
+
+template <bool kIsDeconv>
+constexpr OperationTools kConvFormTools = {.name = kIsDeconv ? "deconv" : "conv",
+                                           .example = "mb2ic16ih8oc16kh3ph1",
+                                           .draw_realistic = RealisticBy<RealisticConv<kIsDeconv>>,
+                                           .draw_ragged = RaggedBy<RaggedConv<kIsDeconv>>,
+                                           .inputs = ProductInputs,
+                                           .outputs = ProductOutputs,
+                                           .tolerance = ProductTolerance,
+                                           .products = ConvProducts<kIsDeconv>,
+                                           .sums = ConvSums<kIsDeconv>,
+                                           .trait_changes = EpilogueChanges,
+                                           .chart_x = &kResultElements,
+                                           .chart_y = &kSumLength};
+
+}  // namespace
+
+constinit const OperationTools kConvTools = kConvFormTools<false>;
+constinit const OperationTools kDeconvTools = kConvFormTools<true>;
 
 }  // namespace planreg::importer

@@ -19,7 +19,4 @@ InputRanges ChooseInputRanges(const Problem& problem);
 // The root mean square of the product's sums.
 double TypicalSum(const InputRanges& ranges, const Product& product);
 
-// "post0" and so on.
-std::string_view PostOpOperandName(int index);
-
 }  // namespace planreg::importer

@@ -1,11 +1,13 @@
+#include "tests/importer/operations/draw_traits.h"
+
 #include <cctype>
 #include <string>
 
-#include "importer/operations/bnorm/draw_batch_norm.h"
-#include "importer/operations/draw.h"
-#include "importer/operations/draw_form.h"
+#include "importer/operations/draws/draws.h"
 #include "lib/problem/normal.h"
+#include "lib/problem/operation.h"
 #include "lib/problem/tensors.h"
+#include "lib/problem/trait_words.h"
 
 namespace planreg::importer {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 class TraitsDraw {
  public:
   TraitsDraw(const Problem& like, internal::Random* random)
-      : like_(like), is_matmul_(like.operation() == "matmul"), random_(random) {}
+      : like_(like), is_matmul_(internal::OperationOf(like).has_rows), random_(random) {}
 
   Traits Draw() {
     const Traits& old = like_.traits();
@@ -26,7 +28,7 @@ class TraitsDraw {
                .src_layout = old.src_layout,
                .wei_layout = old.wei_layout,
                .dst_layout = old.dst_layout};
-    if (like_.operation() == "reorder") {
+    if (internal::OperationOf(like_).is_reorder) {
       traits_.src_type = traits_.wei_type = traits_.dst_type = DrawTypeOfSameSize(old.src_type);
       traits_.src_layout = DrawReorderLayout();
       traits_.dst_layout = DrawReorderLayout();
@@ -181,11 +183,28 @@ class TraitsDraw {
   Traits traits_;
 };
 
+Traits DrawBatchNormTraits(const Problem& like, internal::Random* random) {
+  Traits traits = like.traits();
+  if (internal::ElementBits(traits.src_type) == 16) {
+    traits.src_type = traits.dst_type = random->OneOf({DataType::kF16, DataType::kBf16});
+  }
+  const bool is_full = random->Chance(0.7);
+  traits.direction = traits.direction <= Direction::kForwardTraining
+                         ? (is_full ? Direction::kForwardTraining : Direction::kForward)
+                         : (is_full ? Direction::kBackward : Direction::kBackwardData);
+  traits.src_layout =
+      *Layout::Parse(random->OneOf({"any", "abx", "abx", "axb", "axb", "aBx8b", "ABx2a4b"}));
+  const int fusion = DrawIndex({1, 1, 1}, random);
+  traits.batch_norm = {random->Chance(0.25), random->Chance(0.7), random->Chance(0.7), fusion == 1,
+                       fusion == 2};
+  return traits;
+}
+
 }  // namespace
 
 Traits DrawTraits(const Problem& like, internal::Random* random) {
   if (internal::IsCustom(like)) return like.traits();
-  if (like.operation() == "bnorm") return DrawBatchNormTraits(like, random);
+  if (!internal::OperationOf(like).flag_names.empty()) return DrawBatchNormTraits(like, random);
   constexpr int kMostAttempts = 32;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const Traits traits = TraitsDraw(like, random).Draw();
