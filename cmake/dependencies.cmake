@@ -7,6 +7,10 @@ if(NOT TARGET fmt::fmt)
 endif()
 # The results go in the cache, which a parent project shares.
 pkg_check_modules(planreg_lmdb REQUIRED IMPORTED_TARGET lmdb)
+if(planreg_lmdb_VERSION VERSION_GREATER_EQUAL 1)
+  message(FATAL_ERROR "planreg needs LMDB 0.9. LMDB ${planreg_lmdb_VERSION} has another file format "
+                      "and cannot open registries. Put 0.9's lmdb.pc first in PKG_CONFIG_PATH.")
+endif()
 pkg_check_modules(planreg_xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 if(PLANREG_BUILD_OPENCL)

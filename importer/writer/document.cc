@@ -18,7 +18,7 @@ std::string PackRecord(const Native& native) {
 Status CheckServes(const std::string& bytes) {
   const FileDescriptor copy(memfd_create("planreg-check", MFD_CLOEXEC));
   if (!copy.is_open() || !WriteAll(copy.get(), bytes)) return SystemError("write", "a memory file");
-  const std::string path = fmt::format("/proc/self/fd/{}", copy.get());
+  const std::string path = copy.path();
   const Result<Registry> registry = Registry::Open(path);
   if (!registry.ok()) {
     const std::string& message = registry.status().message();

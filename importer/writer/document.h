@@ -13,6 +13,7 @@ schema::DocumentT ReadDocument(const Snapshot& snapshot);
 Result<std::string> SealDocument(const schema::DocumentT& document);
 
 // Replaces the file, unless the new one would fail to open or to serve one of its devices.
+// The caller holds the file's RewriteLock.
 Status PublishDocument(const schema::DocumentT& document, const std::string& path);
 
 }  // namespace planreg::internal

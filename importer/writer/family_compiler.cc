@@ -15,7 +15,7 @@
 #include "lib/problem/operation.h"
 #include "lib/problem/variables.h"
 #include "lib/problem/words.h"
-#include "lib/select/bridge.h"
+#include "lib/select/reorders.h"
 
 namespace planreg::internal {
 namespace {

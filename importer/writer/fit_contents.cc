@@ -11,7 +11,7 @@
 #include "importer/writer/prune.h"
 #include "lib/base/error.h"
 #include "lib/problem/variables.h"
-#include "lib/select/bridge.h"
+#include "lib/select/reorders.h"
 
 namespace planreg::internal {
 namespace {
@@ -117,7 +117,7 @@ class GroupFitter {
         Evaluate(slice, *kernels_[number], problem);
         bool has_reorders = false;
         for (int slot = 0; slot < kSlotCount; ++slot) {
-          has_reorders |= NeedsBridge(problem, static_cast<Slot>(slot), values_[layouts[slot]]);
+          has_reorders |= NeedsReorder(problem, static_cast<Slot>(slot), values_[layouts[slot]]);
         }
         if (has_reorders) continue;
         const auto [entry, is_new] = numbers.try_emplace(key, problems_.size());

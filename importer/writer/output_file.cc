@@ -4,12 +4,18 @@
 #include <fstream>
 
 #include "importer/writer/contents.h"
+#include "importer/writer/rewrite_lock.h"
 #include "lib/base/error.h"
 #include "lib/store/format.h"
 
 namespace planreg {
 
 struct WriterAccess {
+  static Writer Holding(std::unique_ptr<internal::RewriteLock> lock, Writer writer) {
+    writer.lock_ = std::move(lock);
+    return writer;
+  }
+
   static void RemoveDevice(const std::string& name, Writer* writer) {
     writer->contents_->devices.erase(name);
     std::erase_if(writer->contents_->buckets,
@@ -33,6 +39,20 @@ bool MayBeAnotherLmdbFile(const std::string& path) {
   return start.find(kKeyEncoding) == std::string::npos;
 }
 
+Result<Writer> ReadOutput(const std::string& path, const DeviceInfo& device, bool starts_afresh) {
+  Result<Writer> writer = OpenOrStart(path);
+  if (!writer.ok()) PLANREG_TRY(CheckReplaceable(path));
+  if (writer.status().code() == StatusCode::kDamaged) {
+    if (!starts_afresh)
+      return Error(StatusCode::kDamaged, "{}; --fresh replaces it", writer.status().message());
+    writer = Writer();
+  }
+  PLANREG_TRY(writer.status());
+  if (starts_afresh) WriterAccess::RemoveDevice(device.name, &*writer);
+  PLANREG_TRY(AdviseFresh(path, writer->AddDevice(device)));
+  return writer;
+}
+
 }  // namespace
 
 bool IsMissingOrEmpty(const std::string& path) {
@@ -43,6 +63,7 @@ bool IsMissingOrEmpty(const std::string& path) {
 Status CheckReplaceable(const std::string& path) {
   if (IsMissingOrEmpty(path)) return {};
   const Status status = SealedFile::Open(path).status();
+  if (status.code() == StatusCode::kUnsupported) return status;  // The file is not to blame.
   if (status.ok() || status.code() == StatusCode::kNewerFormat ||
       (status.code() == StatusCode::kDamaged && !MayBeAnotherLmdbFile(path))) {
     return {};
@@ -55,18 +76,21 @@ Result<Writer> OpenOrStart(const std::string& path) {
   return IsMissingOrEmpty(path) ? Writer() : Writer::Open(path);
 }
 
-Result<Writer> OpenOutput(const std::string& path, const DeviceInfo& device, bool starts_afresh) {
-  Result<Writer> writer = OpenOrStart(path);
-  if (!writer.ok()) PLANREG_TRY(CheckReplaceable(path));
-  if (writer.status().code() == StatusCode::kDamaged) {
-    if (!starts_afresh)
-      return Error(StatusCode::kDamaged, "{}; --fresh replaces it", writer.status().message());
-    writer = Writer();
-  }
-  PLANREG_TRY(writer.status());
-  if (starts_afresh) WriterAccess::RemoveDevice(device.name, &*writer);
-  PLANREG_TRY(AdviseFresh(path, writer->AddDevice(device)));
-  return writer;
+Result<Writer> OpenOutput(const std::string& path, const DeviceInfo& device, bool starts_afresh,
+                          const WaitNotice& on_wait) {
+  PLANREG_ASSIGN(auto lock, RewriteLock::Take(path, on_wait));
+  PLANREG_ASSIGN(Writer writer, ReadOutput(path, device, starts_afresh));
+  return WriterAccess::Holding(std::move(lock), std::move(writer));
+}
+
+Status CheckOutput(const std::string& path, const DeviceInfo& device, bool starts_afresh) {
+  return ReadOutput(path, device, starts_afresh).status();
+}
+
+Result<Writer> StartReplacement(const std::string& path, const WaitNotice& on_wait) {
+  PLANREG_ASSIGN(auto lock, RewriteLock::Take(path, on_wait));
+  PLANREG_TRY(CheckReplaceable(path));
+  return WriterAccess::Holding(std::move(lock), Writer());
 }
 
 Status AdviseFresh(const std::string& path, const Status& status) {

@@ -9,6 +9,8 @@
 #include "importer/writer/cost_recipe.h"
 #include "importer/writer/document.h"
 #include "importer/writer/family_compiler.h"
+#include "importer/writer/output_file.h"
+#include "importer/writer/rewrite_lock.h"
 #include "lib/problem/variables.h"
 
 namespace planreg {
@@ -162,6 +164,13 @@ Result<Writer> Writer::Open(const std::string& path) {
   PLANREG_ASSIGN(const auto snapshot, Snapshot::Open(path));
   Writer writer;
   PLANREG_ASSIGN(*writer.contents_, At(path + ": damaged registry", Decode(*snapshot)));
+  return writer;
+}
+
+Result<Writer> Writer::Edit(const std::string& path, const WaitNotice& on_wait) {
+  PLANREG_ASSIGN(auto lock, RewriteLock::Take(path, on_wait));
+  PLANREG_ASSIGN(Writer writer, OpenOrStart(path));
+  writer.lock_ = std::move(lock);
   return writer;
 }
 
@@ -336,6 +345,11 @@ void Writer::Fit(const FitOptions& options) { FitContents(options, contents_.get
 Status Writer::Publish(const std::string& path) {
   Fit();
   PLANREG_ASSIGN(const schema::DocumentT document, Encode(*contents_));
+  std::unique_ptr<RewriteLock> lock = std::move(lock_);
+  if (!lock || !lock->Covers(path)) {
+    lock.reset();  // Nobody waits for one lock while holding another.
+    PLANREG_ASSIGN(lock, RewriteLock::Take(path, {}));
+  }
   return PublishDocument(document, path);
 }
 

@@ -3,8 +3,8 @@
 #include "lib/plan/steps.h"
 #include "lib/problem/layout.h"
 #include "lib/problem/trait_words.h"
-#include "lib/select/bridge.h"
 #include "lib/select/ranking.h"
+#include "lib/select/reorders.h"
 
 namespace planreg::internal {
 namespace {
@@ -75,14 +75,14 @@ class Resolver {
   // is what the kernels get for tensor i.
   Status AddTensors() {
     const auto measured_layouts = Span(descriptor_.layouts());
-    bool is_bridged[kSlotCount] = {};
+    bool is_reordered[kSlotCount] = {};
     for (int slot = 0; slot < kSlotCount && tensors_.size > 0; ++slot) {
       const double wanted = Value(family_.record.layouts[slot]->node);
       const double code =
           measured_layouts.empty() ? wanted : plan_->own_values[measured_layouts[slot]];
       if (code != 0 && !IsKernelLayoutCode(code)) return Invalid("{} is not a layout", code);
       layouts_[slot] = Layout::FromCode(static_cast<uint64_t>(code));
-      is_bridged[slot] = NeedsBridge(problem_, static_cast<Slot>(slot), wanted);
+      is_reordered[slot] = NeedsReorder(problem_, static_cast<Slot>(slot), wanted);
     }
     for (const TensorInfo& tensor : tensors_) {
       const bool has_layout = tensor.slot != Slot::kNone;
@@ -101,12 +101,12 @@ class Resolver {
     }
     for (size_t i = 0; i < tensors_.size; ++i) {
       const TensorInfo& tensor = tensors_.items[i];
-      if (tensor.slot == Slot::kNone || !is_bridged[static_cast<int>(tensor.slot)]) continue;
+      if (tensor.slot == Slot::kNone || !is_reordered[static_cast<int>(tensor.slot)]) continue;
       plan_->bindings[i].buffer = AddBuffer(
           {.name = "reordered",
            .role =
                IsHoisted(tensor, constant_weights_) ? BufferRole::kConstant : BufferRole::kScratch,
-           .bytes = BridgedBytes(problem_, tensor, layouts_[static_cast<int>(tensor.slot)])});
+           .bytes = ReorderedBytes(problem_, tensor, layouts_[static_cast<int>(tensor.slot)])});
     }
     return {};
   }

@@ -97,7 +97,7 @@ bool Assessor::Enter(size_t group_index) {
   return true;
 }
 
-bool Assessor::MayNeedBridges(const LaneGroup& group) {
+bool Assessor::MayNeedReorders(const LaneGroup& group) {
   if (!group.has_layouts) return false;
   if (!has_given_layouts_) has_given_layouts_ = GivesLayouts(problem_);
   return *has_given_layouts_;
@@ -106,31 +106,31 @@ bool Assessor::MayNeedBridges(const LaneGroup& group) {
 // Whether the family's own cost expression says all there is to say about each lane.
 bool Assessor::IsStraightforward(const LaneGroup& group, Scope scope) {
   return scope == Scope::kActive && group.active_all_have_models && !has_limits_ &&
-         !MayNeedBridges(group) &&
+         !MayNeedReorders(group) &&
          std::all_of(group.lane_fits_slots.begin(), group.lane_fits_slots.end(),
                      [this](uint16_t slot) { return Holds(scalars_[slot]); });
 }
 
-const BridgeCost& Assessor::Bridge(int slot, double layout_code) {
-  for (const KnownBridge& known : bridges_[slot]) {
+const ReorderCost& Assessor::ReordersFor(int slot, double layout_code) {
+  for (const KnownReorder& known : reorders_[slot]) {
     if (known.layout_code == layout_code) return known.cost;
   }
-  KnownBridge& fresh = bridges_[slot][next_bridge_[slot]++ % kKnownBridges];
-  fresh = {layout_code, PriceBridge(index_, problem_, static_cast<Slot>(slot), layout_code,
-                                    query_.constant_weights)};
+  KnownReorder& fresh = reorders_[slot][next_reorder_[slot]++ % kKnownReorders];
+  fresh = {layout_code, PriceReorders(index_, problem_, static_cast<Slot>(slot), layout_code,
+                                      query_.constant_weights)};
   return fresh.cost;
 }
 
 // Neighbouring lanes mostly want the same layouts.
-inline const BridgeCost& Assessor::Bridges(const Details& details, size_t row) {
+inline const ReorderCost& Assessor::Reorders(const Details& details, size_t row) {
   const double codes[] = {details[kLayouts][row], details[kLayouts + 1][row],
                           details[kLayouts + 2][row]};
   if (!std::equal(codes, codes + kSlotCount, last_layout_codes_)) {
     std::copy_n(codes, kSlotCount, last_layout_codes_);
-    last_bridges_ = {};
-    for (int slot = 0; slot < kSlotCount; ++slot) last_bridges_ += Bridge(slot, codes[slot]);
+    last_reorders_ = {};
+    for (int slot = 0; slot < kSlotCount; ++slot) last_reorders_ += ReordersFor(slot, codes[slot]);
   }
-  return last_bridges_;
+  return last_reorders_;
 }
 
 [[gnu::always_inline]] inline Obstacle Assessor::QueryObstacle(const LaneGroup& group,
@@ -169,12 +169,12 @@ inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& progra
   }
   result->launches = static_cast<int>(launches);
   result->workspace_bytes = static_cast<int64_t>(workspace);
-  if (MayNeedBridges(group)) {
-    result->bridges = Bridges(details, row);
-    result->launches += result->bridges.launches;
-    result->workspace_bytes += result->bridges.workspace_bytes;
+  if (MayNeedReorders(group)) {
+    result->reorders = Reorders(details, row);
+    result->launches += result->reorders.launches;
+    result->workspace_bytes += result->reorders.workspace_bytes;
   }
-  if (!result->bridges.is_possible) {
+  if (!result->reorders.is_possible) {
     result->obstacle = Obstacle::kNoReorder;
   } else if (result->workspace_bytes > index_.max_buffer_bytes) {
     result->obstacle = Obstacle::kBufferLimit;
@@ -207,7 +207,7 @@ void Assessor::JudgeKeys(const LaneGroup& group, size_t first, size_t count, Ran
         keys[row] = kNoKey;
       } else if (!bucket_.lanes[result.lane].has_model) {
         keys[row] = MakeKey(kUnknownCost, result.lane, lane_mask_);
-      } else if (result.bridges.launches > 0) {
+      } else if (result.reorders.launches > 0) {
         result.kernel_ns = group.estimates.result(estimate_memory_, kTime)[row];
         keys[row] = MakeKey(static_cast<float>(Cost(result.time_ns(), result.launches)),
                             result.lane, lane_mask_);

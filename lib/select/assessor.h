@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "lib/select/bridge.h"
 #include "lib/select/device_index.h"
+#include "lib/select/reorders.h"
 #include "lib/select/shortlist.h"
 
 namespace planreg::internal {
@@ -28,10 +28,10 @@ struct Assessment {
   Obstacle obstacle = Obstacle::kReqs;
   int launches = 0;
   float kernel_ns = 0;  // The model's, without reorders.
-  BridgeCost bridges;
+  ReorderCost reorders;
   uint64_t workspace_bytes = 0;
 
-  double time_ns() const { return kernel_ns + bridges.time_ns; }
+  double time_ns() const { return kernel_ns + reorders.time_ns; }
 };
 
 // Judges a bucket's lanes for one problem and query. It lives on the stack for one lookup.
@@ -80,7 +80,7 @@ class Assessor {
   static uint64_t BitOf(size_t parameter) { return uint64_t{1} << std::min<size_t>(parameter, 63); }
   bool HasParameters(const Family& family, const Lane& lane) const;
   bool Enter(size_t group_index);
-  bool MayNeedBridges(const LaneGroup& group);
+  bool MayNeedReorders(const LaneGroup& group);
   bool IsStraightforward(const LaneGroup& group, Scope scope);
   void DropMisfits(const LaneGroup& group, size_t first, size_t count, RankKey* keys);
   void JudgeKeys(const LaneGroup& group, size_t first, size_t count, RankKey* keys);
@@ -92,15 +92,15 @@ class Assessor {
   void Judge(const LaneGroup& group, const Details& details, size_t row, Assessment* result);
   Obstacle QueryObstacle(const LaneGroup& group, const Assessment& result,
                          bool is_deterministic) const;
-  const BridgeCost& Bridge(int slot, double layout_code);
-  const BridgeCost& Bridges(const Details& details, size_t row);
+  const ReorderCost& ReordersFor(int slot, double layout_code);
+  const ReorderCost& Reorders(const Details& details, size_t row);
   void AssessInGroup(size_t group_index, std::span<Assessment* const> results);
 
-  struct KnownBridge {
+  struct KnownReorder {
     double layout_code = 0;
-    BridgeCost cost;
+    ReorderCost cost;
   };
-  static constexpr int kKnownBridges = 3;
+  static constexpr int kKnownReorders = 3;
 
   const DeviceIndex& index_;
   const BucketIndex& bucket_;
@@ -117,10 +117,10 @@ class Assessor {
   const LaneGroup* estimated_group_ = nullptr;  // Whose first lanes are in estimate_memory_.
   size_t estimated_count_ = 0;
   std::bitset<kMaxGroupsInBucket> entered_;
-  KnownBridge bridges_[kSlotCount][kKnownBridges];
-  int next_bridge_[kSlotCount] = {};
+  KnownReorder reorders_[kSlotCount][kKnownReorders];
+  int next_reorder_[kSlotCount] = {};
   double last_layout_codes_[kSlotCount] = {};
-  BridgeCost last_bridges_;
+  ReorderCost last_reorders_;
   double scalars_[ScalarProgram::kMaxSlots];
   ColumnProgram<double>::Memory memory_;
   ColumnProgram<float>::Memory estimate_memory_;

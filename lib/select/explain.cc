@@ -80,7 +80,8 @@ void AddCosts(const LaneGroup& group, const Inputs& inputs, const std::vector<do
     const double correction_ns = result.kernel_ns - static_cast<float>(values[record.time_ns]);
     if (group.correction) kernel->terms_ns.push_back({"correction", correction_ns});
   }
-  if (result.bridges.time_ns > 0) kernel->terms_ns.push_back({"reorders", result.bridges.time_ns});
+  if (result.reorders.time_ns > 0)
+    kernel->terms_ns.push_back({"reorders", result.reorders.time_ns});
   for (const auto& fact : record.explain) kernel->facts.push_back({fact->name, values[fact->node]});
   if (result.launches > 0) kernel->facts.push_back({"launches", 1.0 * result.launches});
   kernel->facts.push_back({"workspace_bytes", static_cast<double>(result.workspace_bytes)});

@@ -63,7 +63,7 @@ class Ranking {
 
   // A measurement includes the reorder of the weights, which constant weights save.
   static double MeasuredTime(const schema::Measured& entry, const Assessment& result) {
-    const double saved_ns = result.bridges.hoisted_ns;
+    const double saved_ns = result.reorders.hoisted_ns;
     return saved_ns < entry.time_ns() ? entry.time_ns() - saved_ns : entry.time_ns();
   }
 

@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "lib/problem/trait_words.h"
+
 namespace planreg::internal {
 namespace {
 
@@ -31,12 +33,7 @@ RecordKey SamplesKey(std::string_view device, const Requirements& requirements) 
   return KeyInBucket("samples", device, requirements);
 }
 
-std::string_view DirectionWord(Direction direction) {
-  constexpr std::string_view kWords[] = {"forward", "forward_training", "backward_data",
-                                         "backward_weights", "backward"};
-  const auto index = static_cast<size_t>(direction);
-  return index < std::size(kWords) ? kWords[index] : "unknown";
-}
+std::string_view DirectionWord(Direction direction) { return WordFor(kDirectionWords, direction); }
 
 std::string Describe(const Requirements& requirements) {
   const bool has_one_size = requirements.b_bits == requirements.a_bits || requirements.b_bits == 0;

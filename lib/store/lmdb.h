@@ -13,7 +13,6 @@ namespace planreg::internal {
 struct LmdbCloser {
   void operator()(MDB_env* environment) const { mdb_env_close(environment); }
   void operator()(MDB_txn* transaction) const { mdb_txn_abort(transaction); }
-  void operator()(MDB_cursor* cursor) const { mdb_cursor_close(cursor); }
 };
 
 template <typename T>
@@ -29,6 +28,11 @@ inline Status LmdbStatus(int code) {
 // One file, with no lock file beside it.
 inline Result<LmdbHandle<MDB_env>> OpenLmdb(const std::string& path, size_t map_bytes,
                                             unsigned flags) {
+  if (int major = 0, minor = 0; mdb_version(&major, &minor, nullptr) && major != 0) {
+    return Error(StatusCode::kUnsupported,
+                 "LMDB {}.{} is loaded, and only LMDB 0.9 reads and writes planreg's files", major,
+                 minor);
+  }
   MDB_env* raw = nullptr;
   PLANREG_TRY(LmdbStatus(mdb_env_create(&raw)));
   LmdbHandle<MDB_env> environment(raw);

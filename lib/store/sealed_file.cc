@@ -13,10 +13,6 @@
 namespace planreg::internal {
 namespace {
 
-std::string PathOf(const FileDescriptor& file) {
-  return fmt::format("/proc/self/fd/{}", file.get());
-}
-
 // Growing a memory file past the process's file size limit would raise SIGXFSZ.
 Result<FileDescriptor> CreateMemoryFile(size_t bytes) {
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
@@ -108,7 +104,7 @@ Result<SealedFile> SealedFile::Open(const std::string& path) {
   PLANREG_ASSIGN(const uint64_t checksum, At(path, CopyAndFreeze(file, sealed.size_bytes_, copy)));
   PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_, checksum)));
   // A map size of 1 maps only the pages in use, whatever size the writer had.
-  PLANREG_ASSIGN(sealed.environment_, At(path, OpenLmdb(PathOf(copy), 1, MDB_RDONLY)));
+  PLANREG_ASSIGN(sealed.environment_, At(path, OpenLmdb(copy.path(), 1, MDB_RDONLY)));
   PLANREG_ASSIGN(sealed.transaction_,
                  At(path, LmdbTransaction::Begin(sealed.environment_.get(), MDB_RDONLY)));
   return sealed;
@@ -129,7 +125,7 @@ Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records)
   }
   PLANREG_ASSIGN(const FileDescriptor file, CreateMemoryFile(map_bytes));
   {
-    PLANREG_ASSIGN(const auto environment, OpenLmdb(PathOf(file), map_bytes, MDB_NOSYNC));
+    PLANREG_ASSIGN(const auto environment, OpenLmdb(file.path(), map_bytes, MDB_NOSYNC));
     PLANREG_ASSIGN(auto transaction, LmdbTransaction::Begin(environment.get(), 0));
     for (const auto& [key, value] : records) {
       // LMDB keeps values 8-aligned only if every key and value has a length of a multiple of 8.
@@ -140,7 +136,7 @@ Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records)
     }
     PLANREG_TRY(transaction.Commit());
   }
-  PLANREG_ASSIGN(std::string bytes, ReadWholeFile(PathOf(file), map_bytes));
+  PLANREG_ASSIGN(std::string bytes, ReadWholeFile(file.path(), map_bytes));
   Seal seal;
   seal.length = bytes.size();
   bytes.append(reinterpret_cast<const char*>(&seal), offsetof(Seal, checksum));

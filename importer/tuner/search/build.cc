@@ -31,10 +31,8 @@ Result<BuildReport> BuildDriver::Run() {
 
 // The file is read again, so that what others added to it meanwhile is kept.
 Status BuildDriver::Publish() {
-  const internal::FileDescriptor lock =
-      options_.lock_output ? options_.lock_output() : internal::FileDescriptor();
-  PLANREG_ASSIGN(Writer writer,
-                 internal::OpenOutput(options_.output, device_, options_.start_afresh));
+  PLANREG_ASSIGN(Writer writer, internal::OpenOutput(options_.output, device_,
+                                                     options_.start_afresh, options_.on_wait));
   PLANREG_TRY(WriteTo(&writer));
   return writer.Publish(options_.output);
 }
@@ -77,8 +75,7 @@ Status CheckBuildOptions(const BuildOptions& options) {
       return internal::Invalid("there is no family called '{}'", kernel.family);
     PLANREG_TRY(Narrow(*family, kernel).status());
   }
-  return internal::OpenOutput(options.output, options.workers.device.info, options.start_afresh)
-      .status();
+  return internal::CheckOutput(options.output, options.workers.device.info, options.start_afresh);
 }
 
 Result<BuildReport> BuildRegistry(const BuildOptions& options) {

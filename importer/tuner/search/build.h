@@ -10,6 +10,7 @@
 #include "importer/tuner/search/targets.h"
 #include "importer/tuner/workers/progress.h"
 #include "importer/tuner/workers/worker_pool.h"
+#include "planreg/writer.h"
 
 namespace planreg::importer {
 
@@ -34,8 +35,7 @@ struct BuildOptions {
       96;  // For each set of traits, where a library has the kernels.
   double budget_seconds = std::numeric_limits<double>::infinity();
   Clock::time_point start = Clock::now();
-  // What it returns is held from reading the output for the last time until replacing it.
-  std::function<internal::FileDescriptor()> lock_output;
+  WaitNotice on_wait;
   std::function<void(const Progress&)> on_progress;
   std::function<void(const std::string&)> on_warning;
 };

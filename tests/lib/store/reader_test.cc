@@ -1,12 +1,25 @@
 #include <fcntl.h>
+#include <lmdb.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <fstream>
+#include <thread>
 
+#include "importer/writer/output_file.h"
 #include "tests/lib/select/support.h"
 #include "tests/support/children.h"
 #include "tests/support/process.h"
+
+static int loaded_lmdb_major = 0;
+
+// Stands in for the library's.
+extern "C" char* mdb_version(int* major, int* minor, int* /*patch*/) {
+  *major = loaded_lmdb_major;
+  *minor = 0;
+  return const_cast<char*>("");
+}
 
 namespace planreg::testing {
 namespace {
@@ -92,6 +105,32 @@ TEST_CASE("What is not a registry gets a typed error") {
              "text.reg");
   REQUIRE(mkfifo((folder / "pipe").c_str(), 0600) == 0);
   CheckError(open(folder / "pipe"), StatusCode::kNotARegistry, "not a regular file");
+}
+
+TEST_CASE("A thread opens and writes registries after the main thread has exited") {
+  const TempFolder folder;
+  const std::string path = folder.Write("late.reg", BytesOf(ProductWriter()));
+  CHECK(CountSucceedingChildren(1, [&] {
+          std::thread([path] {
+            std::error_code error;
+            while (std::filesystem::exists("/proc/self/cwd", error)) std::this_thread::yield();
+            _exit(OpensAndAnswers(path) && Writer::Open(path)->Publish(path).ok() ? 0 : 1);
+          }).detach();
+          return syscall(SYS_exit, 0) == 0;  // pthread_exit would unwind through the test.
+        }) == 1);
+}
+
+TEST_CASE("LMDB 1.0 is named as the cause, and the file is not blamed") {
+  const TempFolder folder;
+  const std::string path = folder.Write("good.reg", BytesOf(ProductWriter()));
+  loaded_lmdb_major = 1;
+  const Status statuses[] = {Registry::Open(path).status(), Writer().Publish(path),
+                             internal::CheckOutput(path, TestDevice(), true)};
+  loaded_lmdb_major = 0;
+  for (const Status& status : statuses) {
+    CheckError(status, StatusCode::kUnsupported, "only LMDB 0.9");
+    CHECK_THAT(status.message(), !ContainsSubstring("remove it"));
+  }
 }
 
 TEST_CASE("A limit on file size gives an error, not a signal") {

@@ -1,6 +1,9 @@
 // What holds for every command that writes a file.
+#include <unistd.h>
+
 #include <filesystem>
 
+#include "planreg/writer.h"
 #include "tests/tools/regtool/registry_folder.h"
 
 namespace planreg::testing {
@@ -76,6 +79,22 @@ TEST_CASE_METHOD(RegistryFolder, "Rewriting a registry follows a link, and keeps
   CHECK(fs::is_symlink(folder / "link"));
   CHECK(First(registry, RowsProblem(20))["kernel"] == "idle");
   CHECK(fs::status(registry).permissions() == fs::perms(0600));
+}
+
+TEST_CASE_METHOD(RegistryFolder, "A command says that it waits, and keeps the other's change") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  const TempFolder elsewhere;
+  std::filesystem::create_symlink(registry, elsewhere / "link");
+  Writer writer = Value(Writer::Edit(registry));
+  Process pin({"sh", "-c", R"("$0" pin "$1" "$2" --kernel idle 2>"$3")", ProgramPath("regtool"),
+               elsewhere / "link", RowsProblem(20), elsewhere.Write("log", "")});
+  while (ReadFile(elsewhere / "log").empty()) usleep(1000);
+  RequireOk(writer.AddDevice({.name = "second"}));
+  RequireOk(writer.Publish(registry));
+  CHECK(pin.Wait().status == 0);
+  CheckSays(ReadFile(elsewhere / "log"), "waiting for another program");
+  CheckSays(ReadFile(elsewhere / "log"), "2 devices");
+  CHECK(First(registry, RowsProblem(20), {"--device", "card"})["kernel"] == "idle");
 }
 
 }  // namespace

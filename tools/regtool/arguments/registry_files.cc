@@ -1,8 +1,6 @@
 #include "tools/regtool/arguments/registry_files.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <filesystem>
 
@@ -13,12 +11,8 @@
 
 namespace planreg::regtool {
 
-internal::FileDescriptor LockForRewrite(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path() / ".";
-  internal::FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  // Some network file systems cannot lock a folder. The rewrite is still atomic there.
-  if (lock.is_open()) TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
-  return lock;
+void SayWaiting(const std::string& path) {
+  PrintMessage(fmt::format("waiting for another program to finish writing {}", path));
 }
 
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs) {

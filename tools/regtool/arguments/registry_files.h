@@ -12,9 +12,8 @@
 
 namespace planreg::regtool {
 
-// Waits for other commands that rewrite a file in the same folder, and keeps them out while the
-// result lives, so that none loses another's change. It creates no file.
-internal::FileDescriptor LockForRewrite(const std::string& path);
+// The WaitNotice of every command.
+void SayWaiting(const std::string& path);
 
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
 

@@ -191,7 +191,7 @@ Result<Exit> Build(BuildArguments* arguments) {
     PrintEstimate(estimate, arguments->as_json);
     return Exit::kDone;
   }
-  options.lock_output = [&] { return LockForRewrite(options.output); };
+  options.on_wait = SayWaiting;
   ProgressLine line;
   options.on_progress = [&](const importer::Progress& progress) { line.Show(progress); };
   options.on_warning = [&](const std::string& text) {

@@ -48,9 +48,8 @@ Result<Exit> ImportOneDnn(const OneDnnImportOptions& options) {
     PrintWarning(fmt::format("{} will never fit, being for other hardware than --hw {}",
                              CountOf(read.foreign_entries, "descriptor"), options.generation));
   }
-  const internal::FileDescriptor lock = LockForRewrite(options.output);
   const std::string& output = options.output;
-  PLANREG_ASSIGN(Writer whole, internal::OpenOutput(output, device, options.fresh));
+  PLANREG_ASSIGN(Writer whole, internal::OpenOutput(output, device, options.fresh, SayWaiting));
   if (!options.fresh)
     PLANREG_TRY(
         internal::AdviseFresh(output, CheckHoldsNoOtherList(output, device.name, read.text)));

@@ -177,8 +177,8 @@ Result<Exit> ImportTimings(ImportOptions options) {
                              CountOf(table.problems.size(), "problem")));
     tables.push_back(std::move(table));
   }
-  const internal::FileDescriptor lock = LockForRewrite(options.output);
-  PLANREG_ASSIGN(Writer whole, internal::OpenOutput(options.output, options.device, options.fresh));
+  PLANREG_ASSIGN(Writer whole,
+                 internal::OpenOutput(options.output, options.device, options.fresh, SayWaiting));
   PLANREG_TRY(internal::AdviseFresh(options.output, whole.Merge(writer)));
   whole.Fit({.pruning = options.prune ? Pruning::kOn : Pruning::kAsBefore});
   PLANREG_TRY(whole.Publish(options.output));

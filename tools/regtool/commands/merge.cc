@@ -14,9 +14,9 @@ struct MergeOptions {
 };
 
 Result<Exit> Merge(const MergeOptions& options) {
-  const internal::FileDescriptor lock = LockForRewrite(options.output);
-  PLANREG_TRY(internal::CheckReplaceable(options.output));
-  PLANREG_ASSIGN(Writer merged, importer::MergeRegistries(options.inputs));
+  PLANREG_ASSIGN(Writer merged, internal::StartReplacement(options.output, SayWaiting));
+  PLANREG_ASSIGN(const Writer inputs, importer::MergeRegistries(options.inputs));
+  PLANREG_TRY(merged.Merge(inputs));
   PLANREG_TRY(merged.Publish(options.output));
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;

@@ -70,7 +70,7 @@ Status WritePins(const PinOptions& options, const RegistryView& base, const std:
   if (!options.ranges.empty()) {
     PLANREG_ASSIGN(ranges, internal::At("--range", ParseRanges(options.ranges)));
   }
-  PLANREG_ASSIGN(Writer writer, internal::OpenOrStart(output));
+  PLANREG_ASSIGN(Writer writer, Writer::Edit(output, SayWaiting));
   for (const LockedPick& pick : picks) {
     if (!options.removes) {
       PLANREG_TRY(internal::At(output, writer.AddDevice(*base.FindDevice(pick.device))));
@@ -86,7 +86,6 @@ Status WritePins(const PinOptions& options, const RegistryView& base, const std:
 Result<Exit> PinKernels(PinOptions* options) {
   PLANREG_TRY(CheckPinOptions(*options));
   const std::string& output = options->overlay.empty() ? options->path : options->overlay;
-  const internal::FileDescriptor lock = LockForRewrite(output);
   PLANREG_ASSIGN(const RegistryView base, RegistryView::Open(options->path));
   PLANREG_ASSIGN(importer::PickRequest request, options->lock.empty()
                                                     ? RequestOfProblems(options, base)

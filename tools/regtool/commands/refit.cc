@@ -19,9 +19,9 @@ Result<Exit> Refit(const RefitOptions& options) {
   if (options.prune && options.no_prune)
     return internal::Invalid("give --prune or --no-prune, not both");
   const std::string& output = options.output.empty() ? options.path : options.output;
-  const internal::FileDescriptor lock = LockForRewrite(output);
-  PLANREG_ASSIGN(Writer writer, Writer::Open(options.path));
-  PLANREG_TRY(internal::CheckReplaceable(output));
+  PLANREG_ASSIGN(Writer writer, internal::StartReplacement(output, SayWaiting));
+  PLANREG_ASSIGN(const Writer input, Writer::Open(options.path));
+  PLANREG_TRY(writer.Merge(input));
   writer.Fit({.pruning = options.prune      ? Pruning::kOn
                          : options.no_prune ? Pruning::kOff
                                             : Pruning::kAsBefore,

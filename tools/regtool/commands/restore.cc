@@ -21,8 +21,7 @@ Result<Exit> RestoreRegistry(const RestoreOptions& options) {
   PLANREG_ASSIGN(const std::string text, importer::ReadDecodedFile(options.dump, kMaxDumpBytes));
   PLANREG_ASSIGN(const schema::DocumentT document,
                  internal::At(options.dump, importer::DocumentFromJson(text)));
-  const internal::FileDescriptor lock = LockForRewrite(options.output);
-  PLANREG_TRY(internal::CheckReplaceable(options.output));
+  PLANREG_ASSIGN(const Writer lock, internal::StartReplacement(options.output, SayWaiting));
   PLANREG_TRY(internal::At(options.dump, internal::PublishDocument(document, options.output)));
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;

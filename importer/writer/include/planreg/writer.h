@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,7 +18,8 @@ namespace planreg {
 
 namespace internal {
 struct Contents;
-}
+class RewriteLock;
+}  // namespace internal
 
 // A kernel's time as a formula over the problem, the device and the kernel's parameters, which
 // count as floats here. It stands in place of a fitted model, and no fit or pruning changes it.
@@ -77,6 +79,9 @@ struct FitOptions {
   bool everything = false;    // Also refit what has not changed.
 };
 
+// Called before waiting for another writer of the file.
+using WaitNotice = std::function<void(const std::string& path)>;
+
 // Collects kernels and timings in memory, fits models and publishes a registry. The file does not
 // depend on the order of the calls. A call that fails changes nothing. Not for concurrent use.
 class Writer {
@@ -84,6 +89,9 @@ class Writer {
   Writer();
   // Starts from everything that a registry holds.
   static Result<Writer> Open(const std::string& path);
+  // Waits for other writers of the file, and starts from what it then holds: nothing, if it is
+  // missing or empty. Others, in this process too, wait until this one publishes or is destroyed.
+  static Result<Writer> Edit(const std::string& path, const WaitNotice& on_wait = {});
 
   ~Writer();
   Writer(Writer&&) noexcept;
@@ -129,13 +137,14 @@ class Writer {
   // Fits the buckets whose timings have changed.
   void Fit(const FitOptions& options = {});
 
-  // Fits what still needs it, and replaces the file in one step.
+  // Fits what still needs it, and replaces the file in one step, after any writer that edits it.
   Status Publish(const std::string& path);
 
  private:
   friend struct WriterAccess;
 
   std::unique_ptr<internal::Contents> contents_;
+  std::unique_ptr<internal::RewriteLock> lock_;
 };
 
 }  // namespace planreg

@@ -1,4 +1,4 @@
-#include "lib/select/bridge.h"
+#include "lib/select/reorders.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 
 namespace planreg::internal {
 
-void BridgeCost::operator+=(const BridgeCost& other) {
+void ReorderCost::operator+=(const ReorderCost& other) {
   is_possible &= other.is_possible;
   time_ns += other.time_ns;
   hoisted_ns += other.hoisted_ns;
@@ -16,7 +16,7 @@ void BridgeCost::operator+=(const BridgeCost& other) {
   launches += other.launches;
 }
 
-bool NeedsBridge(const Problem& problem, Slot slot, double layout_code) {
+bool NeedsReorder(const Problem& problem, Slot slot, double layout_code) {
   if (layout_code == 0) return false;
   return !IsKernelLayoutCode(layout_code) ||
          !ServesAs(problem, slot, Layout::FromCode(static_cast<uint64_t>(layout_code)));
@@ -24,7 +24,7 @@ bool NeedsBridge(const Problem& problem, Slot slot, double layout_code) {
 
 std::optional<Reorder> PickReorder(const DeviceIndex& index, const Problem& problem,
                                    const TensorInfo& tensor, Layout layout, bool inward) {
-  // A reorder cannot be bridged itself, and knows layouts but not strides.
+  // A reorder cannot have reorders of its own, and knows layouts but not strides.
   if (OperationOf(problem).is_reorder || IsStrided(problem, tensor.slot)) return std::nullopt;
   const Layout users = KernelLayout(problem, tensor.slot);
   const auto copy = ReorderProblem(KernelExtents(problem, tensor.slot), tensor.type,
@@ -35,17 +35,17 @@ std::optional<Reorder> PickReorder(const DeviceIndex& index, const Problem& prob
   return Reorder{*copy, *best};
 }
 
-uint64_t BridgedBytes(const Problem& problem, const TensorInfo& tensor, Layout layout) {
+uint64_t ReorderedBytes(const Problem& problem, const TensorInfo& tensor, Layout layout) {
   const uint64_t elements = PaddedElements(layout, KernelExtents(problem, tensor.slot));
   return (std::min(elements, uint64_t{1} << 53) * ElementBits(tensor.type) + 7) / 8;
 }
 
-BridgeCost PriceBridge(const DeviceIndex& index, const Problem& problem, Slot slot,
-                       double layout_code, bool constant_weights) {
-  if (!NeedsBridge(problem, slot, layout_code)) return {};
+ReorderCost PriceReorders(const DeviceIndex& index, const Problem& problem, Slot slot,
+                          double layout_code, bool constant_weights) {
+  if (!NeedsReorder(problem, slot, layout_code)) return {};
   if (!IsKernelLayoutCode(layout_code) || IsCustom(problem)) return {.is_possible = false};
   const Layout layout = Layout::FromCode(static_cast<uint64_t>(layout_code));
-  BridgeCost cost;
+  ReorderCost cost;
   for (const TensorInfo& tensor : TensorsOf(problem)) {
     if (tensor.slot != slot) continue;
     const bool is_hoisted = IsHoisted(tensor, constant_weights);
@@ -56,7 +56,7 @@ BridgeCost PriceBridge(const DeviceIndex& index, const Problem& problem, Slot sl
       (is_hoisted ? cost.hoisted_ns : cost.time_ns) += reorder->candidate.time_ns;
       cost.launches += is_hoisted ? 0 : 1;
     }
-    if (!is_hoisted) cost.workspace_bytes += AlignScratch(BridgedBytes(problem, tensor, layout));
+    if (!is_hoisted) cost.workspace_bytes += AlignScratch(ReorderedBytes(problem, tensor, layout));
   }
   return cost;
 }

@@ -1,0 +1,74 @@
+#include "importer/writer/rewrite_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "lib/base/error.h"
+
+namespace planreg::internal {
+namespace {
+
+// What is locked while the registry does not exist yet.
+std::string StandInOf(const std::string& target) { return target + ".new.tmp"; }
+
+std::string FileToLock(const std::string& target) {
+  return access(target.c_str(), F_OK) == 0 ? target : StandInOf(target);
+}
+
+bool IsAt(const FileDescriptor& file, const std::string& path) {
+  struct stat held {};
+  struct stat named {};
+  return fstat(file.get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
+         held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+// ReplaceFile calls them "<target>.<thread id>.tmp".
+void RemoveTemporaries(const std::filesystem::path& target) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(target.parent_path(), error), end; entry != end;
+       entry.increment(error)) {
+    const std::filesystem::path name = entry->path().stem();
+    if (entry->path().extension() == ".tmp" && name.stem() == target.filename() &&
+        name.extension().native().find_last_not_of("0123456789") == 0) {
+      unlink(entry->path().c_str());
+    }
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RewriteLock>> RewriteLock::Take(const std::string& path,
+                                                       const WaitNotice& on_wait) {
+  for (bool has_waited = false;;) {
+    const std::string target = FollowLinks(path);
+    const std::string name = FileToLock(target);
+    const int flags = O_CLOEXEC | O_NONBLOCK | (name == target ? 0 : O_CREAT);
+    // NFS locks only a file that is open for writing, and a read-only file can be replaced too.
+    FileDescriptor file(open(name.c_str(), flags | O_RDWR, 0666));
+    if (!file.is_open()) file = FileDescriptor(open(name.c_str(), flags | O_RDONLY, 0666));
+    if (!file.is_open()) return SystemError("write", path);
+    bool is_locked = flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+    if (!is_locked && errno == EWOULDBLOCK) {
+      if (on_wait && !std::exchange(has_waited, true)) on_wait(path);
+      is_locked = TEMP_FAILURE_RETRY(flock(file.get(), LOCK_EX)) == 0;
+    }
+    // The writer before this one may have put another file there.
+    if (is_locked && !IsAt(file, FileToLock(target))) continue;
+    if (is_locked) RemoveTemporaries(target);
+    std::unique_ptr<RewriteLock> lock(new RewriteLock);
+    lock->target_ = target;
+    lock->file_ = std::move(file);
+    return lock;
+  }
+}
+
+RewriteLock::~RewriteLock() {
+  unlink(StandInOf(target_).c_str());
+  // Closing would not be enough, as a child that was forked meanwhile shares the lock.
+  flock(file_.get(), LOCK_UN);
+}
+
+}  // namespace planreg::internal
