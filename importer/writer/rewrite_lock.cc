@@ -1,5 +1,6 @@
 #include "importer/writer/rewrite_lock.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -25,15 +26,20 @@ bool IsAt(const FileDescriptor& file, const std::string& path) {
          held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
-// ReplaceFile calls them "<target>.<thread id>.tmp".
+struct FolderCloser {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+
+// ReplaceFile calls them "<target>.<thread id>.tmp". A directory_iterator would end the program if
+// it ran out of memory.
 void RemoveTemporaries(const std::filesystem::path& target) {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(target.parent_path(), error), end; entry != end;
-       entry.increment(error)) {
-    const std::filesystem::path name = entry->path().stem();
-    if (entry->path().extension() == ".tmp" && name.stem() == target.filename() &&
-        name.extension().native().find_last_not_of("0123456789") == 0) {
-      unlink(entry->path().c_str());
+  const std::unique_ptr<DIR, FolderCloser> folder(opendir(target.parent_path().c_str()));
+  const std::string start = target.filename().native() + ".";
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name.starts_with(start) && name.ends_with(".tmp") &&
+        name.find_first_not_of("0123456789", start.size()) == name.rfind('.')) {
+      unlinkat(dirfd(folder.get()), entry->d_name, 0);
     }
   }
 }
@@ -60,13 +66,14 @@ Result<std::unique_ptr<RewriteLock>> RewriteLock::Take(const std::string& path,
     if (is_locked) RemoveTemporaries(target);
     std::unique_ptr<RewriteLock> lock(new RewriteLock);
     lock->target_ = target;
+    lock->stand_in_ = StandInOf(target);
     lock->file_ = std::move(file);
     return lock;
   }
 }
 
 RewriteLock::~RewriteLock() {
-  unlink(StandInOf(target_).c_str());
+  unlink(stand_in_.c_str());
   // Closing would not be enough, as a child that was forked meanwhile shares the lock.
   flock(file_.get(), LOCK_UN);
 }

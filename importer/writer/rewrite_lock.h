@@ -23,6 +23,7 @@ class RewriteLock {
   RewriteLock() = default;
 
   std::string target_;
+  std::string stand_in_;
   FileDescriptor file_;
 };
 
