@@ -61,6 +61,25 @@ void SaveBinary(const std::filesystem::path& path, cl_program program) {
       internal::ReplaceFile(path, internal::ToHex(internal::HashBytes(binary)) + binary));
 }
 
+// `path` holds the binary between runs, unless it is empty.
+Result<Owned<cl_program>> LoadOrCompile(cl_context context, cl_device_id device,
+                                        const std::string& source, std::string options,
+                                        const std::string& path) {
+  const bool is_sm_90a = TakeSm90aOption(&options);
+  Owned<cl_program> program = path.empty() ? nullptr : LoadBinary(path, context, device, options);
+  if (program) return program;
+  const char* text = source.c_str();
+  PLANREG_ASSIGN(
+      program, Create("creating a program", clCreateProgramWithSource, context, 1, &text, nullptr));
+  PLANREG_TRY(BuildProgram(program.get(), device, options));
+  if (is_sm_90a) {
+    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(program.get())));
+    PLANREG_ASSIGN(program, BuildBinary(context, device, ptx, options));
+  }
+  if (!path.empty()) SaveBinary(path, program.get());
+  return program;
+}
+
 }  // namespace
 
 ProgramCache::ProgramCache(cl_context context, cl_device_id device, std::string folder)
@@ -76,45 +95,25 @@ ProgramCache::~ProgramCache() = default;
 ProgramCache::ProgramCache(ProgramCache&&) noexcept = default;
 ProgramCache& ProgramCache::operator=(ProgramCache&&) noexcept = default;
 
-Result<cl_program> ProgramCache::State::Get(const PlanStep& step) {
+Result<KernelPool::Borrowed> ProgramCache::State::Borrow(const PlanStep& step) {
   std::string source;
   for (const std::string_view part : step.sources) source.append(part).push_back('\n');
-  std::string options = step.BuildOptions();
+  const std::string options = step.BuildOptions();
   const internal::Hash128 key =
       internal::HashBytes(device_identity + "\n" + options + "\n" + source);
-  const bool is_sm_90a = TakeSm90aOption(&options);
 
   std::unique_lock finding(entries_mutex);
   Entry& entry = entries[key];
   finding.unlock();
   const std::lock_guard compiling(entry.mutex);
-  Owned<cl_program>& program = entry.program;
-  if (program) return program.get();
-  const std::string path = folder + "/" + internal::ToHex(key) + ".bin";
-  if (!folder.empty()) program = LoadBinary(path, context.get(), device, options);
-  if (program) return program.get();
-
-  const char* text = source.c_str();
-  PLANREG_ASSIGN(Owned<cl_program> fresh, Create("creating a program", clCreateProgramWithSource,
-                                                 context.get(), 1, &text, nullptr));
-  PLANREG_TRY(BuildProgram(fresh.get(), device, options));
-  if (is_sm_90a) {
-    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(fresh.get())));
-    PLANREG_ASSIGN(fresh, BuildBinary(context.get(), device, ptx, options));
+  if (!entry.program) {
+    const std::string path = folder.empty() ? "" : folder + "/" + internal::ToHex(key) + ".bin";
+    PLANREG_ASSIGN(entry.program, LoadOrCompile(context.get(), device, source, options, path));
   }
-  program = std::move(fresh);
-  if (!folder.empty()) SaveBinary(path, program.get());
-  return program.get();
-}
-
-Result<KernelPool::Borrowed> ProgramCache::State::Borrow(const PlanStep& step) {
-  PLANREG_ASSIGN(cl_program program, Get(step));
   const std::string name(step.kernel);
-  std::unique_lock finding(pools_mutex);
-  std::shared_ptr<KernelPool>& pool = pools[{program, name}];
+  std::shared_ptr<KernelPool>& pool = entry.pools[name];
   if (!pool) pool = std::make_shared<KernelPool>();
-  finding.unlock();
-  return pool->Borrow(program, name);
+  return pool->Borrow(entry.program.get(), name);
 }
 
 }  // namespace planreg::opencl

@@ -19,15 +19,10 @@ struct ProgramCache::State {
   struct Entry {
     std::mutex mutex;
     Owned<cl_program> program;
+    std::map<std::string, std::shared_ptr<KernelPool>> pools;  // By entry point.
   };
   std::mutex entries_mutex;
   std::map<internal::Hash128, Entry> entries;
-
-  // The program lives as long as the cache.
-  Result<cl_program> Get(const PlanStep& step);
-
-  std::mutex pools_mutex;
-  std::map<std::pair<cl_program, std::string>, std::shared_ptr<KernelPool>> pools;
 
   Result<KernelPool::Borrowed> Borrow(const PlanStep& step);
 };

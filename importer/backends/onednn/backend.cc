@@ -103,27 +103,25 @@ class OneDnnLibrary : public KernelLibrary {
     return kernels;
   }
 
-  Outcome Time(const Problem& problem, const Request& request) override try {
+  Result<Outcome> Time(const Request& request) override try {
     // A problem's kernels come one after another, and share its inputs and reference.
-    if (!case_ || case_->problem.ToString() != problem.ToString()) {
+    if (!case_ || case_->problem.ToString() != request.problem) {
       case_.reset();
-      Result<OneDnnCase> fresh = OneDnnCase::Create(engine_, problem);
-      if (!fresh.ok()) return Outcome::Unknown(fresh.status().message());
-      case_ = *std::move(fresh);
+      PLANREG_ASSIGN(const Problem problem, Problem::Parse(request.problem));
+      PLANREG_ASSIGN(case_, OneDnnCase::Create(engine_, problem));
     }
     const auto description = onednn::detail::FindKernel(case_->operation, request.kernel);
-    if (!description) return Outcome::Unknown("oneDNN no longer offers it");
+    if (!description) return Status(StatusCode::kUnsupported, "oneDNN no longer offers it");
     OneDnnRun run(*case_, *description);
-    if (const Status status = run.Check(); !status.ok()) {
-      return {.failure = Failure::kWrongResult, .message = status.message()};
-    }
+    if (const Status status = run.Check(); !status.ok())
+      return Outcome::Failed(Failure::kWrongResult, status.message());
     return TimeOneDnnRun(request, &run);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory || error.status == dnnl_unimplemented)
-      return Outcome::Unknown(error.what());
-    return {.failure = Failure::kLaunchError, .message = error.what()};
+      return Status(StatusCode::kUnsupported, error.what());
+    return Outcome::Failed(Failure::kLaunchError, error.what());
   } catch (const std::bad_alloc&) {
-    return Outcome::Unknown("out of memory");
+    return Status(StatusCode::kOutOfMemory, "out of memory");
   }
 
  private:

@@ -71,8 +71,8 @@ class KernelLibrary {
   // The library's own choice comes first. `with_slow` keeps kernels that serve only as a reference.
   virtual Result<std::vector<ExternalKernel>> ListKernels(const Problem& problem,
                                                           bool with_slow) = 0;
-  // Checks the kernel on the problem, and then times it.
-  virtual Outcome Time(const Problem& problem, const Request& request) = 0;
+  // Checks the kernel on the problem, and then times it. A failed status is no fault of the kernel.
+  virtual Result<Outcome> Time(const Request& request) = 0;
 };
 
 struct Backend {

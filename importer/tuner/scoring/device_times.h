@@ -6,7 +6,6 @@
 #include <string>
 
 #include "importer/tuner/scoring/score.h"
-#include "importer/tuner/workers/progress.h"
 #include "importer/tuner/workers/worker_pool.h"
 
 namespace planreg::importer {

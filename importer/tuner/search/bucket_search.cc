@@ -85,7 +85,10 @@ Status BucketSearch::Enumerate() {
   source_.emplace(families_[0], LimitsFor(workers_->device().info, workers_->device().memory_bytes),
                   options_.seed);
   runner_.emplace(workers_, &table_, &*source_);
-  return table_.Refresh();
+  PLANREG_TRY(table_.Refresh());
+  if (!target_.is_reorder()) PLANREG_TRY(RefuseUncovered());
+  training_ = ChooseTrainingSet(target_, &table_, &*source_);
+  return {};
 }
 
 Status BucketSearch::RefuseUncovered() {
@@ -140,8 +143,6 @@ Status BucketSearch::TimeFirstProblems(std::span<SearchedKernel* const> kernels,
 Status BucketSearch::Cover() {
   observer_("building the fallback", 0);
   PLANREG_TRY(Enumerate());
-  if (!target_.is_reorder()) PLANREG_TRY(RefuseUncovered());
-  training_ = ChooseTrainingSet(target_, &table_, &*source_);
   std::vector<SearchedKernel*> fallbacks;
   for (SearchedKernel& kernel : table_.kernels()) {
     if (kernel.is_fallback()) fallbacks.push_back(&kernel);
@@ -290,13 +291,11 @@ Status BucketSearch::TimeTrainingSet(const Deadlines& deadlines) {
   return {};
 }
 
-Result<WorkCount> BucketSearch::CountWork() {
+Status BucketSearch::CountWork(WorkCount* work) {
   // The models pass over the rest.
   constexpr double kTimedShare = 0.75;
   constexpr size_t kTimingsOfAWorkloadProblem = 8;
   PLANREG_TRY(Enumerate());
-  if (!target_.is_reorder()) PLANREG_TRY(RefuseUncovered());
-  training_ = ChooseTrainingSet(target_, &table_, &*source_);
   const size_t known_before = workers_->samples_reused();
   const auto count_fits = [&](const Problem& problem, JobKind kind) {
     const std::vector<Prediction> fits = table_.Rank(problem);
@@ -313,15 +312,17 @@ Result<WorkCount> BucketSearch::CountWork() {
     samples += static_cast<double>(
         std::min(count_fits(problem, JobKind::kTimeClosely), kTimingsOfAWorkloadProblem));
   }
-  WorkCount work{table_.kernels().size(), ProgramsInOrder().size() + 1};
+  work->kernels += table_.kernels().size();
+  work->programs += ProgramsInOrder().size() + 1;
   for (const Exploration& exploration : explorations_) {
     const auto added = static_cast<size_t>(exploration.limit);
     samples += kTimedShare * static_cast<double>(added * training_.size()) / 2;
-    work.Add({added, added});
+    work->kernels += added;
+    work->programs += added;
   }
   const auto known = static_cast<double>(workers_->samples_reused() - known_before);
-  work.samples = static_cast<size_t>(std::max(samples - known, 0.0));
-  return work;
+  work->samples += static_cast<size_t>(std::max(samples - known, 0.0));
+  return {};
 }
 
 Status BucketSearch::Tune(Clock::time_point end) {

@@ -31,8 +31,8 @@ class BucketSearch {
   // when there is no time at all. Called again, it goes on with what it had no time for.
   Status Tune(Clock::time_point end);
 
-  // In place of both: about how much they would have to do.
-  Result<WorkCount> CountWork();
+  // In place of both: adds about how much they would have to do.
+  Status CountWork(WorkCount* work);
 
   KernelTable& table() { return table_; }
   bool ran_out_of_time() const { return ran_out_of_time_; }

@@ -12,12 +12,6 @@ double SecondsPerSample(const DeviceInfo& device) { return device.is_gpu ? 1.1e-
 
 }  // namespace
 
-void WorkCount::Add(const WorkCount& other) {
-  kernels += other.kernels;
-  programs += other.programs;
-  samples += other.samples;
-}
-
 double EstimateSeconds(const WorkCount& work, const DeviceInfo& device, size_t workers) {
   // With its checks, and a second compilation for the extensions of those that are kept.
   const double seconds_per_program = device.is_gpu ? 2.5 : 5;

@@ -33,8 +33,6 @@ struct WorkCount {
   size_t kernels = 0;
   size_t programs = 0;
   size_t samples = 0;  // Those still to be taken.
-
-  void Add(const WorkCount& other);
 };
 
 double EstimateSeconds(const WorkCount& work, const DeviceInfo& device, size_t workers);

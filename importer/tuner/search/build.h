@@ -8,7 +8,6 @@
 #include "importer/tuner/manifests/space.h"
 #include "importer/tuner/search/budget.h"
 #include "importer/tuner/search/targets.h"
-#include "importer/tuner/workers/progress.h"
 #include "importer/tuner/workers/worker_pool.h"
 #include "planreg/writer.h"
 

@@ -1,4 +1,5 @@
 // A build from families: a search in each bucket, with the budget shared between them.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,32 +19,6 @@ namespace planreg::importer {
 namespace {
 
 using internal::Error;
-
-// Holds the drafts. One that a killed build left behind is cleared by the next.
-class WorkFolder {
- public:
-  explicit WorkFolder(std::string path) : path_(std::move(path)) {}
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-  ~WorkFolder() { Remove(); }
-
-  Status Create() {
-    Remove();
-    std::error_code error;
-    std::filesystem::create_directory(path_, error);
-    return error ? Error(StatusCode::kIoError, "cannot create {}: {}", path_, error.message())
-                 : Status();
-  }
-  const std::string& path() const { return path_; }
-
- private:
-  void Remove() const {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string path_;
-};
 
 // Lets a registry stand in for a journal that is gone.
 void RememberSamples(const internal::StoredBucket& bucket, std::span<const Problem> problems,
@@ -70,16 +45,16 @@ class FamilyBuild : public BuildDriver {
       : BuildDriver(options, std::move(journal)),
         targets_(MakeTargets(options.problems)),
         folder_(std::move(drafts)) {}
+  ~FamilyBuild() override { RemoveDrafts(); }
 
   Result<BuildEstimate> Estimate() {
     PLANREG_TRY(TakeInPrevious());
-    PLANREG_TRY(folder_.Create());
+    PLANREG_TRY(MakeDraftFolder());
     BuildEstimate estimate;
     for (const Target& target : targets_) {
-      BucketSearch search(options_, target, device_, &workers_, folder_.path() + "/",
+      BucketSearch search(options_, target, device_, &workers_, folder_ + "/",
                           [](std::string_view, double) {});
-      PLANREG_ASSIGN(const WorkCount work, search.CountWork());
-      estimate.work.Add(work);
+      PLANREG_TRY(search.CountWork(&estimate.work));
     }
     estimate.samples_known = workers_.samples_reused();
     estimate.seconds = EstimateSeconds(estimate.work, device_, workers_.size());
@@ -87,6 +62,16 @@ class FamilyBuild : public BuildDriver {
   }
 
  private:
+  void RemoveDrafts() const {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  Status MakeDraftFolder() const {
+    RemoveDrafts();  // Those of a build that was killed.
+    return mkdir(folder_.c_str(), 0777) == 0 ? Status() : internal::SystemError("create", folder_);
+  }
+
   Status TakeInPrevious() {
     if (options_.start_afresh || internal::IsMissingOrEmpty(options_.output)) return {};
     PLANREG_ASSIGN(const Registry previous, Registry::Open(options_.output));
@@ -159,7 +144,7 @@ class FamilyBuild : public BuildDriver {
 
   Status Cover() override {
     PLANREG_TRY(TakeInPrevious());
-    PLANREG_TRY(folder_.Create());
+    PLANREG_TRY(MakeDraftFolder());
     PLANREG_TRY(Calibrate());
     for (const Target& target : targets_) {
       const std::string name = internal::Describe(internal::RequirementsOf(target.likes[0]));
@@ -169,7 +154,7 @@ class FamilyBuild : public BuildDriver {
         ShowProgress();
       };
       searches_.emplace_back(options_, target, device_, &workers_,
-                             fmt::format("{}/{}-", folder_.path(), searches_.size()), observe);
+                             fmt::format("{}/{}-", folder_, searches_.size()), observe);
       PLANREG_TRY(searches_.back().Cover());
     }
     return {};
@@ -289,7 +274,7 @@ class FamilyBuild : public BuildDriver {
   }
 
   const std::vector<Target> targets_;
-  WorkFolder folder_;
+  std::string folder_;  // Holds the drafts.
   Incumbents incumbents_;
   std::map<std::string, std::string> previous_revisions_;  // By family.
   std::deque<BucketSearch> searches_;

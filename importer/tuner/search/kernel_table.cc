@@ -41,17 +41,6 @@ bool KernelTable::IsExactOnly(const FamilyDefinition& family, const ParameterVal
       compiled.program.EvaluateOne(compiled.record.exact_only, {.parameters = parameters}));
 }
 
-Status KernelTable::WriteFinding(const SearchedKernel& kernel,
-                                 const SearchedKernel::Finding& finding, Writer* writer) const {
-  const Outcome& outcome = finding.outcome;
-  if (outcome.failure) {
-    return writer->AddFailure(device_.name, kernel.name, *finding.problem, *outcome.failure,
-                              outcome.message);
-  }
-  return writer->AddTiming(device_.name, kernel.name, *finding.problem,
-                           {outcome.time_ns, outcome.spread, finding.is_exact});
-}
-
 Status KernelTable::Record(SearchedKernel* kernel, const Problem& problem, const Outcome& outcome,
                            bool is_exact) {
   if (outcome.is_unknown || (outcome.succeeded() && outcome.time_ns == 0) || kernel->is_rejected)
@@ -59,7 +48,8 @@ Status KernelTable::Record(SearchedKernel* kernel, const Problem& problem, const
   const internal::Hash128 key = internal::KeyOf(problem);
   kernel->is_rejected = outcome.failure && outcome.failure != Failure::kCutShort;
   if (outcome.succeeded()) best_ns_[key] = std::min(BestTimeOn(problem), outcome.time_ns);
-  return WriteFinding(*kernel, kernel->findings[key] = {&problem, outcome, is_exact}, &draft_);
+  kernel->findings[key] = {&problem, outcome, is_exact};
+  return WriteOutcome(device_.name, kernel->name, problem, outcome, is_exact, &draft_);
 }
 
 double KernelTable::BestTimeOn(const Problem& problem) const {
@@ -97,7 +87,8 @@ Status KernelTable::WriteTo(Writer* writer) const {
     PLANREG_TRY(writer->AddDescriptor(device_.name, like_, kernel.family->spec.name, kernel.values)
                     .status());
     for (const auto& [key, finding] : kernel.findings)
-      PLANREG_TRY(WriteFinding(kernel, finding, writer));
+      PLANREG_TRY(WriteOutcome(device_.name, kernel.name, *finding.problem, finding.outcome,
+                               finding.is_exact, writer));
     for (const Extension& extension : kernel.extensions) {
       PLANREG_TRY(writer->AddExtension(device_.name, kernel.name, like_, extension));
     }

@@ -73,9 +73,6 @@ class KernelTable {
   Status WriteTo(Writer* writer) const;
 
  private:
-  Status WriteFinding(const SearchedKernel& kernel, const SearchedKernel::Finding& finding,
-                      Writer* writer) const;
-
   DeviceInfo device_;
   Problem like_;
   std::string draft_prefix_;

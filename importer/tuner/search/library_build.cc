@@ -165,16 +165,11 @@ class LibraryBuild : public BuildDriver {
       return {};
     }
     if (declared_.insert(kernel.name).second) PLANREG_TRY(writer_.AddKernel(device_.name, kernel));
-    if (!outcome.failure) {
-      return writer_.AddTiming(device_.name, kernel.name, problem,
-                               {outcome.time_ns, outcome.spread, is_exact});
-    }
-    if (*outcome.failure != Failure::kCutShort) {
+    if (outcome.failure && outcome.failure != Failure::kCutShort) {
       WarnOnce(fmt::format("rejected {} ({})", kernel.name, FailureWords(*outcome.failure)),
                problem);
     }
-    return writer_.AddFailure(device_.name, kernel.name, problem, *outcome.failure,
-                              outcome.message);
+    return WriteOutcome(device_.name, kernel.name, problem, outcome, is_exact, &writer_);
   }
 
   KernelLibrary& library_;

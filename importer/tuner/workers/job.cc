@@ -14,6 +14,14 @@ std::string ToLine(const nlohmann::json& fields) {
 
 }  // namespace
 
+Status WriteOutcome(std::string_view device, std::string_view kernel, const Problem& problem,
+                    const Outcome& outcome, bool is_exact, Writer* writer) {
+  return outcome.failure
+             ? writer->AddFailure(device, kernel, problem, *outcome.failure, outcome.message)
+             : writer->AddTiming(device, kernel, problem,
+                                 {outcome.time_ns, outcome.spread, is_exact});
+}
+
 std::string EncodeOutcome(const Outcome& outcome) {
   return ToLine({outcome.failure ? static_cast<int>(*outcome.failure) : -1,
                  outcome.is_unknown ? 1 : 0, outcome.message.substr(0, kMaxMessageBytes),

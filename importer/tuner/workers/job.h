@@ -52,11 +52,15 @@ struct Outcome {
   double spread = 0;
   Calibration calibration;
 
-  static Outcome Unknown(std::string why) {
-    return {.is_unknown = true, .message = std::move(why)};
+  static Outcome Failed(Failure failure, std::string why) {
+    return {failure, false, std::move(why)};
   }
   bool succeeded() const { return !failure && !is_unknown; }
 };
+
+// Adds a timing or a failure to the writer.
+Status WriteOutcome(std::string_view device, std::string_view kernel, const Problem& problem,
+                    const Outcome& outcome, bool is_exact, Writer* writer);
 
 // One line of JSON each, with no line break. Decoding gives nothing for anything else.
 std::string EncodeOutcome(const Outcome& outcome);

@@ -15,40 +15,28 @@
 namespace planreg::importer {
 namespace {
 
-Outcome Unknown(const Status& status) { return Outcome::Unknown(status.message()); }
-
 // Serves jobs on the kernels of a registry file.
 class PlanServer {
  public:
   explicit PlanServer(std::unique_ptr<DeviceQueue> queue)
       : queue_(std::move(queue)), checker_(queue_.get()) {}
 
-  Outcome Serve(const Request& request) {
+  // A failed status says that the job could not be done, through no fault of the kernel.
+  Result<Outcome> Serve(const Request& request) {
     if (request.kind != JobKind::kCheck && !timer_) {
-      auto timer = Timer::Create(queue_.get());
-      if (!timer.ok()) return Unknown(timer.status());
-      timer_ = *std::move(timer);
+      PLANREG_ASSIGN(timer_, Timer::Create(queue_.get()));
     }
-    if (request.kind == JobKind::kCalibrate) return {.time_ns = timer_->launch_ns()};
-    if (request.kind == JobKind::kProbeSpeed) {
-      const Result<double> time_ns = timer_->ProbeSpeed();
-      return time_ns.ok() ? Outcome{.time_ns = *time_ns} : Unknown(time_ns.status());
+    Outcome outcome;
+    if (request.kind == JobKind::kCalibrate) {
+      outcome.time_ns = timer_->launch_ns();
+    } else if (request.kind == JobKind::kProbeSpeed) {
+      PLANREG_ASSIGN(outcome.time_ns, timer_->ProbeSpeed());
+    } else if (request.kind == JobKind::kCalibrateMemory) {
+      PLANREG_ASSIGN(outcome.calibration, CalibrateDevice(queue_.get(), &*timer_));
+    } else {
+      return ServeKernel(request);
     }
-    if (request.kind == JobKind::kCalibrateMemory) {
-      const Result<Calibration> calibration = CalibrateDevice(queue_.get(), &*timer_);
-      return calibration.ok() ? Outcome{.calibration = *calibration}
-                              : Unknown(calibration.status());
-    }
-    const Result<Problem> problem = Problem::Parse(request.problem);
-    if (!problem.ok()) return Unknown(problem.status());
-    if (const Status status = Use(request.registry); !status.ok()) return Unknown(status);
-    if (const Status status = ResolveKernel(*selector_, *problem, request.kernel, &plan_);
-        !status.ok()) {
-      if (status.code() == StatusCode::kNothingFits) return Unknown(status);
-      return {.failure = Failure::kLaunchError, .message = status.message()};
-    }
-    if (request.kind == JobKind::kCompile) return CompilePlan();
-    return request.kind == JobKind::kCheck ? CheckPlan(*problem) : TimePlan(request);
+    return outcome;
   }
 
  private:
@@ -63,31 +51,34 @@ class PlanServer {
     return {};
   }
 
-  Outcome CompilePlan() {
-    const Status status = queue_->Prepare(plan_).status();
-    return status.ok() ? Outcome() : Unknown(status);
+  Result<Outcome> ServeKernel(const Request& request) {
+    PLANREG_ASSIGN(const Problem problem, Problem::Parse(request.problem));
+    PLANREG_TRY(Use(request.registry));
+    Status resolved = ResolveKernel(*selector_, problem, request.kernel, &plan_);
+    if (resolved.code() == StatusCode::kNothingFits) return resolved;
+    if (!resolved.ok()) return Outcome::Failed(Failure::kLaunchError, resolved.message());
+    if (IsTiming(request.kind)) return TimePlan(request);
+    if (request.kind == JobKind::kCompile) {
+      PLANREG_TRY(queue_->Prepare(plan_).status());
+      return Outcome();
+    }
+    PLANREG_ASSIGN(const Execution run, checker_.Check(*selector_, problem, plan_));
+    return run.fault ? Outcome::Failed(run.fault->kind, run.fault->message) : Outcome();
   }
 
-  Outcome CheckPlan(const Problem& problem) {
-    const Result<Execution> execution = checker_.Check(*selector_, problem, plan_);
-    if (!execution.ok()) return Unknown(execution.status());
-    if (!execution->fault) return {};
-    return {.failure = execution->fault->kind, .message = execution->fault->message};
-  }
-
-  Outcome TimePlan(const Request& request) {
+  Result<Outcome> TimePlan(const Request& request) {
     const bool is_close =
         request.kind == JobKind::kTimeClosely || request.kind == JobKind::kEvaluateClosely;
     const auto result =
         timer_->Time(plan_, {.batches = is_close ? 5 : 2, .cut_off_ns = request.cut_off_ns});
-    if (result.status().code() == StatusCode::kOutOfMemory) return Unknown(result.status());
-    if (!result.ok())
-      return {.failure = Failure::kLaunchError, .message = result.status().message()};
-    if (!result->was_cut_short) return {.time_ns = result->time_ns, .spread = result->spread};
-    return {.failure = Failure::kCutShort,
-            .message = fmt::format("one run took {:.0f} ns, past the limit of {:.0f}",
-                                   result->time_ns, request.cut_off_ns),
-            .time_ns = result->time_ns};
+    if (result.status().code() == StatusCode::kOutOfMemory) return result.status();
+    if (!result.ok()) return Outcome::Failed(Failure::kLaunchError, result.status().message());
+    if (!result->was_cut_short)
+      return Outcome{.time_ns = result->time_ns, .spread = result->spread};
+    return Outcome{.failure = Failure::kCutShort,
+                   .message = fmt::format("one run took {:.0f} ns, past the limit of {:.0f}",
+                                          result->time_ns, request.cut_off_ns),
+                   .time_ns = result->time_ns};
   }
 
   std::unique_ptr<DeviceQueue> queue_;
@@ -98,14 +89,17 @@ class PlanServer {
   Plan plan_;
 };
 
-bool Reply(const Outcome& outcome) {
+bool Reply(const Result<Outcome>& result) {
+  const Outcome outcome =
+      result.ok() ? *result : Outcome{.is_unknown = true, .message = result.status().message()};
   return internal::WriteAll(kWorkerChannel, EncodeOutcome(outcome) + "\n");
 }
 
-int ServeRequests(const Device& device, const std::function<Outcome(const Request&)>& serve) {
+int ServeRequests(const Device& device,
+                  const std::function<Result<Outcome>(const Request&)>& serve) {
   const std::unique_ptr<FILE, int (*)(FILE*)> channel(fdopen(kWorkerChannel, "r"), &fclose);
   // The greeting names the device, so that the parent can see that it is the one it meant.
-  if (!channel || !Reply({.message = device.info.name})) return 2;
+  if (!channel || !Reply(Outcome{.message = device.info.name})) return 2;
   std::string line;
   for (int c; (c = fgetc(channel.get())) != EOF;) {
     if (c != '\n') {
@@ -123,10 +117,7 @@ Result<int> OpenAndServe(const Backend& backend, const std::string& choice,
   PLANREG_ASSIGN(const Device device, ChooseDevice(backend, choice));
   if (backend.open_library) {
     PLANREG_ASSIGN(const auto library, backend.open_library(device));
-    return ServeRequests(device, [&](const Request& request) {
-      const Result<Problem> problem = Problem::Parse(request.problem);
-      return problem.ok() ? library->Time(*problem, request) : Unknown(problem.status());
-    });
+    return ServeRequests(device, std::bind_front(&KernelLibrary::Time, library.get()));
   }
   PLANREG_ASSIGN(auto queue, backend.open_queue(device, cache_folder));
   PlanServer server(std::move(queue));
@@ -139,7 +130,7 @@ int ServeJobs(const Backend& backend, const std::string& device, const std::stri
   // A hanging kernel must not outlive a parent that was killed.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const Result<int> status = OpenAndServe(backend, device, cache_folder);
-  if (!status.ok()) Reply(Unknown(status.status()));
+  if (!status.ok()) Reply(status.status());
   return status.ok() ? *status : 2;
 }
 

@@ -31,6 +31,13 @@ struct Deadlines {
   Clock::time_point finish_by = Clock::time_point::max();
 };
 
+struct Progress {
+  std::string activity;
+  size_t samples = 0;
+  double fraction = 0;
+  std::optional<double> seconds_left;
+};
+
 struct JobCallbacks {
   // Called just before a job would run. It may adjust the job, or return false to drop it.
   std::function<bool(Job*)> admit;

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "importer/tuner/workers/progress.h"
 #include "importer/tuner/workers/worker_pool.h"
 #include "tools/regtool/command.h"
 
