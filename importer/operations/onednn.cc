@@ -64,8 +64,16 @@ void RunPrimitive(const dnnl::engine& engine, const dnnl::primitive& primitive,
   stream.wait();
 }
 
-void ConvolveOrThrow(ConvPass pass, const ConvGeometry& g, const float* a, const float* b,
-                     float* result) {
+Status OneDnnFailure(dnnl_status_t status, std::string_view detail) {
+  return internal::Error(
+      status == dnnl_out_of_memory ? StatusCode::kOutOfMemory : StatusCode::kUnsupported,
+      "oneDNN failed with status {}: {}", static_cast<int>(status), detail);
+}
+
+}  // namespace
+
+Status OneDnnConvolve(ConvPass pass, const ConvGeometry& g, const float* a, const float* b,
+                      float* result) try {
   const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   const auto complete = [&](const auto& describe, auto... propagation) {
     return describe(propagation..., dnnl::algorithm::convolution_direct, AnyLayoutDesc(g.src),
@@ -94,9 +102,12 @@ void ConvolveOrThrow(ConvPass pass, const ConvGeometry& g, const float* a, const
                  {DNNL_ARG_DIFF_DST, backward.diff_dst_desc(), g.dst, b},
                  {DNNL_ARG_DIFF_WEIGHTS, backward.diff_weights_desc(), g.wei, result});
   }
+  return {};
+} catch (const dnnl::error& error) {
+  return OneDnnFailure(error.status, error.what());
 }
 
-void NormaliseOrThrow(const NormGeometry& g, const NormArrays& arrays) {
+Status OneDnnNormalise(const NormGeometry& g, bool is_backward, NormValues& values) try {
   using Flags = dnnl::normalization_flags;
   using Forward = dnnl::batch_normalization_forward;
   using Backward = dnnl::batch_normalization_backward;
@@ -118,55 +129,31 @@ void NormaliseOrThrow(const NormGeometry& g, const NormArrays& arrays) {
   const auto forward =
       complete(DescribePrimitive<Forward>(engine), dnnl::prop_kind::forward_training, full);
   std::unordered_map<int, dnnl::memory> memories = {
-      {DNNL_ARG_SRC, {full, engine, arrays.src}},
-      {DNNL_ARG_MEAN, {vector, engine, arrays.mean}},
-      {DNNL_ARG_VARIANCE, {vector, engine, arrays.variance}},
-      {DNNL_ARG_SCALE, {vector, engine, arrays.scale}},
-      {DNNL_ARG_SHIFT, {vector, engine, arrays.shift}}};
+      {DNNL_ARG_SRC, {full, engine, values["src"].data()}},
+      {DNNL_ARG_MEAN, {vector, engine, values["mean"].data()}},
+      {DNNL_ARG_VARIANCE, {vector, engine, values["variance"].data()}},
+      {DNNL_ARG_SCALE, {vector, engine, values["scale"].data()}},
+      {DNNL_ARG_SHIFT, {vector, engine, values["shift"].data()}}};
   dnnl::stream stream(engine);
-  if (arrays.diff_dst == nullptr) {
-    memories[DNNL_ARG_DST] = {full, engine, arrays.dst};
+  if (!is_backward) {
+    memories[DNNL_ARG_DST] = {full, engine, values["dst"].data()};
     Forward(forward).execute(stream, memories);
   } else {
 #if DNNL_VERSION_MAJOR >= 3
     memories.erase(DNNL_ARG_SHIFT);  // Version 3.1 refuses it here.
 #endif
-    memories[DNNL_ARG_DIFF_DST] = {full, engine, arrays.diff_dst};
-    memories[DNNL_ARG_DIFF_SRC] = {full, engine, arrays.diff_src};
-    memories[DNNL_ARG_DIFF_SCALE] = {vector, engine, arrays.diff_scale};
-    memories[DNNL_ARG_DIFF_SHIFT] = {vector, engine, arrays.diff_shift};
+    memories[DNNL_ARG_DIFF_DST] = {full, engine, values["diff_dst"].data()};
+    memories[DNNL_ARG_DIFF_SRC] = {full, engine, values["diff_src"].data()};
+    memories[DNNL_ARG_DIFF_SCALE] = {vector, engine, values["diff_scale"].data()};
+    memories[DNNL_ARG_DIFF_SHIFT] = {vector, engine, values["diff_shift"].data()};
     Backward(complete(DescribePrimitive<Backward>(engine, forward), dnnl::prop_kind::backward, full,
                       full))
         .execute(stream, memories);
   }
   stream.wait();
-}
-
-Status OneDnnFailure(dnnl_status_t status, std::string_view detail) {
-  return internal::Error(
-      status == dnnl_out_of_memory ? StatusCode::kOutOfMemory : StatusCode::kUnsupported,
-      "oneDNN failed with status {}: {}", static_cast<int>(status), detail);
-}
-
-}  // namespace
-
-Status OneDnnConvolve(ConvPass pass, const ConvGeometry& geometry, const float* a, const float* b,
-                      float* result) {
-  try {
-    ConvolveOrThrow(pass, geometry, a, b, result);
-  } catch (const dnnl::error& error) {
-    return OneDnnFailure(error.status, error.what());
-  }
   return {};
-}
-
-Status OneDnnNormalise(const NormGeometry& geometry, const NormArrays& arrays) {
-  try {
-    NormaliseOrThrow(geometry, arrays);
-  } catch (const dnnl::error& error) {
-    return OneDnnFailure(error.status, error.what());
-  }
-  return {};
+} catch (const dnnl::error& error) {
+  return OneDnnFailure(error.status, error.what());
 }
 
 Status OneDnnMultiply(const GemmGeometry& geometry, const float* a, const float* b, float* c) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string_view>
 #include <vector>
 
 #include "planreg/status.h"
@@ -22,7 +24,7 @@ struct ConvGeometry {
 
 // `a` and `b` are src and wei going forward, dst and wei for backward-data, and src and dst for
 // backward-weights. oneDNN refuses negative padding, among other things.
-Status OneDnnConvolve(ConvPass pass, const ConvGeometry& geometry, const float* a, const float* b,
+Status OneDnnConvolve(ConvPass pass, const ConvGeometry& g, const float* a, const float* b,
                       float* result);
 
 struct GemmGeometry {
@@ -44,21 +46,9 @@ struct NormGeometry {
   bool given_statistics = false;
 };
 
-// It is a backward pass if there is a diff_dst. Arrays of the other direction are not touched.
-struct NormArrays {
-  float* src;
-  float* mean;
-  float* variance;
-  float* scale;
-  float* shift;
-  float* dst;
-  float* diff_dst;
-  float* diff_src;
-  float* diff_scale;
-  float* diff_shift;
-};
+using NormValues = std::map<std::string_view, std::vector<float>>;  // By tensor name.
 
 // Batch normalisation for training, with a scale and a shift.
-Status OneDnnNormalise(const NormGeometry& geometry, const NormArrays& arrays);
+Status OneDnnNormalise(const NormGeometry& g, bool is_backward, NormValues& values);
 
 }  // namespace planreg::importer

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "importer/operations/onednn.h"
 #include "importer/operations/operation.h"
@@ -14,8 +13,6 @@
 
 namespace planreg::importer {
 namespace {
-
-using NormValues = std::map<std::string_view, std::vector<float>>;
 
 // The deviation is about 0.76. bf16 could not tell values apart around a larger mean.
 float LargestMean(DataType type) { return type == DataType::kBf16 ? 48 : 768; }
@@ -99,11 +96,7 @@ Status RunNormReference(const Problem& problem, NormValues& values) {
   for (size_t i = 0, count = values["mask"].size(); i < count; ++i) {
     if (values["mask"][i] == 0) values["diff_dst"][i] = 0;
   }
-  const auto data = [&](const char* name) { return values[name].data(); };
-  PLANREG_TRY(OneDnnNormalise(
-      geometry, {data("src"), data("mean"), data("variance"), data("scale"), data("shift"),
-                 data("dst"), is_backward ? data("diff_dst") : nullptr, data("diff_src"),
-                 data("diff_scale"), data("diff_shift")}));
+  PLANREG_TRY(OneDnnNormalise(geometry, is_backward, values));
   for (int64_t channel = 0; channel < geometry.channels; ++channel) {
     values["mean"][channel] += origins[channel];
   }

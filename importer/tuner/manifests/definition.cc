@@ -6,21 +6,18 @@
 #include "importer/tuner/manifests/embedded.h"
 #include "importer/tuner/manifests/manifest_table.h"
 #include "lib/base/error.h"
-#include "lib/store/format.h"
+#include "lib/problem/normal.h"
+#include "lib/problem/trait_words.h"
+#include "lib/problem/words.h"
 #include "planreg/writer.h"
 
 namespace planreg::importer {
 namespace {
 
-std::string_view TrimSpaces(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return text.substr(0, text.find_last_not_of(' ') + 1);
-}
-
 // Takes a trailing "if <expression>" off the text.
 SettingSpec SplitCondition(std::string_view text) {
   const size_t at = text.find(" if ");
-  SettingSpec setting{.name = std::string(TrimSpaces(text.substr(0, at)))};
+  SettingSpec setting{.name = std::string(internal::TrimSpace(text.substr(0, at)))};
   if (at != std::string_view::npos) setting.when = text.substr(at + 4);
   return setting;
 }
@@ -29,7 +26,7 @@ SettingSpec ParseDefine(std::string_view text) {
   SettingSpec define = SplitCondition(text);
   if (const size_t equals = define.name.find('='); equals != std::string::npos) {
     define.expression = define.name.substr(equals + 1);
-    define.name = TrimSpaces(define.name.substr(0, equals));
+    define.name = internal::TrimSpace(define.name.substr(0, equals));
   } else {
     define.expression = define.name;
     for (char& c : define.name) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
@@ -87,15 +84,11 @@ class DefinitionReader {
     spec.name = reader_.Text(manifest_.get("name"));
     spec.operation = reader_.Text(manifest_.get("operation"));
     for (const toml::node* node : reader_.List(manifest_.get("directions"))) {
-      uint8_t direction = 0;
-      while (direction <= static_cast<uint8_t>(Direction::kBackward) &&
-             internal::DirectionWord(Direction{direction}) != reader_.Text(node)) {
-        ++direction;
-      }
-      if (direction > static_cast<uint8_t>(Direction::kBackward)) {
+      const auto direction =
+          internal::ValueFor<Direction>(internal::kDirectionWords, reader_.Text(node));
+      if (!direction)
         reader_.Fail(*node, "expected forward, backward_data, backward_weights or backward");
-      }
-      family_.directions.push_back(Direction{direction});
+      family_.directions.push_back(direction.value_or(Direction::kForward));
     }
     if (family_.directions.empty()) family_.directions = {Direction::kForward};
     for (const auto& [name, node] : reader_.Table(manifest_.get("dimensions"))) {

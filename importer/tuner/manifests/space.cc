@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "lib/base/error.h"
+#include "lib/problem/words.h"
 
 namespace planreg::importer {
 
@@ -42,24 +42,14 @@ Result<PartialDescriptor> PartialDescriptor::Parse(std::string_view text) {
   for (size_t start = colon + 1; start < text.size();) {
     const std::string_view entry = text.substr(start, text.find(',', start) - start);
     const size_t equals = std::min(entry.find('='), entry.size());
-    const char* end = entry.data() + entry.size();
-    int64_t value = 0;
-    if (equals == 0 || equals + 1 >= entry.size() ||
-        std::from_chars(&entry[equals + 1], end, value) != std::from_chars_result{end, {}}) {
+    const auto value = internal::ToInteger(entry.substr(std::min(equals + 1, entry.size())));
+    if (equals == 0 || !value) {
       return internal::Invalid("'{}' in '{}' is not of the form parameter=integer", entry, text);
     }
-    descriptor.values.emplace_back(entry.substr(0, equals), value);
+    descriptor.values.emplace_back(entry.substr(0, equals), *value);
     start += entry.size() + 1;
   }
   return descriptor;
-}
-
-std::string PartialDescriptor::ToString() const {
-  std::string text = family;
-  for (const auto& entry : values) {
-    text += fmt::format("{}{}={}", &entry == values.data() ? ':' : ',', entry.first, entry.second);
-  }
-  return text;
 }
 
 Result<ParameterSpace> Narrow(const FamilyDefinition& family, const PartialDescriptor& descriptor) {

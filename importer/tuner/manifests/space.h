@@ -24,7 +24,6 @@ struct PartialDescriptor {
   std::vector<std::pair<std::string, int64_t>> values;
 
   static Result<PartialDescriptor> Parse(std::string_view text);
-  std::string ToString() const;
 };
 
 // The family's space with the descriptor's keys fixed.
