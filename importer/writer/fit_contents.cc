@@ -9,8 +9,6 @@
 #include "importer/writer/family_compiler.h"
 #include "importer/writer/fit/fit.h"
 #include "importer/writer/prune.h"
-#include "lib/base/error.h"
-#include "lib/problem/variables.h"
 #include "lib/select/reorders.h"
 
 namespace planreg::internal {

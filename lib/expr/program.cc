@@ -5,7 +5,6 @@
 #include "lib/base/error.h"
 #include "lib/problem/layout.h"
 #include "lib/problem/tensors.h"
-#include "lib/problem/variables.h"
 
 namespace planreg::internal {
 namespace {

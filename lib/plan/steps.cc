@@ -1,7 +1,5 @@
 #include "lib/plan/steps.h"
 
-#include <limits>
-
 namespace planreg::internal {
 namespace {
 

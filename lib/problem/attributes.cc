@@ -1,6 +1,5 @@
 #include "lib/problem/attributes.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "lib/base/error.h"

@@ -1,6 +1,5 @@
 #include "lib/select/assessor.h"
 
-#include <algorithm>
 #include <bit>
 #include <limits>
 

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "importer/operations/operation.h"
-#include "importer/operations/products/input_ranges.h"
 #include "lib/base/error.h"
 #include "lib/problem/operation.h"
 

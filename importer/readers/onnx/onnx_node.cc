@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 #include <span>
-#include <string_view>
 
 #include "lib/problem/words.h"
 

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "importer/tuner/scoring/score_baselines.h"
-#include "lib/base/error.h"
 #include "lib/store/format.h"
 
 namespace planreg::importer {

@@ -7,7 +7,6 @@
 
 #include "importer/tuner/device/checker.h"
 #include "importer/tuner/search/neighbours.h"
-#include "lib/store/format.h"
 
 namespace planreg::importer {
 namespace {

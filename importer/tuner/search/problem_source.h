@@ -2,8 +2,6 @@
 
 #include <deque>
 #include <map>
-#include <span>
-#include <vector>
 
 #include "importer/operations/draw.h"
 #include "importer/tuner/manifests/definition.h"

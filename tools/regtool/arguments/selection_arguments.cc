@@ -6,7 +6,6 @@
 #include "lib/base/error.h"
 #include "lib/store/snapshot.h"
 #include "tools/regtool/arguments/quantities.h"
-#include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
 namespace {

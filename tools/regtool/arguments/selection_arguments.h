@@ -22,7 +22,6 @@ class SelectionArguments {
   const std::vector<Registry>& layers() const { return layers_; }
   std::vector<std::string> Paths() const;
   std::vector<std::string> DeviceNames() const;
-  bool allows_nearest_device() const { return nearest_; }
 
   // Warns if the answers will be stale, or another device's.
   Result<Selector> CreateSelector(const DeviceInfo& device, size_t miss_log_capacity = 0) const;
