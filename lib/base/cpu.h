@@ -18,4 +18,16 @@ inline bool HasAvx2() {
 #endif
 }
 
+// `Vectorised<Body>::Run` calls the right copy of `Body`, which must be always inlined.
+template <auto kBody>
+struct Vectorised;
+
+template <typename Return, typename... Args, Return (*kBody)(Args...)>
+struct Vectorised<kBody> {
+  PLANREG_AVX2 static Return WithAvx2(Args... args) { return kBody(args...); }
+  [[gnu::always_inline]] static Return Run(Args... args) {
+    return HasAvx2() ? WithAvx2(args...) : kBody(args...);
+  }
+};
+
 }  // namespace planreg::internal

@@ -152,12 +152,6 @@ template <typename Number>
   }
 }
 
-template <typename Number>
-PLANREG_AVX2 void ExecuteColumnsWithAvx2(std::span<const ColumnInstruction> instructions,
-                                         const Column<Number>* operands, size_t blocks) {
-  ExecuteColumns(instructions, operands, blocks);
-}
-
 // Stores of whole vectors, because a wide load must wait for narrower stores to finish.
 template <typename Number>
 [[gnu::always_inline]] inline void RepeatScalars(const double* scalars,
@@ -170,12 +164,6 @@ template <typename Number>
     *operands++ = {to, 0};
     to += kBlockLanes;
   }
-}
-
-template <typename Number>
-PLANREG_AVX2 void RepeatScalarsWithAvx2(const double* scalars, std::span<const uint16_t> slots,
-                                        Number* to, Column<Number>* operands) {
-  RepeatScalars(scalars, slots, to, operands);
 }
 
 }  // namespace
@@ -276,8 +264,7 @@ Result<ColumnProgram<Number>> ColumnProgram<Number>::Create(const Program& progr
 
 template <typename Number>
 Number* ColumnProgram<Number>::LoadScalars(const double* scalars, Memory* memory) const {
-  HasAvx2() ? RepeatScalarsWithAvx2(scalars, scalar_slots(), memory->values, memory->operands)
-            : RepeatScalars(scalars, scalar_slots(), memory->values, memory->operands);
+  Vectorised<RepeatScalars<Number>>::Run(scalars, scalar_slots(), memory->values, memory->operands);
   return memory->values + scalar_slots_.size() * kBlockLanes;
 }
 
@@ -288,8 +275,7 @@ void ColumnProgram<Number>::Execute(Number* registers, size_t blocks, Memory* me
     operands[i] = {registers + i * blocks * kBlockLanes, kBlockLanes};
   }
   if (instructions_.empty()) return;
-  HasAvx2() ? ExecuteColumnsWithAvx2(instructions_, memory->operands, blocks)
-            : ExecuteColumns(instructions_, memory->operands, blocks);
+  Vectorised<ExecuteColumns<Number>>::Run(instructions_, memory->operands, blocks);
 }
 
 template <typename Number>

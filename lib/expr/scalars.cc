@@ -38,13 +38,6 @@ namespace {
   }
 }
 
-// Here rounding is one instruction.
-PLANREG_AVX2 void RunScalarsWithAvx2(std::span<const ScalarProgram::Instruction> section,
-                                     const schema::CurveT* const* curves, const Problem& problem,
-                                     double* slots) {
-  RunScalars(section, curves, problem, slots);
-}
-
 }  // namespace
 
 ScalarProgram::Importer::Importer(const Program& program, const DeviceFacts& device,
@@ -168,8 +161,8 @@ void ScalarProgram::Initialize(double* slots) const {
 }
 
 void ScalarProgram::Run(const Section& section, const Problem& problem, double* slots) const {
-  HasAvx2() ? RunScalarsWithAvx2(section, curves_.data(), problem, slots)
-            : RunScalars(section, curves_.data(), problem, slots);
+  // With AVX2, rounding is one instruction.
+  Vectorised<RunScalars>::Run(section, curves_.data(), problem, slots);
 }
 
 }  // namespace planreg::internal

@@ -94,12 +94,6 @@ struct Correction::Evaluator {
     CorrectTimes(times, output);
     StoreVector(times_ns, times);
   }
-
-  PLANREG_AVX2 static void RunWithAvx2(const Correction& self, const float* const* features,
-                                       const uint32_t* places, const uint32_t* rows,
-                                       float* times_ns) {
-    Run(self, features, places, rows, times_ns);
-  }
 };
 
 Correction::Correction(const schema::Residual& residual, const Family& family)
@@ -166,8 +160,7 @@ uint32_t Correction::AddKernel(uint32_t residual_index, std::span<const double> 
 
 void Correction::Apply(const float* const* features, const uint32_t places[kBlockLanes],
                        const uint32_t rows[kBlockLanes], float times_ns[kBlockLanes]) const {
-  HasAvx2() ? Evaluator::RunWithAvx2(*this, features, places, rows, times_ns)
-            : Evaluator::Run(*this, features, places, rows, times_ns);
+  Vectorised<Evaluator::Run>::Run(*this, features, places, rows, times_ns);
 }
 
 }  // namespace planreg::internal

@@ -75,11 +75,6 @@ template <int... kPartners>
   return found;
 }
 
-PLANREG_AVX2 size_t FindLowestWithAvx2(const RankKey* keys, size_t count, RankKey floor,
-                                       RankKey* lowest) {
-  return FindLowestIn(keys, count, floor, lowest);
-}
-
 [[gnu::always_inline]] inline void MakeKeysIn(Column<float> costs, uint32_t first_lane,
                                               size_t count, uint32_t lane_mask,
                                               RankKey* __restrict keys) {
@@ -91,22 +86,15 @@ PLANREG_AVX2 size_t FindLowestWithAvx2(const RankKey* keys, size_t count, RankKe
   }
 }
 
-PLANREG_AVX2 void MakeKeysWithAvx2(Column<float> costs, uint32_t first_lane, size_t count,
-                                   uint32_t lane_mask, RankKey* keys) {
-  MakeKeysIn(costs, first_lane, count, lane_mask, keys);
-}
-
 }  // namespace
 
 void MakeKeys(Column<float> costs, uint32_t first_lane, size_t count, uint32_t lane_mask,
               RankKey* keys) {
-  HasAvx2() ? MakeKeysWithAvx2(costs, first_lane, count, lane_mask, keys)
-            : MakeKeysIn(costs, first_lane, count, lane_mask, keys);
+  Vectorised<MakeKeysIn>::Run(costs, first_lane, count, lane_mask, keys);
 }
 
 size_t FindLowest(const RankKey* keys, size_t count, RankKey floor, RankKey lowest[kBlockLanes]) {
-  return HasAvx2() ? FindLowestWithAvx2(keys, count, floor, lowest)
-                   : FindLowestIn(keys, count, floor, lowest);
+  return Vectorised<FindLowestIn>::Run(keys, count, floor, lowest);
 }
 
 }  // namespace planreg::internal

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lib/base/cpu.h"
+#include "lib/base/vectors.h"
 
 namespace planreg::internal {
 namespace {
@@ -34,19 +35,17 @@ constexpr size_t kUnitVectors = TrainableNetwork::kUnits / 4;
 
 // The next two loops take most of a fit's time. Units are independent, so the width of the vectors
 // changes no bit.
-template <typename Vector>
-constexpr size_t kVectorsInRow = TrainableNetwork::kUnits * sizeof(float) / sizeof(Vector);
+constexpr size_t kVectorsInRow = TrainableNetwork::kUnits * sizeof(float) / sizeof(EightFloats);
 
 // sums += factors[i] * rows[i], for each i in turn.
-template <typename Vector>
 [[gnu::always_inline]] inline void SumRows(std::span<const float> factors, const float* rows,
                                            float* sums) {
-  Vector totals[kVectorsInRow<Vector>];
+  EightFloats totals[kVectorsInRow];
   std::memcpy(totals, sums, sizeof totals);
   for (const float factor : factors) {
 #pragma GCC unroll 16
-    for (size_t i = 0; i < kVectorsInRow<Vector>; ++i) {
-      Vector row;
+    for (size_t i = 0; i < kVectorsInRow; ++i) {
+      EightFloats row;
       std::memcpy(&row, rows, sizeof row);
       totals[i] += factor * row;
       rows += sizeof row / sizeof(float);
@@ -56,33 +55,21 @@ template <typename Vector>
 }
 
 // rows[i] += scale * factors[i] * units, for each i.
-template <typename Vector>
 [[gnu::always_inline]] inline void AddToRows(std::span<const float> factors, float scale,
                                              const float* units, float* rows) {
-  Vector parts[kVectorsInRow<Vector>];
+  EightFloats parts[kVectorsInRow];
   std::memcpy(parts, units, sizeof parts);
   for (const float factor : factors) {
     const float scaled = scale * factor;
 #pragma GCC unroll 16
-    for (size_t i = 0; i < kVectorsInRow<Vector>; ++i) {
-      Vector row;
+    for (size_t i = 0; i < kVectorsInRow; ++i) {
+      EightFloats row;
       std::memcpy(&row, rows, sizeof row);
       row += scaled * parts[i];
       std::memcpy(rows, &row, sizeof row);
       rows += sizeof row / sizeof(float);
     }
   }
-}
-
-using EightFloats = float __attribute__((vector_size(32)));
-
-PLANREG_AVX2 void SumRowsWithAvx2(std::span<const float> factors, const float* rows, float* sums) {
-  SumRows<EightFloats>(factors, rows, sums);
-}
-
-PLANREG_AVX2 void AddToRowsWithAvx2(std::span<const float> factors, float scale, const float* units,
-                                    float* rows) {
-  AddToRows<EightFloats>(factors, scale, units, rows);
 }
 
 float DotOverUnits(const float* a, const float* b) {
@@ -123,8 +110,8 @@ TrainableNetwork::Pass TrainableNetwork::Forward(std::span<const float> inputs,
   std::memcpy(sums, hidden_biases_.values.data(), sizeof sums);
   const float* code = codes_.values.data() + kernel * kCodeSize;
   const float* weights = hidden_weights_.values.data();
-  HasAvx2() ? SumRowsWithAvx2(inputs, weights, sums) : SumRows<FourFloats>(inputs, weights, sums);
-  SumRows<FourFloats>({code, kCodeSize}, weights + input_count_ * kUnits, sums);
+  Vectorised<SumRows>::Run(inputs, weights, sums);
+  Vectorised<SumRows>::Run({code, kCodeSize}, weights + input_count_ * kUnits, sums);
   Pass pass = {.inputs = inputs, .kernel = kernel};
   GateUnits(pass.activations, sums, sums);
   pass.output =
@@ -141,8 +128,7 @@ void TrainableNetwork::Backward(const Pass& pass, float slope) {
   GateUnits(unit_slopes, output_weights_.values.data(), pass.activations);
   AddScaledUnits(hidden_biases_.gradient.data(), slope, unit_slopes);
   float* gradient = hidden_weights_.gradient.data();
-  HasAvx2() ? AddToRowsWithAvx2(pass.inputs, slope, unit_slopes, gradient)
-            : AddToRows<FourFloats>(pass.inputs, slope, unit_slopes, gradient);
+  Vectorised<AddToRows>::Run(pass.inputs, slope, unit_slopes, gradient);
   for (size_t i = 0; i < kCodeSize; ++i) {
     const size_t element = pass.kernel * kCodeSize + i;
     const size_t first_weight = (input_count_ + i) * kUnits;
