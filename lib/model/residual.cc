@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/base/cpu.h"
 #include "lib/base/error.h"
 #include "lib/model/residual_steps.h"
 
@@ -14,82 +13,30 @@ static_assert(FLATBUFFERS_LITTLEENDIAN, "weights are read in place");
 
 constexpr size_t kMaxResidualUnits = 1024;
 
-// Runs the network with one candidate in each lane of a vector. Everything is inlined, to be
-// compiled for the caller's instruction set.
-class ResidualNetwork {
- public:
-  using Row = float[kShortlist];
-
-  [[gnu::always_inline]] static void ComputeInputs(std::span<const schema::ResidualInput> inputs,
-                                                   const Row* features, const Row times_ns,
-                                                   Row* values) {
-    for (const schema::ResidualInput& input : inputs) {
+// Runs the network with one candidate in each lane of a vector.
+void ComputeOutput(const schema::Residual& residual, const float values[][kShortlist],
+                   size_t value_count, EightFloats& output) {
+  const size_t unit_count = residual.hidden_biases()->size();
+  const float* biases = residual.hidden_biases()->data();
+  const float* hidden_weights = residual.hidden_weights()->data();
+  const float* output_weights = residual.output_weights()->data();
+  output = EightFloats{} + residual.output_bias();
+  for (size_t first = 0; first < unit_count; first += kResidualUnitBlock) {
+    EightFloats sums[kResidualUnitBlock];
+#pragma GCC unroll 8
+    for (size_t unit = 0; unit < kResidualUnitBlock; ++unit)
+      sums[unit] = biases[first + unit] - EightFloats{};
+    for (size_t i = 0; i < value_count; ++i) {
+      const float* weights = hidden_weights + i * unit_count + first;
       EightFloats x;
-      LoadVector(x, input.source() == kLinearTimeSource ? times_ns : features[input.source()]);
-      if (input.divisor() != kNoDivisor) {
-        EightFloats divisor, quotient;
-        LoadVector(divisor, features[input.divisor()]);
-        LoadVector(quotient, features[input.quotient()]);
-        x /= divisor * quotient;
-      }
-      ScaleResidualInput(x, input);
-      StoreVector(*values++, x);
-    }
-  }
-
-  [[gnu::always_inline]] static void Apply(const schema::Residual& residual, const Row* features,
-                                           const uint32_t* kernels, int count, Row times_ns) {
-    alignas(EightFloats) Row values[kMaxResidualInputs];
-    const size_t input_count = residual.inputs()->size();
-    const auto* inputs = reinterpret_cast<const schema::ResidualInput*>(residual.inputs()->Data());
-    ComputeInputs({inputs, input_count}, features, times_ns, values);
-
-    const size_t code_size = residual.code_size();
-    const float* codes = residual.kernel_codes()->data();
-    for (int lane = 0; lane < kShortlist; ++lane) {
-      const float* code = codes + (lane < count ? kernels[lane] * code_size : 0);
-      for (size_t i = 0; i < code_size; ++i) values[input_count + i][lane] = code[i];
-    }
-
-    EightFloats output, times;
-    ComputeOutput(residual, values, input_count + code_size, output);
-    LoadVector(times, times_ns);
-    CorrectTimes(times, output);
-    for (int lane = 0; lane < count; ++lane) times_ns[lane] = times[lane];
-  }
-
- private:
-  [[gnu::always_inline]] static void ComputeOutput(const schema::Residual& residual,
-                                                   const Row* values, size_t value_count,
-                                                   EightFloats& output) {
-    const size_t unit_count = residual.hidden_biases()->size();
-    const float* biases = residual.hidden_biases()->data();
-    const float* hidden_weights = residual.hidden_weights()->data();
-    const float* output_weights = residual.output_weights()->data();
-    output = EightFloats{} + residual.output_bias();
-    for (size_t first = 0; first < unit_count; first += kResidualUnitBlock) {
-      EightFloats sums[kResidualUnitBlock];
+      LoadVector(x, values[i]);
 #pragma GCC unroll 8
-      for (size_t unit = 0; unit < kResidualUnitBlock; ++unit)
-        sums[unit] = biases[first + unit] - EightFloats{};
-      for (size_t i = 0; i < value_count; ++i) {
-        const float* weights = hidden_weights + i * unit_count + first;
-        EightFloats x;
-        LoadVector(x, values[i]);
-#pragma GCC unroll 8
-        for (size_t unit = 0; unit < kResidualUnitBlock; ++unit) sums[unit] += x * weights[unit];
-      }
-#pragma GCC unroll 8
-      for (size_t unit = 0; unit < kResidualUnitBlock; ++unit)
-        output += (sums[unit] > 0.0f ? sums[unit] : 0.0f) * output_weights[first + unit];
+      for (size_t unit = 0; unit < kResidualUnitBlock; ++unit) sums[unit] += x * weights[unit];
     }
+#pragma GCC unroll 8
+    for (size_t unit = 0; unit < kResidualUnitBlock; ++unit)
+      output += (sums[unit] > 0.0f ? sums[unit] : 0.0f) * output_weights[first + unit];
   }
-};
-
-PLANREG_AVX2 void ApplyResidualWithAvx2(const schema::Residual& residual,
-                                        const float features[][kShortlist], const uint32_t* kernels,
-                                        int count, float* times_ns) {
-  ResidualNetwork::Apply(residual, features, kernels, count, times_ns);
 }
 
 bool AreFiniteWeights(const flatbuffers::Vector<float>& weights) {
@@ -132,20 +79,40 @@ Status ValidateResidual(const schema::Residual& residual, size_t feature_count,
 
 void ApplyResidual(const schema::Residual& residual, const float features[][kShortlist],
                    const uint32_t kernels[kShortlist], int count, float times_ns[kShortlist]) {
-  HasAvx2() ? ApplyResidualWithAvx2(residual, features, kernels, count, times_ns)
-            : ApplyResidualPortably(residual, features, kernels, count, times_ns);
-}
+  alignas(EightFloats) float values[kMaxResidualInputs][kShortlist];
+  const size_t input_count = residual.inputs()->size();
+  const auto* inputs = reinterpret_cast<const schema::ResidualInput*>(residual.inputs()->Data());
+  ComputeResidualInputs({inputs, input_count}, features, times_ns, values);
 
-void ApplyResidualPortably(const schema::Residual& residual, const float features[][kShortlist],
-                           const uint32_t kernels[kShortlist], int count,
-                           float times_ns[kShortlist]) {
-  ResidualNetwork::Apply(residual, features, kernels, count, times_ns);
+  const size_t code_size = residual.code_size();
+  const float* codes = residual.kernel_codes()->data();
+  for (int lane = 0; lane < kShortlist; ++lane) {
+    const float* code = codes + (lane < count ? kernels[lane] * code_size : 0);
+    for (size_t i = 0; i < code_size; ++i) values[input_count + i][lane] = code[i];
+  }
+
+  EightFloats output, times;
+  ComputeOutput(residual, values, input_count + code_size, output);
+  LoadVector(times, times_ns);
+  CorrectTimes(times, output);
+  for (int lane = 0; lane < count; ++lane) times_ns[lane] = times[lane];
 }
 
 void ComputeResidualInputs(std::span<const schema::ResidualInput> inputs,
                            const float features[][kShortlist], const float times_ns[kShortlist],
                            float values[][kShortlist]) {
-  ResidualNetwork::ComputeInputs(inputs, features, times_ns, values);
+  for (const schema::ResidualInput& input : inputs) {
+    EightFloats x;
+    LoadVector(x, input.source() == kLinearTimeSource ? times_ns : features[input.source()]);
+    if (input.divisor() != kNoDivisor) {
+      EightFloats divisor, quotient;
+      LoadVector(divisor, features[input.divisor()]);
+      LoadVector(quotient, features[input.quotient()]);
+      x /= divisor * quotient;
+    }
+    ScaleResidualInput(x, input);
+    StoreVector(*values++, x);
+  }
 }
 
 }  // namespace planreg::internal

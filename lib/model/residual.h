@@ -25,11 +25,6 @@ Status ValidateResidual(const schema::Residual& residual, size_t feature_count,
 void ApplyResidual(const schema::Residual& residual, const float features[][kShortlist],
                    const uint32_t kernels[kShortlist], int count, float times_ns[kShortlist]);
 
-// The same bits as ApplyResidual, by the code that runs where there is no AVX2.
-void ApplyResidualPortably(const schema::Residual& residual, const float features[][kShortlist],
-                           const uint32_t kernels[kShortlist], int count,
-                           float times_ns[kShortlist]);
-
 // The rest is shared with the fitter. residual.fbs gives the meanings.
 
 inline constexpr uint8_t kLinearTimeSource = 255;

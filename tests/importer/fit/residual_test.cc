@@ -56,10 +56,9 @@ struct ResidualQuery {
     }
   }
 
-  Times Run(const schema::Residual& residual, int count = kShortlist,
-            decltype(&internal::ApplyResidual) apply = internal::ApplyResidual) const {
+  Times Run(const schema::Residual& residual, int count = kShortlist) const {
     Times corrected = times_ns;
-    apply(residual, features, kernels, count, corrected.data());
+    internal::ApplyResidual(residual, features, kernels, count, corrected.data());
     return corrected;
   }
 
@@ -97,7 +96,7 @@ TEST_CASE("A residual computes what its schema says") {
   }
 }
 
-TEST_CASE("Neither the instruction set nor the other lanes change a bit") {
+TEST_CASE("The other lanes do not change a bit") {
   const PackedResidual residual(RandomResidual());
   for (uint64_t seed = 0; seed < 50; ++seed) {
     ResidualQuery query(seed);
@@ -105,7 +104,6 @@ TEST_CASE("Neither the instruction set nor the other lanes change a bit") {
     REQUIRE(expected != query.times_ns);
     for (int count = kShortlist; count > 0; --count) {
       CHECK(query.Run(*residual, count) == expected);
-      CHECK(query.Run(*residual, count, internal::ApplyResidualPortably) == expected);
       expected[count - 1] = query.times_ns[count - 1];
       query.kernels[count - 1] = 0x7fffffff;
       query.features[0][count - 1] = std::nanf("");
@@ -126,8 +124,6 @@ TEST_CASE("Corrected times are positive and finite whatever goes in") {
       for (size_t i = 0; i < kResidualFeatures; ++i) query.features[i][i] = odd;
       query.times_ns[5] = odd;
       CHECK(AreUsableTimes(query.Run(*residual)));
-      CHECK(query.Run(*residual) ==
-            query.Run(*residual, kShortlist, internal::ApplyResidualPortably));
     }
   }
 }
