@@ -13,7 +13,6 @@
 #include "importer/tuner/search/incumbents.h"
 #include "importer/writer/output_file.h"
 #include "lib/expr/device_facts.h"
-#include "lib/store/snapshot.h"
 
 namespace planreg::importer {
 namespace {
@@ -21,21 +20,14 @@ namespace {
 using internal::Error;
 
 // Lets a registry stand in for a journal that is gone.
-void RememberSamples(const internal::StoredBucket& bucket, std::span<const Problem> problems,
-                     WorkerPool* workers) {
-  std::map<std::string_view, std::string> revisions;
-  for (size_t i = 0; i < bucket.families.size(); ++i) {
-    for (const schema::Descriptor* descriptor :
-         internal::Items(bucket.record->groups()->Get(i)->descriptors())) {
-      revisions[internal::View(descriptor->name())] = bucket.families[i]->record.revision;
+void RememberSamples(const BucketView& bucket, WorkerPool* workers) {
+  for (const auto& [key, sampled] : bucket.problems) {
+    const JobKind kind = sampled.is_exact ? JobKind::kTimeClosely : JobKind::kTime;
+    for (const KernelTime& time : sampled.times) {
+      const std::string& revision = bucket.kernels.at(time.kernel).family->record.revision;
+      workers->Remember({kind, std::string(time.kernel), revision, "", &sampled.problem},
+                        {.time_ns = time.time_ns, .spread = time.spread});
     }
-  }
-  for (const schema::Sample& sample : internal::Span(bucket.samples->samples())) {
-    const std::string kernel = bucket.samples->kernels()->Get(sample.kernel())->str();
-    const bool is_exact = bucket.samples->is_exact()->Get(sample.problem()) != 0;
-    workers->Remember({is_exact ? JobKind::kTimeClosely : JobKind::kTime, kernel, revisions[kernel],
-                       "", &problems[sample.problem()]},
-                      {.time_ns = sample.time_ns(), .spread = sample.spread()});
   }
 }
 
@@ -74,23 +66,20 @@ class FamilyBuild : public BuildDriver {
 
   Status TakeInPrevious() {
     if (options_.start_afresh || internal::IsMissingOrEmpty(options_.output)) return {};
-    PLANREG_ASSIGN(const Registry previous, Registry::Open(options_.output));
-    for (const DeviceInfo& known : previous.devices()) {
+    PLANREG_ASSIGN(const RegistryView previous, RegistryView::Open(options_.output));
+    for (const DeviceInfo& known : previous.devices) {
       if (known.name == device_.name) device_.calibration = known.calibration;
     }
-    const internal::Snapshot& snapshot = RegistryAccess::Of(previous);
-    for (const internal::StoredBucket& bucket : snapshot.buckets()) {
-      if (bucket.device() != device_.name) continue;
-      PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
-      RememberSamples(bucket, problems, &workers_);
-      incumbents_.Add(bucket, problems);
-      for (const internal::Family* family : bucket.families)
-        previous_revisions_[family->record.name] = family->record.revision;
+    for (const BucketView& bucket : previous.buckets) {
+      if (bucket.device != device_.name) continue;
+      RememberSamples(bucket, &workers_);
+      incumbents_.Add(bucket);
+      for (const auto& [name, kernel] : bucket.kernels)
+        previous_revisions_[kernel.family->record.name] = kernel.family->record.revision;
     }
     if (!options_.retune) return {};
     // Named after the file that it replaces, a round resumes until it has done so.
-    PLANREG_ASSIGN(const std::string bytes,
-                   internal::ReadWholeFile(options_.output, 2 * snapshot.size_bytes()));
+    PLANREG_ASSIGN(const std::string bytes, internal::ReadWholeFile(options_.output, SIZE_MAX));
     workers_.StartRound(internal::ToHex(internal::HashBytes(bytes)));
     return {};
   }

@@ -19,14 +19,10 @@ bool IsClearlyFaster(const Outcome& challenger, const Outcome& incumbent) {
 
 }  // namespace
 
-void Incumbents::Add(const internal::StoredBucket& bucket,
-                     std::span<const Problem> sampled_problems) {
-  for (const schema::Sample& sample : internal::Span(bucket.samples->samples())) {
-    if (bucket.samples->is_exact()->Get(sample.problem()) == 0) continue;
-    const std::pair entry(sample.time_ns(), bucket.samples->kernels()->Get(sample.kernel())->str());
-    auto& winner = winners_.try_emplace(internal::KeyOf(sampled_problems[sample.problem()]), entry)
-                       .first->second;
-    winner = std::min(winner, entry);
+void Incumbents::Add(const BucketView& bucket) {
+  for (const auto& [key, sampled] : bucket.problems) {
+    if (!sampled.is_exact || sampled.times.empty()) continue;
+    winners_[key] = std::ranges::min(sampled.times, {}, &KernelTime::time_ns).kernel;
   }
 }
 
@@ -37,7 +33,7 @@ void Incumbents::Defend(std::span<const Problem> problems, KernelTable* table) c
     const auto winner = winners_.find(key);
     if (winner == winners_.end()) continue;
     const auto incumbent = std::find_if(kernels.begin(), kernels.end(), [&](const auto& kernel) {
-      return kernel.name == winner->second.second && !kernel.is_rejected && kernel.TimeOn(problem);
+      return kernel.name == winner->second && !kernel.is_rejected && kernel.TimeOn(problem);
     });
     if (incumbent == kernels.end()) continue;
     const Outcome& standing = incumbent->findings[key].outcome;

@@ -6,21 +6,21 @@
 #include <span>
 #include <string>
 
+#include "importer/inspect/registry_view.h"
 #include "importer/tuner/search/kernel_table.h"
-#include "lib/store/snapshot.h"
 
 namespace planreg::importer {
 
 class Incumbents {
  public:
   // Notes the winners in a bucket of the previous registry.
-  void Add(const internal::StoredBucket& bucket, std::span<const Problem> sampled_problems);
+  void Add(const BucketView& bucket);
 
   // Drops the timings that are lower than the winner's, unless one of them is clearly so.
   void Defend(std::span<const Problem> problems, KernelTable* table) const;
 
  private:
-  std::map<internal::Hash128, std::pair<float, std::string>> winners_;  // Time and name.
+  std::map<internal::Hash128, std::string> winners_;
 };
 
 }  // namespace planreg::importer
