@@ -1,6 +1,5 @@
 #include "importer/operations/operation.h"
 
-#include <algorithm>
 #include <exception>
 #include <new>
 
@@ -26,14 +25,13 @@ Result<InputsByName> MatchInputs(const Problem& problem, const std::vector<HostT
   InputsByName matched;
   for (const internal::TensorInfo& info : internal::TensorsOf(problem)) {
     if (!info.is_read) continue;
-    const auto found = std::find_if(inputs.begin(), inputs.end(),
-                                    [&](const HostTensor& t) { return t.name == info.name; });
-    if (found == inputs.end()) return internal::Invalid("the input {} is missing", info.name);
+    const HostTensor* found = FindTensor(inputs, info.name);
+    if (!found) return internal::Invalid("the input {} is missing", info.name);
     if (found->dims != EmptyTensor(info).dims ||
         std::ssize(found->values) != ElementCount(found->dims)) {
       return internal::Invalid("the input {} does not have the problem's dimensions", info.name);
     }
-    matched[info.name] = &*found;
+    matched[info.name] = found;
   }
   return matched;
 }

@@ -132,11 +132,6 @@ class OneDnnQuantizer {
     return {};
   }
 #else
-  HostTensor* FindInput(std::string_view name) {
-    const auto found = std::find_if(inputs_.begin(), inputs_.end(),
-                                    [&](const HostTensor& input) { return input.name == name; });
-    return found == inputs_.end() ? nullptr : &*found;
-  }
 
   // Version 2 has one output scale, and applies it after the bias.
   Status SetScales(dnnl::post_ops* chain) {
@@ -157,13 +152,13 @@ class OneDnnQuantizer {
     std::vector<float> scales = {wei.granularity == Granularity::kCommon ? wei.value : 1};
     if (wei.granularity == Granularity::kPerChannel) {
       scales.assign(dnn::DimsOf(op_.dst)[channel_axis_], 0.5F);
-      if (const HostTensor* given = FindInput("wei_scale")) scales = given->values;
+      if (const HostTensor* given = FindTensor(inputs_, "wei_scale")) scales = given->values;
       std::erase_if(inputs_, [](const HostTensor& input) { return input.name == "wei_scale"; });
     }
     for (float& scale : scales) scale *= src.granularity == Granularity::kCommon ? src.value : 1;
     op_.attributes.set_output_scales(
         wei.granularity == Granularity::kPerChannel ? 1 << channel_axis_ : 0, scales);
-    if (HostTensor* bias = FindInput("bia")) {
+    if (HostTensor* bias = FindTensor(inputs_, "bia")) {
       for (size_t i = 0; i < bias->values.size(); ++i) bias->values[i] /= scales[i % scales.size()];
     }
     return {};

@@ -103,24 +103,17 @@ OneDnnRun::OneDnnRun(const OneDnnCase& given, const dnnl::primitive_desc& descri
       stream_(given.operation.engine),
       uses_processor_time_(given.operation.engine.get_kind() == dnnl::engine::kind::cpu &&
                            OneDnnThreadCount() == 1) {
-  const auto find = [](const std::vector<HostTensor>& tensors, const std::string& name) {
-    return std::find_if(tensors.begin(), tensors.end(),
-                        [&](const HostTensor& tensor) { return tensor.name == name; });
-  };
   Step main{dnnl::primitive(description)};
   std::vector<Step> after;
   for (const HostTensor& input : given.inputs) {
-    if (find(given.expected, input.name) == given.expected.end()) {
-      AddTensor(input, true, false, &main, &after);
-    }
+    if (!FindTensor(given.expected, input.name)) AddTensor(input, true, false, &main, &after);
   }
   for (HostTensor output : given.expected) {
     // Fresh memory may hold the right answer from the kernel before.
     constexpr float kUnlikely = 113;
     std::fill(output.values.begin(), output.values.end(), kUnlikely);
-    const auto input = find(given.inputs, output.name);
-    const bool is_read = input != given.inputs.end();
-    AddTensor(is_read ? *input : output, is_read, true, &main, &after);
+    const HostTensor* input = FindTensor(given.inputs, output.name);
+    AddTensor(input ? *input : output, input != nullptr, true, &main, &after);
   }
   steps_.push_back(std::move(main));
   steps_.insert(steps_.end(), after.begin(), after.end());

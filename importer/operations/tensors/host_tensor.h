@@ -1,6 +1,7 @@
 // Tensors on the host, and the seeded data that kernels are checked on.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -27,6 +28,12 @@ struct Tolerance {
 };
 
 int64_t ElementCount(const std::vector<int64_t>& dims);
+
+// Null if none has the name.
+auto* FindTensor(auto& tensors, std::string_view name) {
+  const auto found = std::ranges::find(tensors, name, &HostTensor::name);
+  return found == tensors.end() ? nullptr : &*found;
+}
 HostTensor EmptyTensor(const internal::TensorInfo& info);
 
 // Sizes `values` to `dims` and fills them with values that the type holds exactly. Magnitudes are

@@ -44,9 +44,7 @@ Status SaveTensors(const std::filesystem::path& folder, const importer::Executio
                            error.message());
   }
   for (const importer::HostTensor& input : execution.inputs) {
-    const bool is_overwritten =
-        std::any_of(execution.outputs.begin(), execution.outputs.end(),
-                    [&](const importer::HostTensor& output) { return output.name == input.name; });
+    const bool is_overwritten = FindTensor(execution.outputs, input.name) != nullptr;
     PLANREG_TRY(WriteNpy(folder / (input.name + (is_overwritten ? "_before.npy" : ".npy")), input));
   }
   for (const importer::HostTensor& output : execution.outputs)
