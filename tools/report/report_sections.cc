@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "importer/operations/products.h"
+
 namespace planreg::regtool {
 
 Html Section(std::string_view title, std::string_view basis, const Html& body) {
@@ -21,10 +23,7 @@ Html ShareBar(double share, size_t series) {
 }
 
 double DimensionOf(const importer::TimedProblem& timed, std::string_view name) {
-  for (const Dimension& dimension : timed.problem->Dimensions()) {
-    if (dimension.name == name) return static_cast<double>(dimension.size);
-  }
-  return 1;
+  return static_cast<double>(importer::NamedSizes(*timed.problem)[name]);
 }
 
 Html TooltipOf(const importer::TimedProblem& timed) {

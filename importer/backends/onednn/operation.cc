@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "importer/operations/products.h"
 #include "lib/base/error.h"
 #include "lib/problem/layout.h"
 #include "lib/problem/tensors.h"
@@ -39,13 +40,10 @@ Result<dnn::Desc> ToOneDnnDesc(const internal::TensorInfo& tensor, Layout layout
 }
 
 void FillOneDnnGeometry(const Problem& problem, dnn::Operation* op) {
-  std::map<std::string, int64_t> sizes;
-  for (const Dimension& dimension : problem.Dimensions()) {
-    sizes.emplace(dimension.name, dimension.size);
-  }
+  const NamedSizes sizes(problem);
   const bool is_deconv = op->kind == dnn::Kind::deconvolution;
   for (const char axis : std::string_view("dhw").substr(5 - dnn::DimsOf(op->src).size())) {
-    const auto size = [&](char key) { return sizes.at({key, axis}); };
+    const auto size = [&](char key) { return sizes[std::string{key, axis}]; };
     const int64_t span = (size('k') - 1) * (size('d') + 1) + 1;
     const int64_t reach = (size(is_deconv ? 'i' : 'o') - 1) * size('s') + span;
     const int64_t trailing = reach - size(is_deconv ? 'o' : 'i') - size('p');
