@@ -55,22 +55,55 @@ Integer FloatToInteger(float value) {
   return std::isnan(value) ? 0 : static_cast<Integer>(limited + kDropsFraction - kDropsFraction);
 }
 
+// Each codec names the bits of an element, their poison, and the conversions to and from float.
+struct F32Codec {
+  using Bits = uint32_t;
+  static constexpr Bits kPoison = 0x7fdbdbdb;
+  static Bits Encode(float value) { return std::bit_cast<Bits>(value); }
+  static float Decode(Bits bits) { return std::bit_cast<float>(bits); }
+};
+
+template <auto kEncode, auto kDecode>
+struct HalfCodec {
+  using Bits = uint16_t;
+  static constexpr Bits kPoison = 0x7fdb;
+  static Bits Encode(float value) { return kEncode(value); }
+  static float Decode(Bits bits) { return kDecode(bits); }
+};
+
+template <typename Integer>
+struct IntegerCodec {
+  using Bits = Integer;
+  static constexpr Bits kPoison = std::numeric_limits<Integer>::max() - 4;
+  static Bits Encode(float value) { return FloatToInteger<Integer>(value); }
+  static float Decode(Bits bits) { return static_cast<float>(bits); }
+};
+
+// Returns false, without calling `use`, for a type that has no codec.
+template <typename Use>
+bool WithCodec(DataType type, Use use) {
+  if (type == DataType::kF32) {
+    use(F32Codec());
+  } else if (type == DataType::kF16) {
+    use(HalfCodec<FloatToF16, F16ToFloat>());
+  } else if (type == DataType::kBf16) {
+    use(HalfCodec<FloatToBf16, Bf16ToFloat>());
+  } else if (type == DataType::kS8) {
+    use(IntegerCodec<int8_t>());
+  } else if (type == DataType::kU8) {
+    use(IntegerCodec<uint8_t>());
+  } else if (type == DataType::kS32) {
+    use(IntegerCodec<int32_t>());
+  } else {
+    return false;
+  }
+  return true;
+}
+
 // The value that comes back from a store and a load.
 inline float RoundToType(DataType type, float value) {
-  switch (type) {
-    case DataType::kF16:
-      return F16ToFloat(FloatToF16(value));
-    case DataType::kBf16:
-      return Bf16ToFloat(FloatToBf16(value));
-    case DataType::kS8:
-      return FloatToInteger<int8_t>(value);
-    case DataType::kU8:
-      return FloatToInteger<uint8_t>(value);
-    case DataType::kS32:
-      return static_cast<float>(FloatToInteger<int32_t>(value));
-    default:
-      return value;
-  }
+  WithCodec(type, [&]<typename Codec>(Codec) { value = Codec::Decode(Codec::Encode(value)); });
+  return value;
 }
 
 }  // namespace planreg::importer

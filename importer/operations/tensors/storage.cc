@@ -1,9 +1,7 @@
 #include "importer/operations/tensors/storage.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <limits>
 #include <utility>
 
 #include "importer/operations/tensors/element_map.h"
@@ -12,57 +10,6 @@
 
 namespace planreg::importer {
 namespace {
-
-// Each codec names the bits of an element, their poison, and the conversions to and from float.
-struct F32Codec {
-  using Bits = uint32_t;
-  static constexpr Bits kPoison = 0x7fdbdbdb;
-  static Bits Encode(float value) { return std::bit_cast<Bits>(value); }
-  static float Decode(Bits bits) { return std::bit_cast<float>(bits); }
-};
-
-struct F16Codec {
-  using Bits = uint16_t;
-  static constexpr Bits kPoison = 0x7fdb;
-  static Bits Encode(float value) { return FloatToF16(value); }
-  static float Decode(Bits bits) { return F16ToFloat(bits); }
-};
-
-struct Bf16Codec {
-  using Bits = uint16_t;
-  static constexpr Bits kPoison = 0x7fdb;
-  static Bits Encode(float value) { return FloatToBf16(value); }
-  static float Decode(Bits bits) { return Bf16ToFloat(bits); }
-};
-
-template <typename Integer>
-struct IntegerCodec {
-  using Bits = Integer;
-  static constexpr Bits kPoison = std::numeric_limits<Integer>::max() - 4;
-  static Bits Encode(float value) { return FloatToInteger<Integer>(value); }
-  static float Decode(Bits bits) { return static_cast<float>(bits); }
-};
-
-// Returns false, without calling `use`, for a type that has no codec.
-template <typename Use>
-bool WithCodec(DataType type, Use use) {
-  if (type == DataType::kF32) {
-    use(F32Codec());
-  } else if (type == DataType::kF16) {
-    use(F16Codec());
-  } else if (type == DataType::kBf16) {
-    use(Bf16Codec());
-  } else if (type == DataType::kS8) {
-    use(IntegerCodec<int8_t>());
-  } else if (type == DataType::kU8) {
-    use(IntegerCodec<uint8_t>());
-  } else if (type == DataType::kS32) {
-    use(IntegerCodec<int32_t>());
-  } else {
-    return false;
-  }
-  return true;
-}
 
 template <typename Bits>
 Bits LoadElement(const std::byte* buffer, int64_t offset) {
