@@ -224,11 +224,6 @@ std::span<const DumpView> DumpViews() {
   return kViews;
 }
 
-std::string_view StateWord(schema::State state) {
-  constexpr std::string_view kWords[] = {"untimed", "active", "inactive", "rejected"};
-  return kWords[static_cast<size_t>(state)];
-}
-
 std::string FormatError(double held_out_error) {
   return held_out_error >= 0 ? FormatShare(held_out_error) : "-";
 }

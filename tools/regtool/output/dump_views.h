@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "importer/inspect/registry_view.h"
+#include "lib/select/explain.h"
 
 namespace planreg::regtool {
 
@@ -22,7 +23,7 @@ std::span<const DumpView> DumpViews();
 
 void PrintSummary(const importer::RegistryView& registry);
 
-std::string_view StateWord(schema::State state);
+using internal::StateWord;
 std::string FormatError(double held_out_error);
 
 // The kernel's own reqs. Those that keep it to the traits it was timed on are in benchdnn's words.
