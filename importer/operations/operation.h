@@ -29,7 +29,8 @@ struct OperationTools {
   Problem (*draw_ragged)(const Problem& like, internal::Random*);
 
   // See host_tensor.h and reference.h. An operation that sums products gives `products` and `sums`,
-  // and takes the other three from products.h. Without `outputs` there is no built-in reference.
+  // and takes the other three from SummingProducts. Without `outputs` there is no built-in
+  // reference.
   std::vector<HostTensor> (*inputs)(const Problem& problem, uint64_t seed) = nullptr;
   Result<std::vector<HostTensor>> (*outputs)(const Problem&, const InputsByName&) = nullptr;
   Tolerance (*tolerance)(const Problem& problem, std::string_view output) = nullptr;
@@ -57,6 +58,17 @@ struct OperationTools {
   const ShapeMeasure* chart_x = nullptr;
   const ShapeMeasure* chart_y = nullptr;
 };
+
+// The table, with the entries that are the same for all operations that sum products.
+constexpr OperationTools SummingProducts(OperationTools tools) {
+  tools.inputs = ProductInputs;
+  tools.outputs = ProductOutputs;
+  tools.tolerance = ProductTolerance;
+  tools.trait_changes = EpilogueChanges;
+  tools.chart_x = &kResultElements;
+  tools.chart_y = &kSumLength;
+  return tools;
+}
 
 extern const OperationTools kConvTools, kDeconvTools, kInnerProductTools, kMatmulTools,
     kReorderTools, kBatchNormTools;

@@ -174,18 +174,13 @@ Result<Problem> RaggedConv(RaggedDraw& draw) {
 }
 
 template <bool kIsDeconv>
-constexpr OperationTools kConvFormTools = {.name = kIsDeconv ? "deconv" : "conv",
-                                           .example = "mb2ic16ih8oc16kh3ph1",
-                                           .draw_realistic = RealisticBy<RealisticConv<kIsDeconv>>,
-                                           .draw_ragged = RaggedBy<RaggedConv<kIsDeconv>>,
-                                           .inputs = ProductInputs,
-                                           .outputs = ProductOutputs,
-                                           .tolerance = ProductTolerance,
-                                           .products = ConvProducts<kIsDeconv>,
-                                           .sums = ConvSums<kIsDeconv>,
-                                           .trait_changes = EpilogueChanges,
-                                           .chart_x = &kResultElements,
-                                           .chart_y = &kSumLength};
+constexpr OperationTools kConvFormTools =
+    SummingProducts({.name = kIsDeconv ? "deconv" : "conv",
+                     .example = "mb2ic16ih8oc16kh3ph1",
+                     .draw_realistic = RealisticBy<RealisticConv<kIsDeconv>>,
+                     .draw_ragged = RaggedBy<RaggedConv<kIsDeconv>>,
+                     .products = ConvProducts<kIsDeconv>,
+                     .sums = ConvSums<kIsDeconv>});
 
 }  // namespace
 

@@ -48,19 +48,13 @@ Status InnerProductSums(const Problem& problem, const HostTensor& first, const H
 
 }  // namespace
 
-constinit const OperationTools kInnerProductTools = {
-    .name = "ip",
-    .example = "mb2ic16oc16",
-    .draw_realistic = RealisticBy<RealisticInnerProduct>,
-    .draw_ragged = RaggedBy<RaggedInnerProduct>,
-    .inputs = ProductInputs,
-    .outputs = ProductOutputs,
-    .tolerance = ProductTolerance,
-    .products = InnerProducts,
-    .sums = InnerProductSums,
-    .trait_changes = EpilogueChanges,
-    .trains_last = true,
-    .chart_x = &kResultElements,
-    .chart_y = &kSumLength};
+constinit const OperationTools kInnerProductTools =
+    SummingProducts({.name = "ip",
+                     .example = "mb2ic16oc16",
+                     .draw_realistic = RealisticBy<RealisticInnerProduct>,
+                     .draw_ragged = RaggedBy<RaggedInnerProduct>,
+                     .products = InnerProducts,
+                     .sums = InnerProductSums,
+                     .trains_last = true});
 
 }  // namespace planreg::importer

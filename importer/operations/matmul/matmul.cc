@@ -134,17 +134,12 @@ MatmulShape DrawRaggedMatmul(const RaggedDraw& draw) {
   return shape;
 }
 
-constinit const OperationTools kMatmulTools = {.name = "matmul",
-                                               .example = "16x16:16x16",
-                                               .draw_realistic = RealisticBy<RealisticMatmul>,
-                                               .draw_ragged = RaggedBy<RaggedMatmul>,
-                                               .inputs = ProductInputs,
-                                               .outputs = ProductOutputs,
-                                               .tolerance = ProductTolerance,
-                                               .products = MatmulProducts,
-                                               .sums = MatmulSums,
-                                               .trait_changes = EpilogueChanges,
-                                               .chart_x = &kResultElements,
-                                               .chart_y = &kSumLength};
+constinit const OperationTools kMatmulTools =
+    SummingProducts({.name = "matmul",
+                     .example = "16x16:16x16",
+                     .draw_realistic = RealisticBy<RealisticMatmul>,
+                     .draw_ragged = RaggedBy<RaggedMatmul>,
+                     .products = MatmulProducts,
+                     .sums = MatmulSums});
 
 }  // namespace planreg::importer
