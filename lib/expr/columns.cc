@@ -46,15 +46,11 @@ std::vector<int> CountUses(const Program& program, std::span<const uint16_t> roo
   return uses;
 }
 
-template <Opcode kOp>
-[[gnu::always_inline]] inline double ApplyToValue(double a, double b, double c) {
-  return Apply<kOp>(a, b, c);
-}
-
-// Arithmetic stays in single precision, without the checks for overflow.
-template <Opcode kOp>
-[[gnu::always_inline]] inline float ApplyToValue(float a, float b, float c) {
+// In single precision, arithmetic goes without the checks for overflow.
+template <Opcode kOp, typename Number>
+[[gnu::always_inline]] inline Number ApplyToValue(Number a, Number b, Number c) {
   using enum Opcode;
+  if constexpr (std::is_same_v<Number, double>) return Apply<kOp>(a, b, c);
   if constexpr (kOp == Add || kOp == AddIntegers) return a + b;
   if constexpr (kOp == Subtract || kOp == SubtractIntegers) return a - b;
   if constexpr (kOp == Multiply || kOp == MultiplyIntegers) return a * b;
@@ -65,7 +61,7 @@ template <Opcode kOp>
   if constexpr (kOp == Min) return a < b ? a : b;
   if constexpr (kOp == Max) return a > b ? a : b;
   if constexpr (kOp == Select) return a != 0 ? b : c;
-  return static_cast<float>(Apply<kOp>(a, b, c));
+  return static_cast<Number>(Apply<kOp>(a, b, c));
 }
 
 template <Opcode kOp, typename Number>

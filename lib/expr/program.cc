@@ -153,12 +153,6 @@ void Program::EvaluateAll(const Inputs& inputs, double* values) const {
   for (size_t i = 0; i < size(); ++i) values[i] = Compute(nodes_[i], inputs, values);
 }
 
-std::vector<double> Program::EvaluateAll(const Inputs& inputs) const {
-  std::vector<double> values(size());
-  EvaluateAll(inputs, values.data());
-  return values;
-}
-
 double Program::EvaluateOne(uint16_t node, const Inputs& inputs) const {
   std::vector<double> values(node + 1);
   Evaluate(Slice({&node, 1}), inputs, values.data());

@@ -65,7 +65,6 @@ class Program {
   // Writes each listed node's value to values[node].
   void Evaluate(std::span<const uint16_t> slice, const Inputs& inputs, double* values) const;
   void EvaluateAll(const Inputs& inputs, double* values) const;
-  std::vector<double> EvaluateAll(const Inputs& inputs) const;
   double EvaluateOne(uint16_t node, const Inputs& inputs) const;
 
  private:

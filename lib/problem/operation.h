@@ -46,6 +46,19 @@ struct NamedFormula {
 TensorList StandardTensors(const ProblemData& data);
 double StandardBytes(const ProblemData& data);
 
+// For an operation whose sizes are the extents of src.
+template <const auto& kNames>
+std::vector<Dimension> NamedExtents(const ProblemData& data) {
+  std::vector<Dimension> dimensions(kNames.size());
+  for (size_t i = 0; i < kNames.size(); ++i) dimensions[i] = {kNames[i], data.extents[kSrcSlot][i]};
+  return dimensions;
+}
+
+template <int kSlot>
+double ReadStride(const ProblemData& data, int axis) {
+  return static_cast<double>(data.strides[kSlot][axis]);
+}
+
 struct Operation {
   std::string_view name;  // Empty for custom operations.
   // That of the operation whose kernels serve it, which is usually itself.

@@ -40,13 +40,13 @@ std::vector<std::string_view> SplitAt(std::string_view text, char separator) {
   }
 }
 
-std::vector<std::string_view> SplitWords(std::string_view text) {
+std::vector<std::string_view> SplitWords(std::string_view text, std::string_view gaps) {
   std::vector<std::string_view> words;
-  size_t start = text.find_first_not_of(kWhiteSpace);
+  size_t start = text.find_first_not_of(gaps);
   while (start != std::string_view::npos) {
-    const size_t end = text.find_first_of(kWhiteSpace, start);
+    const size_t end = text.find_first_of(gaps, start);
     words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kWhiteSpace, end);
+    start = text.find_first_not_of(gaps, end);
   }
   return words;
 }

@@ -21,7 +21,8 @@ std::string_view TrimSpace(std::string_view text);
 
 // Keeps empty parts, so there is always at least one.
 std::vector<std::string_view> SplitAt(std::string_view text, char separator);
-std::vector<std::string_view> SplitWords(std::string_view text);
+std::vector<std::string_view> SplitWords(std::string_view text,
+                                         std::string_view gaps = kWhiteSpace);
 bool HasWord(std::string_view words, std::string_view word);
 
 // Each takes the whole text, with an optional sign, and gives nothing if it is out of range.

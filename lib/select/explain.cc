@@ -97,7 +97,8 @@ std::vector<KernelExplanation> ExplainKernels(const BucketIndex& bucket, const P
     const Lane& lane = bucket.lanes[number];
     const LaneGroup& group = bucket.groups[lane.group];
     const Inputs inputs = InputsOf(*lane.descriptor, group.facts, &problem);
-    const std::vector<double> values = group.family->program.EvaluateAll(inputs);
+    std::vector<double> values(group.family->program.size());
+    group.family->program.EvaluateAll(inputs, values.data());
     Assessment result;
     assessor->Assess({&number, 1}, &result);
     KernelExplanation& kernel = kernels.emplace_back(Introduce(*group.family, *lane.descriptor));

@@ -29,14 +29,7 @@ constexpr std::string_view kDriverBatchNormFlags =
 
 // Quotes, and the separators that a spreadsheet leaves, count as white space.
 std::vector<std::string_view> DriverWords(std::string_view text) {
-  constexpr std::string_view kGaps = " \t\"',";
-  std::vector<std::string_view> words;
-  for (size_t start = text.find_first_not_of(kGaps); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(kGaps, start);
-    words.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(kGaps, end);
-  }
-  return words;
+  return internal::SplitWords(text, " \t\"',");
 }
 
 // Where the shell would end the command, or another begins.

@@ -180,14 +180,6 @@ std::string PrintBatchNorm(const ProblemData& data) {
   return text;
 }
 
-std::vector<Dimension> NormDimensions(const ProblemData& data) {
-  std::vector<Dimension> dimensions(kNormAxisNames.size());
-  for (size_t axis = 0; axis < dimensions.size(); ++axis) {
-    dimensions[axis] = {kNormAxisNames[axis], data.extents[kSrcSlot][axis]};
-  }
-  return dimensions;
-}
-
 TensorList BatchNormTensors(const ProblemData& data) {
   const auto& normal = data.Normal<NormalBatchNorm>();
   const UserTensor full = NormTensor(data, kSrcSlot);
@@ -267,7 +259,7 @@ constinit const Operation kBatchNormOperation = {
         [](const ProblemData& data, const Traits& traits) {
           return Problem::BatchNorm(data.Given<BatchNormShape>(), traits);
         },
-    .dimensions = NormDimensions,
+    .dimensions = NamedExtents<kNormAxisNames>,
     .tensor = NormTensor,
     .tensors = BatchNormTensors,
     .bytes = BatchNormBytes,

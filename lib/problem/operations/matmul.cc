@@ -265,20 +265,15 @@ std::vector<Dimension> MatmulDimensions(const ProblemData& data) {
   return {{"b", batch}, {"m", shape.m}, {"n", shape.n}, {"k", shape.k}};
 }
 
-template <int Tensor>
-double ReadMatmulStride(const ProblemData& data, int axis) {
-  return static_cast<double>(data.strides[Tensor][axis]);
-}
-
 constexpr VariableGroup kMatmulVariables[] = {
     {"b0 b1 b2 b3",
      [](const ProblemData& data, int i) { return static_cast<double>(data.extents[kDstSlot][i]); }},
     {"src_stride_b0 src_stride_b1 src_stride_b2 src_stride_b3 src_stride_row src_stride_col",
-     ReadMatmulStride<kSrcSlot>},
+     ReadStride<kSrcSlot>},
     {"wei_stride_b0 wei_stride_b1 wei_stride_b2 wei_stride_b3 wei_stride_row wei_stride_col",
-     ReadMatmulStride<kWeiSlot>},
+     ReadStride<kWeiSlot>},
     {"dst_stride_b0 dst_stride_b1 dst_stride_b2 dst_stride_b3 dst_stride_row dst_stride_col",
-     ReadMatmulStride<kDstSlot>},
+     ReadStride<kDstSlot>},
     {"src_blocked wei_blocked dst_blocked",
      [](const ProblemData& data, int slot) -> double {
        return IsBlocked(data.canonical.traits.layouts[slot]);

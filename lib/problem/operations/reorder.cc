@@ -54,14 +54,6 @@ Result<Problem> ParseReorder(const ShapeText& text, const Traits& traits) {
   return CreateReorder(extents, traits);
 }
 
-std::vector<Dimension> ReorderDimensions(const ProblemData& data) {
-  std::vector<Dimension> dimensions(kMaxRank);
-  for (int axis = 0; axis < kMaxRank; ++axis) {
-    dimensions[axis] = {kReorderAxisNames[axis], data.extents[kSrcSlot][axis]};
-  }
-  return dimensions;
-}
-
 UserTensor ReorderTensor(const ProblemData& data, int slot) {
   if (slot == kWeiSlot) return {};
   constexpr AxisMap kUnmoved = {0, 1, 2, 3, 4, 5};
@@ -83,11 +75,6 @@ double ReadInnermostAxis(const ProblemData& data, int index) {
   return kMaxRank - 1;
 }
 
-template <int Tensor>
-double ReadReorderStride(const ProblemData& data, int axis) {
-  return static_cast<double>(data.strides[Tensor][axis]);
-}
-
 constexpr VariableGroup kReorderVariables[] = {
     {"d0 d1 d2 d3 d4 d5",
      [](const ProblemData& data, int axis) -> double {
@@ -102,9 +89,9 @@ constexpr VariableGroup kReorderVariables[] = {
        return IsBlocked(data.canonical.traits.layouts[ReorderSlot(i)]);
      }},
     {"src_stride_d0 src_stride_d1 src_stride_d2 src_stride_d3 src_stride_d4 src_stride_d5",
-     ReadReorderStride<kSrcSlot>},
+     ReadStride<kSrcSlot>},
     {"dst_stride_d0 dst_stride_d1 dst_stride_d2 dst_stride_d3 dst_stride_d4 dst_stride_d5",
-     ReadReorderStride<kDstSlot>},
+     ReadStride<kDstSlot>},
     {"src_inner dst_inner", ReadInnermostAxis},
 };
 
@@ -130,7 +117,7 @@ constinit const Operation kReorderOperation = {
         [](const ProblemData& data, const Traits& traits) {
           return CreateReorder(data.extents[kSrcSlot], traits);
         },
-    .dimensions = ReorderDimensions,
+    .dimensions = NamedExtents<kReorderAxisNames>,
     .tensor = ReorderTensor,
     .variables = kReorderVariables,
     .cost_terms = kReorderTerms,

@@ -10,7 +10,8 @@ std::pair<float, float> FittersTimes(const internal::StoredBucket& bucket, const
                                      const schema::Descriptor& kernel, const Problem& problem) {
   const internal::Family& family = *bucket.families[0];
   const internal::DeviceFacts facts = internal::FactsOf(device);
-  const auto values = family.program.EvaluateAll(internal::InputsOf(kernel, facts, &problem));
+  std::vector<double> values(family.program.size());
+  family.program.EvaluateAll(internal::InputsOf(kernel, facts, &problem), values.data());
   float features[internal::kMaxFeatures][internal::kShortlist] = {};
   for (size_t i = 0; i < family.record.features.size(); ++i) {
     features[i][0] = static_cast<float>(values[family.record.features[i]->node]);
