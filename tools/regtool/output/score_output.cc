@@ -33,7 +33,6 @@ void AddScoreRows(const Score& score, Table* table) {
 void PrintWorstPicks(std::vector<ScoredPick> picks) {
   constexpr size_t kShown = 5;
   std::erase_if(picks, [](const ScoredPick& pick) { return pick.share() >= 1; });
-  if (picks.empty()) return;
   std::stable_sort(picks.begin(), picks.end(),
                    [](const ScoredPick& a, const ScoredPick& b) { return a.share() < b.share(); });
   picks.resize(std::min(picks.size(), kShown));
@@ -45,9 +44,7 @@ void PrintWorstPicks(std::vector<ScoredPick> picks) {
                   has_best ? pick.best_kernel : "-", has_best ? FormatTime(pick.best_time_ns) : "-",
                   pick.problem});
   }
-  PrintLine();
-  PrintLine("Worst picks");
-  table.Print("  ");
+  table.PrintUnder("Worst picks");
 }
 
 Json DescribeShares(const std::optional<Shares>& shares) {
@@ -90,8 +87,8 @@ void PrintScorecard(const Scorecard& card) {
 
   const auto note = [&](size_t count, std::string_view text) {
     if (count == 0) return;
-    PrintLine();
-    PrintLine(fmt::format("{} of {}: {}", count, CountOf(card.overall.problems, "problem"), text));
+    PrintHeading(
+        fmt::format("{} of {}: {}", count, CountOf(card.overall.problems, "problem"), text));
   };
   note(card.overall.seen, "seen in training, which flatters the figures");
   note(card.overall.untimed_picks,
