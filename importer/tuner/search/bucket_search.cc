@@ -134,11 +134,6 @@ std::vector<Trial> BucketSearch::FirstTrials(std::span<SearchedKernel* const> ke
   return trials;
 }
 
-Status BucketSearch::TimeFirstProblems(std::span<SearchedKernel* const> kernels,
-                                       const Deadlines& deadlines) {
-  return runner_->Time(FirstTrials(kernels), JobKind::kTime, deadlines);
-}
-
 Status BucketSearch::Cover() {
   observer_("building the fallback", 0);
   PLANREG_TRY(Enumerate());
@@ -146,7 +141,7 @@ Status BucketSearch::Cover() {
   for (SearchedKernel& kernel : table_.kernels()) {
     if (kernel.is_fallback()) fallbacks.push_back(&kernel);
   }
-  PLANREG_TRY(TimeFirstProblems(fallbacks, {}));
+  PLANREG_TRY(runner_->Time(FirstTrials(fallbacks), JobKind::kTime, {}));
   PLANREG_TRY(table_.Refresh());
   for (const SearchedKernel* kernel : fallbacks) {
     if (!kernel->findings.empty() || runner_->first_unknown().empty()) continue;
@@ -209,7 +204,7 @@ Status BucketSearch::TimePresets(const Deadlines& deadlines) {
     for (size_t i = 0; i < wave && next < programs.size(); ++i, ++next) {
       kernels.insert(kernels.end(), programs[next].begin(), programs[next].end());
     }
-    PLANREG_TRY(TimeFirstProblems(kernels, deadlines));
+    PLANREG_TRY(runner_->Time(FirstTrials(kernels), JobKind::kTime, deadlines));
     NoteIfLate(deadlines.start_by);
   }
   return {};
@@ -253,7 +248,7 @@ Status BucketSearch::Explore(Exploration* exploration, const Deadlines& deadline
     if (wave.empty()) break;
     left -= static_cast<int>(wave.size());
     PLANREG_TRY(table_.Refresh());
-    PLANREG_TRY(TimeFirstProblems(wave, deadlines));
+    PLANREG_TRY(runner_->Time(FirstTrials(wave), JobKind::kTime, deadlines));
     const bool was_sampled = std::any_of(
         wave.begin(), wave.end(), [](const auto* kernel) { return !kernel->findings.empty(); });
     if (NoteIfLate(deadlines.start_by) && !was_sampled) break;

@@ -48,7 +48,6 @@ class BucketSearch {
   Status AddPresets(const FamilyDefinition& family, const ParameterSpace& within);
   Status RefuseUncovered();
   std::vector<Trial> FirstTrials(std::span<SearchedKernel* const> kernels);
-  Status TimeFirstProblems(std::span<SearchedKernel* const> kernels, const Deadlines& deadlines);
   std::vector<std::vector<SearchedKernel*>> ProgramsInOrder();
   Status TimePresets(const Deadlines& deadlines);
   std::vector<ParameterValues> BestOf(const FamilyDefinition& family);

@@ -14,9 +14,6 @@ namespace planreg::importer {
 // hang after a bare fork, and is killed on destruction.
 class WorkerProcess {
  public:
-  WorkerProcess() = default;
-  WorkerProcess(const WorkerProcess&) = delete;
-  WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess() { Stop(); }
 
   // Workers that check small problems side by side get one OpenMP thread: more would only compete.
