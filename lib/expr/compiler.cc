@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/expr/parser.h"
 #include "lib/problem/variables.h"
+#include "lib/problem/words.h"
 
 namespace planreg::internal {
 
@@ -77,7 +78,8 @@ Result<Value> Compiler::Resolve(std::string_view name) {
     return Expand(name, &found->second);
   }
   if (const auto variable = FindVariable(signature_, name)) {
-    return graph_->Named(Opcode::Variable, name, variable->is_integer, DependencyOf(*variable));
+    return graph_->Named(Opcode::Variable, StoredName(signature_, name), variable->is_integer,
+                         DependencyOf(*variable));
   }
   if (const auto fact = FindDeviceFact(name)) {
     return graph_->Named(Opcode::DeviceFact, name, *fact < kFirstCalibratedFact, kOnDevice);
@@ -85,6 +87,14 @@ Result<Value> Compiler::Resolve(std::string_view name) {
   if (const auto found = defaults_.find(name); found != defaults_.end()) {
     return Expand(name, &found->second);
   }
+  const auto is_alike = [&](const auto& entry) { return AreSameInAnyCase(entry.first, name); };
+  const auto alike = std::ranges::find_if(definitions_, is_alike);
+  if (alike != definitions_.end()) {
+    const auto other = std::find_if(std::next(alike), definitions_.end(), is_alike);
+    if (other == definitions_.end()) return Expand(alike->first, &alike->second);
+    return Invalid("'{}' could be '{}' or '{}'", name, alike->first, other->first);
+  }
+  if (const std::string lower = LowerCase(name); Knows(lower)) return Resolve(lower);
   return Error(StatusCode::kNotFound, "unknown name '{}'", name);
 }
 

@@ -14,7 +14,8 @@ inline constexpr size_t kMaxExpressionLength = 4096;
 inline constexpr int kMaxExpressionDepth = 64;
 
 // Turns expression text into nodes of a graph. A name is looked for among bindings and
-// definitions, then the problem's variables, device facts, and last the defaults.
+// definitions, then the problem's variables, device facts, and last the defaults. If none has
+// it, it may be one of the first three in another case.
 class Compiler {
  public:
   Compiler(std::string signature, Graph* graph) : signature_(std::move(signature)), graph_(graph) {}

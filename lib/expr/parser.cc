@@ -84,6 +84,15 @@ std::string_view ExpressionParser::Word() {
   return text_.substr(start, position_ - start);
 }
 
+// A word, with the prefix of a key if it has one.
+std::string_view ExpressionParser::Name() {
+  SkipSpace();
+  const size_t start = position_;
+  Accept(kKeyPrefix);
+  Word();
+  return text_.substr(start, position_ - start);
+}
+
 Result<std::string_view> ExpressionParser::Quoted() {
   PLANREG_TRY(Expect("'"));
   const size_t start = position_;
@@ -145,6 +154,32 @@ Result<Value> ExpressionParser::Unary() {
   return inverts ? graph_->Make(Opcode::Equal, operand, graph_->Constant(0)) : operand;
 }
 
+// Reads "dtype == 'bf16'", with != or in either order, if that comes next. Labels are part of the
+// signature, so the result is a constant. A key that is a size here equals no label.
+std::optional<Value> ExpressionParser::LabelComparison() {
+  const size_t start = position_;
+  std::optional<std::string_view> word;
+  std::string_view name;
+  const auto read_side = [&] {
+    SkipSpace();
+    if (!text_.substr(position_).starts_with('\'')) {
+      name = Name();
+    } else if (const Result<std::string_view> quoted = Quoted(); quoted.ok()) {
+      word = *quoted;
+    }
+  };
+  read_side();
+  const bool is_equal = Accept("==");
+  if (is_equal || Accept("!=")) read_side();
+  const std::optional<std::string_view> label = FindLabel(compiler_->signature_, name);
+  if (word && label && (label->empty() ? !FindSymbol(*word) : !compiler_->Knows(name))) {
+    has_compared_label_ = true;
+    return graph_->Constant((!label->empty() && *label == *word) == is_equal ? 1 : 0);
+  }
+  position_ = start;
+  return std::nullopt;
+}
+
 Result<Value> ExpressionParser::Primary() {
   if (Accept("(")) {
     PLANREG_ASSIGN(const Value inner, Conditional());
@@ -154,20 +189,26 @@ Result<Value> ExpressionParser::Primary() {
   const size_t start = position_;
   const char first = start < text_.size() ? text_[start] : '\0';
   if ((first >= '0' && first <= '9') || first == '.') return Number();
+  if (const std::optional<Value> comparison = LabelComparison()) return *comparison;
   if (first == '\'') {
     PLANREG_ASSIGN(const std::string_view word, Quoted());
     const auto symbol = FindSymbol(word);
     if (!symbol) return Fail(start, fmt::format("unknown symbol '{}'", word));
     return graph_->Constant(static_cast<double>(*symbol));
   }
-  const std::string_view name = Word();
+  const std::string_view name = Name();
   if (name.empty()) return Fail(start, "expected a value");
   if (Accept("(")) return Call(name, start);
   compiler_->nesting_ += depth_;
   Result<Value> value = compiler_->Resolve(name);
   compiler_->nesting_ -= depth_;
-  if (value.status().code() == StatusCode::kNotFound) return Fail(start, value.status().message());
-  return value;
+  if (value.status().code() != StatusCode::kNotFound) return value;
+  const std::optional<std::string_view> label = FindLabel(compiler_->signature_, name);
+  if (!label) return Fail(start, value.status().message());
+  // In "window == 'None' || window > 64", the key is a size in other problems.
+  if (has_compared_label_) return graph_->Constant(kInvalid);
+  return Fail(start, fmt::format("'{0}' is a label, and can only be compared, as in {0} == '{1}',",
+                                 name, *label));
 }
 
 Result<Value> ExpressionParser::Number() {

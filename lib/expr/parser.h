@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "lib/expr/compiler.h"
@@ -19,6 +20,7 @@ class ExpressionParser {
   Result<Value> Binary(int min_precedence);
   Result<Value> Unary();
   Result<Value> Primary();
+  std::optional<Value> LabelComparison();
   Result<Value> Number();
   Result<Value> Call(std::string_view function, size_t start);
   Result<Value> LayoutCall(bool is_test);
@@ -27,6 +29,7 @@ class ExpressionParser {
 
   void SkipSpace();
   std::string_view Word();
+  std::string_view Name();
   bool Accept(std::string_view token);
   Status Expect(std::string_view token);
   Status Fail(size_t position, std::string_view cause,
@@ -37,6 +40,7 @@ class ExpressionParser {
   std::string_view text_;
   size_t position_ = 0;
   int depth_ = 0;
+  bool has_compared_label_ = false;
 };
 
 }  // namespace planreg::internal

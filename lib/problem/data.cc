@@ -115,6 +115,7 @@ Status StartProblem(ProblemData& data, OperationKind kind, const Traits& traits)
   }
   NormalTraits& normal = data.canonical.traits;
   normal.operation = kind;
+  data.is_wide = false;
   const Operation& operation = OperationOf(data);
   if (traits.direction == Direction::kBackward && operation.is_product) [[unlikely]] {
     return Error(StatusCode::kUnsupported, "BWD_DW is two problems here: use BWD_D and BWD_W");
@@ -174,7 +175,7 @@ Status CountElements(ProblemData& data) {
 Status FinishProblem(ProblemData& data, size_t shape_size) {
   const NormalTraits& normal = data.canonical.traits;
   for (int slot = 0; slot < kSlotCount; ++slot) {
-    if (IsBlocked(normal.layouts[slot]) && !OperationOf(data).is_custom()) {
+    if (IsBlocked(normal.layouts[slot])) {
       data.spans[slot] =
           static_cast<double>(PaddedElements(normal.layouts[slot], data.extents[slot]));
     }
@@ -184,17 +185,20 @@ Status FinishProblem(ProblemData& data, size_t shape_size) {
     return Invalid("sizes overflow: the problem takes {:.3g} operations, and must stay below 2^54",
                    data.operation_count);
   }
-
-  std::byte* end = data.canonical.body.data() + shape_size;
-  for (int i = 0; i < normal.post_op_count; ++i) {
-    const PostOp& op = data.traits.post_ops[i];
-    *end++ = static_cast<std::byte>(op.kind);
-    *end++ = static_cast<std::byte>(op.operand_type);
-    *end++ = static_cast<std::byte>(op.granularity);
-  }
-  data.canonical_size = sizeof(NormalTraits) + (end - data.canonical.body.data());
-  data.key = HashBytes({reinterpret_cast<const char*>(&data.canonical), data.canonical_size});
+  MakeKey(data, shape_size);
   return {};
+}
+
+void MakeKey(ProblemData& data, size_t shape_size) {
+  char* end = data.canonical_bytes() + sizeof(NormalTraits) + shape_size;
+  for (int i = 0; i < data.canonical.traits.post_op_count; ++i) {
+    const PostOp& op = data.traits.post_ops[i];
+    *end++ = static_cast<char>(op.kind);
+    *end++ = static_cast<char>(op.operand_type);
+    *end++ = static_cast<char>(op.granularity);
+  }
+  data.canonical_size = static_cast<uint32_t>(end - data.canonical_bytes());
+  data.key = HashBytes({data.canonical_bytes(), data.canonical_size});
 }
 
 Status BadDimension(std::string_view name, int64_t size, int64_t lowest) {

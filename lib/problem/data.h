@@ -64,21 +64,27 @@ static_assert(std::endian::native == std::endian::little, "stored keys are littl
 
 // It is never constructed, so that making a problem writes only what that problem needs.
 struct ProblemData {
-  CanonicalForm canonical;
-  size_t canonical_size;
+  uint32_t canonical_size;
+  bool is_wide;  // A custom problem that needs "name=value". Its `operation_count` counts nothing.
   Hash128 key;
+  Traits traits;  // The user's, with unused fields cleared.
+  double operation_count;
 
-  Traits traits;                                // The user's, with unused fields cleared.
+  // A custom operation has no use for the fields after this one, and its body runs on over them.
+  CanonicalForm canonical;
   alignas(8) std::array<std::byte, 256> given;  // The user's shape, in the operation's own type.
   std::array<Extents, kSlotCount> extents;      // Over kernel axes.
   std::array<Extents, kSlotCount> strides;      // Only for operations whose variables have them.
   std::array<double, kSlotCount> elements;      // Without padding.
   std::array<double, kSlotCount> spans;         // With it.
   std::array<double, 4> product;                // b, m, n, k
-  double operation_count;
-  double channels;  // The length of a per-channel operand.
+  double channels;                              // The length of a per-channel operand.
 
   OperationKind kind() const { return canonical.traits.operation; }
+  char* canonical_bytes() {
+    return reinterpret_cast<char*>(this) + offsetof(ProblemData, canonical);
+  }
+  const char* canonical_bytes() const { return const_cast<ProblemData*>(this)->canonical_bytes(); }
 
   template <typename Shape>
   Shape& Given() {
@@ -111,6 +117,8 @@ Status CountElements(ProblemData& data);
 // Last step, once everything else is filled in: adds block padding to the spans, checks the limits
 // and makes the key. `shape_size` is how many bytes of the body the normalised shape takes.
 Status FinishProblem(ProblemData& data, size_t shape_size);
+// The last part of that alone, for an operation with no tensors.
+void MakeKey(ProblemData& data, size_t shape_size);
 
 // The error for a size outside [lowest, kMaxDimension].
 [[gnu::cold]] Status BadDimension(std::string_view name, int64_t size, int64_t lowest);

@@ -25,7 +25,10 @@ bool SkipPrefix(std::string_view& text, std::string_view prefix) {
 
 Result<int64_t> TakeFieldValue(std::string_view& text, std::string_view key) {
   if (text.starts_with('-')) {
-    return Invalid("{} is negative; only padding may be, in brackets as in ph(-1)", Quoted(key));
+    return Invalid(
+        "{} is negative; only padding and the keys of your own operations may be, in brackets as "
+        "in ph(-1)",
+        Quoted(key));
   }
   const bool is_negative = SkipPrefix(text, "(-");
   if (!is_negative) SkipPrefix(text, "+");
@@ -34,7 +37,7 @@ Result<int64_t> TakeFieldValue(std::string_view& text, std::string_view key) {
     return Invalid("{} has no number", Quoted(key));
   }
   const std::optional<int64_t> value = ToInteger(digits);
-  if (!value) return Invalid("sizes overflow: {} must stay below 2^31", Quoted(key));
+  if (!value) return Invalid("sizes overflow: {} is too large", Quoted(key));
   return is_negative ? -*value : *value;
 }
 

@@ -16,8 +16,8 @@ namespace planreg::internal {
 
 // Everything that no kernel can bridge, apart from the device.
 struct Requirements {
-  // "conv", "matmul", "reorder", or a custom name with its sorted dimensions: "norm(cols,rows)".
-  // It lives as long as the problem.
+  // "conv", "matmul", "reorder", or a custom name with its sorted keys:
+  // "norm(cols,dtype=bf16,rows)". It lives as long as the problem.
   std::string_view signature;
   Direction direction = Direction::kForward;
   uint8_t a_bits = 0;  // Element sizes of the two inputs of the product.
@@ -37,6 +37,8 @@ std::string_view CanonicalBytes(const Problem& problem);
 Hash128 KeyOf(const Problem& problem);
 
 bool IsCustom(const Problem& problem);
+// Whether it can be written only as "name=value" words, which a registry of format 1 cannot hold.
+bool NeedsKeySpelling(const Problem& problem);
 // benchdnn allows a batch of 0 in convolutions and inner products.
 bool IsEmpty(const Problem& problem);
 

@@ -136,14 +136,4 @@ inline const Operation& OperationNamed(std::string_view name) {
   return kCustomOperation;
 }
 
-// Whether every operation has a variable of that name. Allocates nothing.
-bool IsCommonVariable(std::string_view name);
-
-// "norm(cols,rows)" for a custom problem, and the "cols,rows" of such a signature.
-std::string_view CustomSignature(const ProblemData& data);
-std::string_view KeyListOf(std::string_view signature);
-
-// A custom operation's well-formed tag over six axes, since its rank is unknown: `ba` is `bacdef`.
-Layout CustomKernelLayout(Layout tag);
-
 }  // namespace planreg::internal

@@ -97,6 +97,11 @@ Status ParseAttribute(const ProblemData& data, const Option& option, Traits& tra
   return Error(StatusCode::kUnsupported, "problems have no such attribute");
 }
 
+// Whether it is "name=value", and no option or quoted name.
+bool IsKeyWord(std::string_view word) {
+  return !word.starts_with('-') && word.find('=') < word.find('"');
+}
+
 struct NamedDescriptor {
   std::string_view descriptor;
   std::string name;
@@ -108,6 +113,10 @@ Result<NamedDescriptor> SplitName(const Operation& operation, std::string_view w
   const size_t start = operation.is_custom() ? word.find("n\"") : word.find_first_of("nN");
   NamedDescriptor named = {word.substr(0, start)};
   if (start == std::string_view::npos) return named;
+  // The _ that may come before a name is no part of a label.
+  if (operation.is_custom() && named.descriptor.ends_with('_') &&
+      named.descriptor.find('=') != std::string_view::npos)
+    named.descriptor.remove_suffix(1);
   named.name = word.substr(start + 1);
   std::erase(named.name, '"');
   const size_t star = named.name.find_last_not_of("0123456789");
@@ -139,6 +148,12 @@ class OptionReader {
     if (!named.ok()) return failure(named.status());
     shape.descriptor = named->descriptor;
     Result<Problem> problem = operation_.parse(shape, traits);
+    if (!problem.ok() && !operation_.is_custom() && IsKeyWord(word)) {
+      return failure(
+          Invalid("{} is built in, and takes benchdnn's descriptor; name=value is for an operation "
+                  "of your own, which needs another name",
+                  operation_name_));
+    }
     if (!problem.ok()) return failure(problem.status());
 
     for (const Option* option : pending_) {
@@ -263,23 +278,31 @@ Result<ParsedProblem> ParseProblem(std::string_view text) {
   const std::vector<std::string_view> words = SplitWords(text);
   std::string operation = words.empty() ? "" : LowerCase(words.front());
   if (operation.starts_with("--") && IsBuiltInOperation(operation.substr(2))) operation.erase(0, 2);
-  const bool is_word = std::all_of(operation.begin(), operation.end(),
-                                   [](char c) { return IsLower(c) || IsDigit(c) || c == '_'; });
-  if (words.size() < 2 || !is_word || words.back().starts_with("--")) {
+  const bool is_word = std::ranges::all_of(
+      operation, [](char c) { return IsLower(c) || IsDigit(c) || c == '_' || c == '.'; });
+  // Keys may come before options too.
+  const bool has_keys = std::ranges::any_of(words, IsKeyWord) &&
+                        (!IsBuiltInOperation(operation) || IsKeyWord(words.back()));
+  if (words.size() < 2 || !is_word || (words.back().starts_with("--") && !has_keys)) {
     return Invalid(
         "{}: expected an operation, its options and then a descriptor, as in "
-        "'conv --dir=FWD_I mb8ic64ih56oc64kh3ph1'",
+        "'conv --dir=FWD_I mb8ic64ih56oc64kh3ph1' or 'softmax rows=37 cols=1000'",
         Quoted(text));
   }
   std::vector<Option> options;
-  for (size_t i = 1; i + 1 < words.size(); ++i) {
-    if (!words[i].starts_with('-')) {
+  std::string descriptor;
+  for (size_t i = 1; i < words.size(); ++i) {
+    const bool is_last = i + 1 == words.size();
+    if (words[i].starts_with("--") || (words[i].starts_with('-') && !is_last)) {
+      PLANREG_ASSIGN(options.emplace_back(), ParseOption(words[i]));
+    } else if (has_keys || is_last) {
+      descriptor.append(descriptor.empty() ? "" : " ").append(words[i]);
+    } else {
       return Invalid("{}: expected one descriptor, but {} is followed by more", Quoted(text),
                      Quoted(words[i]));
     }
-    PLANREG_ASSIGN(options.emplace_back(), ParseOption(words[i]));
   }
-  return ParseProblem(operation, options, words.back());
+  return ParseProblem(operation, options, descriptor);
 }
 
 }  // namespace internal

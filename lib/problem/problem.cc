@@ -3,6 +3,7 @@
 
 #include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
+#include "lib/problem/operations/custom.h"
 #include "lib/problem/trait_words.h"
 
 namespace planreg {
@@ -20,7 +21,17 @@ std::vector<Dimension> Problem::Dimensions() const {
   return internal::OperationOf(*this).dimensions(ProblemAccess::Data(*this));
 }
 
-double Problem::OperationCount() const { return ProblemAccess::Data(*this).operation_count; }
+std::vector<ProblemKey> Problem::Keys() const {
+  if (internal::IsCustom(*this)) return internal::CustomKeys(ProblemAccess::Data(*this));
+  std::vector<ProblemKey> keys;
+  for (const auto& [name, size] : Dimensions()) keys.push_back({name, size});
+  return keys;
+}
+
+double Problem::OperationCount() const {
+  const internal::ProblemData& data = ProblemAccess::Data(*this);
+  return data.is_wide ? 0 : data.operation_count;
+}
 
 double Problem::ByteCount() const {
   return internal::OperationOf(*this).bytes(ProblemAccess::Data(*this));
@@ -42,7 +53,7 @@ Requirements RequirementsOf(const Problem& problem) {
 
 std::string_view CanonicalBytes(const Problem& problem) {
   const ProblemData& data = ProblemAccess::Data(problem);
-  return {reinterpret_cast<const char*>(&data.canonical), data.canonical_size};
+  return {data.canonical_bytes(), data.canonical_size};
 }
 
 bool IsEmpty(const Problem& problem) {
@@ -52,6 +63,8 @@ bool IsEmpty(const Problem& problem) {
 Hash128 KeyOf(const Problem& problem) { return ProblemAccess::Data(problem).key; }
 
 bool IsCustom(const Problem& problem) { return OperationOf(problem).is_custom(); }
+
+bool NeedsKeySpelling(const Problem& problem) { return ProblemAccess::Data(problem).is_wide; }
 
 Result<Problem> WithTraits(const Problem& problem, const Traits& traits) {
   return OperationOf(problem).with_traits(ProblemAccess::Data(problem), traits);

@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/problem/operation.h"
+#include "lib/problem/operations/custom.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 
@@ -127,6 +128,7 @@ Result<Layout> ParseKernelLayout(std::string_view signature, Slot slot, std::str
 }
 
 Extents KernelExtents(const Problem& problem, Slot slot) {
+  if (OperationOf(problem).is_custom()) return {1, 1, 1, 1, 1, 1};
   return ProblemAccess::Data(problem).extents[static_cast<int>(slot)];
 }
 

@@ -41,7 +41,7 @@ struct ParsedProblem {
 };
 
 // Each option holds one value, not a comma list. An empty value is the default; the last of a key
-// counts.
+// counts. The descriptor of a custom operation may be several words, each "name=value".
 Result<ParsedProblem> ParseProblem(std::string_view operation, std::span<const Option> options,
                                    std::string_view descriptor);
 Result<ParsedProblem> ParseProblem(std::string_view text);

@@ -8,7 +8,7 @@ namespace planreg::internal {
 
 TraitKey TraitKeyOf(const Problem& problem) {
   const ProblemData& data = ProblemAccess::Data(problem);
-  const auto* canonical = reinterpret_cast<const char*>(&data.canonical);
+  const char* canonical = data.canonical_bytes();
   const size_t post_op_bytes = size_t{3} * data.canonical.traits.post_op_count;
   static_assert(offsetof(NormalTraits, layouts) == 2 * sizeof(uint64_t));
   constexpr size_t kFlagsOffset = offsetof(NormalTraits, layouts) + size_t{3} * kMaxPostOps;

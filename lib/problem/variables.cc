@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/problem/operation.h"
+#include "lib/problem/normal.h"
+#include "lib/problem/operations/custom.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/words.h"
 
@@ -114,46 +115,76 @@ constexpr VariableGroup kProductVariables[] = {
 // An id is a table, a group in it and a position in that group, a byte each.
 enum VariableTable : uint32_t { kCommonTable, kProductTable, kOwnTable };
 
-// The position of a name in a list that spaces or commas part.
+std::array<std::span<const VariableGroup>, 3> TablesOf(const Operation& operation) {
+  return {kCommonVariables,
+          operation.is_product ? kProductVariables : std::span<const VariableGroup>(),
+          operation.variables};
+}
+
 std::optional<uint32_t> PositionIn(std::string_view names, std::string_view name) {
+  if (!HasWord(names, name)) return std::nullopt;
   for (uint32_t position = 0; !names.empty(); ++position) {
-    const size_t end = names.find_first_of(" ,");
+    const size_t end = names.find(' ');
     if (names.substr(0, end) == name) return position;
     names.remove_prefix(end < names.size() ? end + 1 : names.size());
   }
   return std::nullopt;
 }
 
+std::optional<SignatureKey> FindPrefixedKey(std::string_view signature, std::string_view name) {
+  return FindSignatureKey(signature,
+                          name.substr(name.starts_with(kKeyPrefix) ? kKeyPrefix.size() : 0));
+}
+
 }  // namespace
 
-bool IsCommonVariable(std::string_view name) {
-  // Most dimensions are ruled out without a search, which keeps custom lookups fast.
-  if (name.find('_') == std::string_view::npos) {
-    return name == "direction" || name == "flops" || name == "bytes";
-  }
-  return std::any_of(std::begin(kCommonVariables), std::end(kCommonVariables),
-                     [&](const VariableGroup& group) { return HasWord(group.names, name); });
+std::optional<std::string_view> FindLabel(std::string_view signature, std::string_view name) {
+  const std::optional<SignatureKey> key = FindPrefixedKey(signature, name);
+  return key ? std::optional(key->label) : std::nullopt;
 }
 
 // Allocates nothing, because a lookup reads the ranges of bans through it.
 std::optional<Variable> FindVariable(std::string_view signature, std::string_view name) {
-  const Operation& operation = OperationNamed(signature);
-  const std::span<const VariableGroup> tables[] = {
-      kCommonVariables, operation.is_product ? kProductVariables : std::span<const VariableGroup>(),
-      operation.variables};
+  std::optional<Variable> size;
+  if (const std::optional<SignatureKey> key = FindPrefixedKey(signature, name);
+      key && key->label.empty()) {
+    size = Variable{.id = kOwnTable << 16 | key->position};
+    // A key cannot hide a trait, which the conditions of every kernel read.
+    if (name == "flops" || name == "bytes") return size;
+  }
+  const auto tables = TablesOf(OperationNamed(signature));
   for (const uint32_t table : {kCommonTable, kProductTable, kOwnTable}) {
     for (uint32_t row = 0; row < tables[table].size(); ++row) {
       const VariableGroup& group = tables[table][row];
-      const std::string_view names = group.names.empty() ? KeyListOf(signature) : group.names;
-      if (names.find(name) == std::string_view::npos) continue;
-      if (const std::optional<uint32_t> position = PositionIn(names, name)) {
+      if (const std::optional<uint32_t> position = PositionIn(group.names, name)) {
         Variable variable = group.kind;
         variable.id = table << 16 | row << 8 | *position;
         return variable;
       }
     }
   }
-  return std::nullopt;
+  return size;
+}
+
+std::string StoredName(std::string_view signature, std::string_view name) {
+  const std::string bare =
+      LowerCase(name.substr(name.starts_with(kKeyPrefix) ? kKeyPrefix.size() : 0));
+  const bool is_hidden = FindVariable(signature, bare)->id != FindVariable(signature, name)->id;
+  return std::string(is_hidden ? kKeyPrefix : "") + bare;
+}
+
+std::vector<std::string> VariableNames(std::string_view signature) {
+  std::vector<std::string> names;
+  for (const std::span<const VariableGroup> table : TablesOf(OperationNamed(signature))) {
+    for (const VariableGroup& group : table) {
+      for (const std::string_view name : SplitWords(group.names)) names.emplace_back(name);
+    }
+  }
+  for (const std::string_view size : SizeNamesOf(signature)) {
+    std::string name = StoredName(signature, std::string(kKeyPrefix).append(size));
+    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+  return names;
 }
 
 double ReadVariable(const Problem& problem, uint32_t id) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "planreg/problem.h"
 
@@ -19,8 +20,18 @@ struct Variable {
   bool is_launch_constant = false;  // Not part of the key, so only kernel arguments may use it.
 };
 
-// `signature` is that of Requirements.
+// "key.rows" is the key `rows` of a custom operation, whatever else has that name.
+inline constexpr std::string_view kKeyPrefix = "key.";
+
+// `signature` is that of Requirements. A custom operation's sizes match in any case.
 std::optional<Variable> FindVariable(std::string_view signature, std::string_view name);
+// The one spelling of a variable that registries store: in lower case, and with the prefix only
+// where a trait has the same name. The variable must exist.
+std::string StoredName(std::string_view signature, std::string_view name);
+// All of them, as they are stored.
+std::vector<std::string> VariableNames(std::string_view signature);
+// The label of a custom operation's key: empty if it is a size, nothing if there is no such key.
+std::optional<std::string_view> FindLabel(std::string_view signature, std::string_view name);
 
 // `id` must come from the problem's own signature. It is on the hot path of every lookup.
 double ReadVariable(const Problem& problem, uint32_t id);

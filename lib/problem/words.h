@@ -1,6 +1,7 @@
 // Small text helpers for the parsers. None depends on the locale.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,6 +18,10 @@ constexpr bool IsUpper(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr char LowerCase(char c) { return IsUpper(c) ? static_cast<char>(c - 'A' + 'a') : c; }
 
 std::string LowerCase(std::string_view text);
+constexpr bool AreSameInAnyCase(std::string_view a, std::string_view b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return LowerCase(x) == LowerCase(y); });
+}
 std::string_view TrimSpace(std::string_view text);
 
 // Keeps empty parts, so there is always at least one.

@@ -1,9 +1,7 @@
 // The input is a problem's text.
 #include "lib/problem/normal.h"
-#include "lib/problem/operation.h"
 #include "lib/problem/text.h"
 #include "lib/problem/variables.h"
-#include "lib/problem/words.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/targets.h"
 
@@ -24,15 +22,7 @@ bool FuzzProblem(std::string_view input) {
   Expect(problem.OperationCount() >= 0 && problem.ByteCount() >= 0, "counts are not negative");
 
   const std::string_view signature = internal::RequirementsOf(problem).signature;
-  std::vector<std::string_view> names = internal::SizeNamesOf(signature);
-  const auto add = [&](std::string_view list) {
-    for (const std::string_view name : internal::SplitWords(list)) names.push_back(name);
-  };
-  add("direction flops bytes src_layout wei_layout dst_layout post_ops post0_alpha "
-      "dst_scale_value");
-  for (const internal::VariableGroup& group : internal::OperationOf(problem).variables)
-    add(group.names);
-  for (const std::string_view name : names) {
+  for (const std::string& name : internal::VariableNames(signature)) {
     const uint32_t id = internal::FindVariable(signature, name)->id;
     Expect(internal::ReadVariable(problem, id) == internal::ReadVariable(again.problem, id),
            "a variable has the same value after printing");

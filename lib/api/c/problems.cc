@@ -2,11 +2,14 @@
 #include <memory>
 
 #include "lib/api/c/boundary.h"
+#include "lib/problem/operations/custom.h"
+#include "lib/problem/words.h"
 
 namespace planreg::c {
 namespace {
 
 static_assert(PLANREG_MAX_RANK == kMaxRank && PLANREG_MAX_POST_OPS == kMaxPostOps);
+static_assert(PLANREG_MAX_KEYS == kMaxKeys && PLANREG_MAX_KEY_TEXT == kMaxKeyText);
 static_assert(PLANREG_LAYOUT_PLAIN == Layout::Plain().code() &&
               PLANREG_LAYOUT_CHANNELS_LAST == Layout::ChannelsLast().code());
 static_assert(Mirrors(PLANREG_TYPE_F4_E3M0, DataType::kF4E3M0) &&
@@ -140,6 +143,41 @@ planreg_status SetShape(planreg_problem* problem, const Shape* shape, const Shap
   });
 }
 
+const char* LabelOf(const planreg_key& key) { return key.label; }
+const char* LabelOf(const planreg_dimension& /*dimension*/) { return nullptr; }
+
+template <typename Key>
+planreg_status SetKeys(planreg_problem* problem, const char* operation, const Key* keys,
+                       size_t count, std::string_view what, const planreg_traits* traits,
+                       planreg_error** error) {
+  return ReplaceProblem(problem, traits, error, [&](const Traits& read) -> Result<Problem> {
+    PLANREG_REQUIRE(operation);
+    PLANREG_ASSIGN(const auto given, ReadArray(keys, count, what));
+    PLANREG_TRY(internal::CheckKeyCount(count));
+    std::array<ProblemKey, kMaxKeys> named;
+    for (size_t i = 0; i < count; ++i) {
+      const Key& key = given[i];
+      PLANREG_REQUIRE(key.name);
+      const char* label = LabelOf(key);
+      if (label != nullptr && *label == '\0')
+        return internal::Invalid("{} has an empty label", internal::Quoted(key.name));
+      named[i] = {key.name, key.size, label != nullptr ? label : ""};
+    }
+    return Problem::FromKeys(operation, std::span(named).first(count), read);
+  });
+}
+
+// The size or the label of that name, in any case.
+Result<ProblemKey> FindKey(const planreg_problem* problem, const char* name, bool is_label) {
+  PLANREG_TRY(CheckFilled(problem));
+  PLANREG_REQUIRE(name);
+  for (const ProblemKey& key : problem->value->Keys()) {
+    if (internal::AreSameInAnyCase(key.name, name) && key.label.empty() != is_label) return key;
+  }
+  return internal::Error(StatusCode::kNotFound, "{} has no {} '{}'", problem->value->operation(),
+                         is_label ? "label" : "dimension", name);
+}
+
 bool HoldsProblem(const planreg_problem* problem) { return problem && problem->value.ok(); }
 
 }  // namespace
@@ -209,21 +247,13 @@ planreg_status planreg_problem_set_custom(planreg_problem* problem, const char* 
                                           const planreg_dimension* dimensions,
                                           size_t dimension_count, const planreg_traits* traits,
                                           planreg_error** error) {
-  return ReplaceProblem(problem, traits, error, [&](const Traits& read) -> Result<Problem> {
-    PLANREG_REQUIRE(operation);
-    PLANREG_ASSIGN(const auto given, ReadArray(dimensions, dimension_count, "dimensions"));
-    std::array<Dimension, 8> named;
-    if (given.size() > named.size()) {
-      return internal::Invalid("a custom operation has 1 to {} dimensions, not {}", named.size(),
-                               given.size());
-    }
-    size_t count = 0;
-    for (const planreg_dimension& dimension : given) {
-      PLANREG_REQUIRE(dimension.name);
-      named[count++] = {dimension.name, dimension.size};
-    }
-    return Problem::Custom(operation, std::span(named).first(count), read);
-  });
+  return SetKeys(problem, operation, dimensions, dimension_count, "dimensions", traits, error);
+}
+
+planreg_status planreg_problem_set_keys(planreg_problem* problem, const char* operation,
+                                        const planreg_key* keys, size_t key_count,
+                                        const planreg_traits* traits, planreg_error** error) {
+  return SetKeys(problem, operation, keys, key_count, "keys", traits, error);
 }
 
 planreg_status planreg_problem_parse(planreg_problem* problem, const char* text,
@@ -245,16 +275,18 @@ planreg_status planreg_problem_to_text(const planreg_problem* problem, char** te
 planreg_status planreg_problem_dimension(const planreg_problem* problem, const char* name,
                                          int64_t* size, planreg_error** error) {
   return Guard(error, [&]() -> Status {
-    PLANREG_TRY(CheckFilled(problem));
-    PLANREG_REQUIRE(name);
     PLANREG_REQUIRE(size);
-    for (const Dimension& dimension : problem->value->Dimensions()) {
-      if (dimension.name != name) continue;
-      *size = dimension.size;
-      return {};
-    }
-    return internal::Error(StatusCode::kNotFound, "{} has no dimension '{}'",
-                           problem->value->operation(), name);
+    PLANREG_ASSIGN(const ProblemKey key, FindKey(problem, name, false));
+    *size = key.size;
+    return {};
+  });
+}
+
+planreg_status planreg_problem_label(const planreg_problem* problem, const char* name, char** label,
+                                     planreg_error** error) {
+  return Produce(label, "label", error, [&]() -> Result<char*> {
+    PLANREG_ASSIGN(const ProblemKey key, FindKey(problem, name, true));
+    return CopyText(std::string(key.label));
   });
 }
 

@@ -246,6 +246,17 @@ typedef struct planreg_dimension {
   int64_t size;
 } planreg_dimension;
 
+// A key of an operation of the caller's own: a size, or a label that must match exactly.
+typedef struct planreg_key {
+  const char* name;
+  int64_t size;       // Any value. It counts only if there is no label.
+  const char* label;  // Null for a size. One that spells an integer is that size.
+} planreg_key;
+
+#define PLANREG_MAX_KEYS 32
+// The operation's name, the keys' names and the labels together, counting one more for each.
+#define PLANREG_MAX_KEY_TEXT 640
+
 // Holds one problem at a time, and starts empty. Any number of threads may read it at once.
 typedef struct planreg_problem planreg_problem;
 planreg_status planreg_problem_create(planreg_problem** problem, planreg_error** error);
@@ -268,7 +279,13 @@ planreg_status planreg_problem_set_matmul(planreg_problem* problem,
 planreg_status planreg_problem_set_batch_norm(planreg_problem* problem,
                                               const planreg_batch_norm_shape* shape,
                                               const planreg_traits* traits, planreg_error** error);
-// An operation of the caller's own, with up to eight positive dimensions in any order.
+// An operation of the caller's own, with 1 to PLANREG_MAX_KEYS keys in any order. Names hold
+// letters, digits and _, the operation's dots too, and their case does not matter. A label is
+// printable ASCII without spaces, commas, quotes, backslashes or #.
+planreg_status planreg_problem_set_keys(planreg_problem* problem, const char* operation,
+                                        const planreg_key* keys, size_t key_count,
+                                        const planreg_traits* traits, planreg_error** error);
+// The same, with sizes alone.
 planreg_status planreg_problem_set_custom(planreg_problem* problem, const char* operation,
                                           const planreg_dimension* dimensions,
                                           size_t dimension_count, const planreg_traits* traits,
@@ -282,7 +299,11 @@ planreg_status planreg_problem_to_text(const planreg_problem* problem, char** te
 // A size by benchdnn's name, given or deduced, such as "oh". Not for the hot path.
 planreg_status planreg_problem_dimension(const planreg_problem* problem, const char* name,
                                          int64_t* size, planreg_error** error);
-// Two for each multiply-add. For a custom operation, the product of its dimensions.
+// The label of that key. Free it with planreg_text_destroy.
+planreg_status planreg_problem_label(const planreg_problem* problem, const char* name, char** label,
+                                     planreg_error** error);
+// Two for each multiply-add. A custom operation's is unknown: it is 0, or the product of its sizes
+// if its text has a descriptor such as "cols9rows4".
 double planreg_problem_operation_count(const planreg_problem* problem);
 // The size of all its tensors. 0 for a custom operation.
 double planreg_problem_byte_count(const planreg_problem* problem);

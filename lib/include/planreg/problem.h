@@ -77,6 +77,17 @@ struct Dimension {
   int64_t size = 0;
 };
 
+// A key of an operation of the caller's own: a size, or a label that must match exactly.
+struct ProblemKey {
+  std::string_view name = {};
+  int64_t size = 0;             // Any value. It counts only if there is no label.
+  std::string_view label = {};  // One that spells an integer is that size.
+};
+
+inline constexpr size_t kMaxKeys = 32;
+// The operation's name, the keys' names and the labels together, counting one more for each.
+inline constexpr size_t kMaxKeyText = 640;
+
 // An operation with its traits and dimensions, checked, normalised and hashed on creation.
 // It is a plain value: copy it freely, and read it from any thread. Creating a valid one from
 // integers allocates nothing.
@@ -91,10 +102,16 @@ class Problem {
   // src and dst have one type, and all full-sized tensors have the layout of src. kBackward gives
   // the gradients of the scale and shift too, and kBackwardData does not.
   static Result<Problem> BatchNorm(const BatchNormShape& shape, const Traits& traits);
-  // An operation of the caller's own, with up to eight positive dimensions in any order.
+  // An operation of the caller's own, with 1 to kMaxKeys keys in any order. Names hold letters,
+  // digits and _, the operation's dots too, and their case does not matter. A label is printable
+  // ASCII without spaces, commas, quotes, backslashes or #.
+  static Result<Problem> FromKeys(std::string_view operation, std::span<const ProblemKey> keys,
+                                  const Traits& traits);
+  // The same, with sizes alone.
   static Result<Problem> Custom(std::string_view operation, std::span<const Dimension> dimensions,
                                 const Traits& traits);
   // Reads an operation followed by benchdnn's syntax: "conv --dir=FWD_I mb8ic64ih56oc64kh3ph1".
+  // An operation of the caller's own may be followed by its keys: "gemm M=16 N=128 dtype=bf16".
   // An attribute that Traits cannot hold is kUnsupported, and the message names it.
   static Result<Problem> Parse(std::string_view text);
 
@@ -106,8 +123,11 @@ class Problem {
   const Traits& traits() const;
   // As given, in benchdnn's names, with defaults and deduced sizes filled in.
   std::vector<Dimension> Dimensions() const;
+  // The same, with a custom operation's labels too. Its keys are in lower case, and sorted.
+  std::vector<ProblemKey> Keys() const;
 
-  // Two for each multiply-add. For bnorm and custom operations, the product of its dimensions.
+  // Two for each multiply-add. For bnorm, the number of elements. A custom operation's is unknown:
+  // it is 0, or the product of its sizes if ToString gives a descriptor such as "cols9rows4".
   double OperationCount() const;
   // The size of all its tensors. 0 for a custom operation.
   double ByteCount() const;

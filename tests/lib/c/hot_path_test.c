@@ -55,6 +55,9 @@ static void TestOtherOperationsAndMisses(const planreg_selector* selector) {
   CHECK_OK(planreg_select(selector, problem, NULL, selection));
   CHECK_OK(planreg_problem_set_custom(problem, "scan", &length, 1, &traits, &last_error));
   CHECK(planreg_select(selector, problem, NULL, selection) == PLANREG_NOTHING_FITS);
+  const planreg_key keys[] = {{"T", 0, "4096"}, {"causal", 0, NULL}, {"dtype", 0, "bf16"}};
+  CHECK_OK(planreg_problem_set_keys(problem, "fla.Scan", keys, 3, &traits, &last_error));
+  CHECK(planreg_select(selector, problem, NULL, selection) == PLANREG_NOTHING_FITS);
   CHECK(AllocationCount() == before);
   planreg_selection_destroy(selection);
   planreg_problem_destroy(problem);

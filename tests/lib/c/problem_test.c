@@ -1,4 +1,6 @@
 // Each field of a shape and of traits must mean what its spelling in a problem's text does.
+#include <string.h>
+
 #include "tests/lib/c/check.h"
 #include "tests/lib/c/lookup_tests.h"
 
@@ -87,6 +89,17 @@ static void TestOtherShapes(planreg_problem* problem) {
   const planreg_dimension dimensions[] = {{"rows", 64}, {"cols", 1000}};
   CHECK_OK(planreg_problem_set_custom(problem, "softmax", dimensions, 2, NULL, &last_error));
   CheckProblemIs(problem, "softmax rows64cols1000");
+
+  const planreg_key keys[] = {{"Window", -1, NULL}, {"dtype", 0, "BF16"}};
+  CHECK_OK(planreg_problem_set_keys(problem, "my.attention", keys, 2, NULL, &last_error));
+  CheckProblemIs(problem, "my.attention dtype=BF16 window=-1");
+  int64_t window = 0;
+  char* label = NULL;
+  CHECK_OK(planreg_problem_dimension(problem, "WINDOW", &window, &last_error));
+  CHECK(planreg_problem_label(problem, "window", &label, NULL) == PLANREG_NOT_FOUND);
+  CHECK_OK(planreg_problem_label(problem, "Dtype", &label, &last_error));
+  CHECK(window == -1 && strcmp(label, "BF16") == 0);
+  planreg_text_destroy(label);
 }
 
 static void TestTraits(planreg_problem* problem) {
@@ -204,13 +217,16 @@ static void TestBadProblems(planreg_problem* problem) {
   CHECK_INVALID(planreg_layout_to_text(UINT64_MAX, &text, &last_error), "not a layout");
   CHECK_INVALID(planreg_layout_parse("nchwz", &traits.src_layout, &last_error), "nchwz");
   CHECK_INVALID(planreg_problem_parse(problem, "conv mb1icx", &last_error), "icx");
-  const planreg_dimension dimensions[9] = {{"rows", 0}};
+  const planreg_dimension dimensions[33] = {{"2rows", 0}};
   CHECK_INVALID(planreg_problem_set_custom(problem, "op", dimensions, 1, NULL, &last_error),
                 "rows");
   CHECK_INVALID(planreg_problem_set_custom(problem, "op", dimensions, 2, NULL, &last_error),
                 "name is null");
-  CHECK_INVALID(planreg_problem_set_custom(problem, "op", dimensions, 9, NULL, &last_error),
-                "not 9");
+  CHECK_INVALID(planreg_problem_set_custom(problem, "op", dimensions, 33, NULL, &last_error),
+                "not 33");
+  const planreg_key empty = {"dtype", 0, ""};
+  CHECK_INVALID(planreg_problem_set_keys(problem, "op", &empty, 1, NULL, &last_error),
+                "empty label");
 
   SetMatmul(problem, 1, 1, 1);
   shape.in_channels = INT64_MAX;

@@ -117,6 +117,7 @@ TEST_CASE("keys never change") {
         "132 8031a0926990ed5513f109bdc04f8d7a");
   CHECK(key("reorder --stag=abcdef --dtag=acdebf 8x64x1x56x56x1") ==
         "64 623ade41151accf2d92248dc27bb849b");
+  CHECK(key("gemm m=0 dtype=bf16") == "82 e881397e9d7710984840cbca6748eb69");
   CHECK(key("softmax rows64cols1000") == "91 a7f7aaaf385ed1bd8b14b061acf5490a");
 }
 
@@ -147,11 +148,6 @@ TEST_CASE("variables describe the normalised problem") {
   CHECK(internal::FindVariable("conv", "post0_alpha")->is_launch_constant);
   CHECK(internal::FindSymbol("deconv") == 1);
   CHECK(!internal::FindSymbol("tf32"));
-  // A custom dimension must not be able to hide any common variable.
-  for (const std::string_view name : {"direction", "flops", "bytes", "src_type", "post_ops"}) {
-    const Dimension dimension = {name, 1};
-    CHECK(!Problem::Custom("norm", {&dimension, 1}, {}).ok());
-  }
 }
 
 TEST_CASE("requirements leave out the form, and keep the sizes of the inputs") {
