@@ -30,8 +30,12 @@ std::vector<WorkloadEntry> KnownProblems(Layers pair, std::string_view device) {
 Status ComparePicks(Layers pair, const std::string& device, std::span<const WorkloadEntry> entries,
                     const Query& query, RegistryDiff* diff) {
   std::optional<Selector> selectors[2];
+  DeviceDiff& own =
+      diff->devices.emplace_back(DeviceDiff{.name = device, .problems = entries.size()});
   for (const int side : {0, 1}) {
-    if (!pair[side].FindDevice(device)) continue;
+    const DeviceInfo* stored = pair[side].FindDevice(device);
+    if (!stored) continue;
+    own.drivers[side] = stored->driver;
     PLANREG_ASSIGN(selectors[side], SelectorOver({&pair[side], 1}, device));
   }
   for (const WorkloadEntry& entry : entries) {
@@ -45,15 +49,17 @@ Status ComparePicks(Layers pair, const std::string& device, std::span<const Work
       change.times_ns[side] = first.time_ns;
       identities[side] = FindIdentity({&pair[side], 1}, device, entry.problem, first.kernel);
     }
-    ++diff->problems;
-    for (const int side : {0, 1}) {
-      if (change.has_times())
-        diff->totals_ns[side] += change.times_ns[side] * static_cast<double>(entry.count);
+    if (change.has_times()) {
+      for (const int side : {0, 1})
+        own.totals_ns[side] += change.times_ns[side] * static_cast<double>(entry.count);
+      if (!own.worst || change.loss() > own.worst->loss()) own.worst = change;
     }
     if (change.kernels[0] == change.kernels[1] && identities[0] == identities[1]) continue;
     ++(change.is_lost() ? diff->lost : change.is_gained() ? diff->gained : diff->changed);
     diff->changes.push_back(std::move(change));
   }
+  diff->problems += own.problems;
+  for (const int side : {0, 1}) diff->totals_ns[side] += own.totals_ns[side];
   return {};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
 #include "importer/inspect/registry_view.h"
 #include "importer/readers/workload.h"
@@ -22,7 +23,19 @@ struct PickChange {
   double loss() const { return has_times() ? times_ns[1] / times_ns[0] - 1 : 0; }
 };
 
+struct DeviceDiff {
+  std::string name;
+  std::string drivers[2];  // Empty where the registry has none.
+  size_t problems = 0;
+  double totals_ns[2] = {};
+  // Of the problems with a time on both sides, the one that loses most. Its pick may be unchanged.
+  std::optional<PickChange> worst;
+
+  double loss() const { return totals_ns[0] > 0 ? totals_ns[1] / totals_ns[0] - 1 : 0; }
+};
+
 struct RegistryDiff {
+  std::vector<DeviceDiff> devices;
   size_t problems = 0;
   size_t changed = 0;
   size_t lost = 0;

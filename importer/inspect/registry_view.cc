@@ -153,7 +153,8 @@ void Census::Add(const KernelView& kernel) {
   ++by_state[static_cast<size_t>(kernel.descriptor.state)];
   wins += kernel.wins;
   samples += kernel.timed_on.size();
-  failures += kernel.failures.size();
+  for (const FailureView& failure : kernel.failures)
+    ++(failure.is_cut_short() ? cut_short : failures);
   const schema::ModelT* model = kernel.descriptor.model.get();
   if (!model || model->held_out_error < 0) return;
   error_sum += double{model->held_out_error} * model->samples;

@@ -33,6 +33,8 @@ struct FailureView {
   const ProblemView* problem = nullptr;
   schema::FailureKind kind = {};
   std::string_view message;
+
+  bool is_cut_short() const { return kind == schema::FailureKind::CutShort; }
 };
 
 struct KernelView {
@@ -96,7 +98,8 @@ struct Census {
   size_t wins = 0;
   size_t samples = 0;
   size_t failures = 0;
-  size_t problems = 0;  // Only buckets add to these three.
+  size_t cut_short = 0;  // Runs that were only too slow to time, which are no failures.
+  size_t problems = 0;   // Only buckets add to these three.
   size_t exact_problems = 0;
   size_t pins = 0;
   double error_sum = 0;

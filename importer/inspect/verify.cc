@@ -50,7 +50,27 @@ struct DeviceVerifier {
     }
   }
 
+  // The lowest layer with kernels for the bucket speaks for all.
+  void CheckOffers(const BucketView& bucket) const {
+    Census census;
+    const BucketView* lowest = nullptr;
+    for (const RegistryView& layer : layers) {
+      const BucketView* own = layer.FindBucket(bucket.device, bucket.requirements);
+      if (!own || own->kernels.empty()) continue;
+      census.Add(*own);
+      lowest = own;
+    }
+    if (lowest != &bucket || census.In(schema::State::Active) > 0) return;
+    Report(
+        bucket.name,
+        fmt::format(
+            "it has nothing to offer: no kernel is active ({} rejected, {} never timed, {} pruned)",
+            census.In(schema::State::Rejected), census.In(schema::State::Untimed),
+            census.In(schema::State::Inactive)));
+  }
+
   void CheckBucket(const BucketView& bucket) {
+    CheckOffers(bucket);
     for (const auto& [key, sampled] : bucket.problems) CheckPlans(sampled.problem);
     for (const PinView& pin : bucket.pins) CheckPin(pin);
     for (const std::string& problem : bucket.stale_answers)

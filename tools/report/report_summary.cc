@@ -53,8 +53,8 @@ Html BucketsSection(const DeviceReport& report) {
   const std::string_view source = report.timings.empty() ? "in-sample" : "on the table";
   const std::string error_heading = fmt::format(">Error, {}", source);
   const std::string share_heading = fmt::format(">Picks' share, {}", source);
-  HtmlTable table({"Bucket", ">Kernels", ">Active", ">Problems", ">Timings", ">Failures", ">Pins",
-                   ">Error, cross-validated", error_heading, share_heading});
+  HtmlTable table({"Bucket", ">Kernels", ">Active", ">Problems", ">Timings", ">Cut short",
+                   ">Failures", ">Pins", ">Error, cross-validated", error_heading, share_heading});
   for (size_t i = 0; i < std::min(overview.buckets.size(), kMaxBucketRows); ++i) {
     const importer::BucketOverview& bucket = overview.buckets[i];
     importer::Census census;
@@ -67,7 +67,8 @@ Html BucketsSection(const DeviceReport& report) {
     }
     table.AddRow(Markup("{}{}", Swatch(i), bucket.stored->name), WithCommas(census.kernels),
                  WithCommas(census.In(schema::State::Active)), WithCommas(census.problems),
-                 WithCommas(census.samples), WithCommas(census.failures), WithCommas(census.pins),
+                 WithCommas(census.samples), WithCommas(census.cut_short),
+                 WithCommas(census.failures), WithCommas(census.pins),
                  census.held_out_error() >= 0 ? FormatShare(census.held_out_error()) : "–",
                  errors ? FormatShare(errors->mean) : "–", share);
   }

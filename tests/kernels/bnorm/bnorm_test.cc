@@ -319,7 +319,8 @@ TEST_CASE("regtool calibrates a device, and runs bnorm without having timed it")
   const Calibration calibration = Value(Registry::Open(registry)).devices()[0].calibration;
   CHECK(calibration.size() == internal::kCalibratedFactCount);
   CHECK(calibration.at("kernel_ns") < 1e9);
-  CHECK(testing::RegtoolOutput({"dump", registry}).find("memory_read_gbps") != std::string::npos);
+  CHECK(testing::RegtoolOutput({"dump", registry, "--show", "calibration"})
+            .find("memory_read_gbps") != std::string::npos);
   const std::string explained =
       testing::RegtoolOutput({"query", registry, problem, "--explain", "--param", "passes=2"});
   CHECK(explained.find("bnorm_variance.read") != std::string::npos);

@@ -34,5 +34,34 @@ TEST_CASE_METHOD(RegistryFolder, "diff reports changed picks, loss and lost cove
   CheckExits(2, {"diff", before, after, "--max-loss", "0.02"}, "percentage");
 }
 
+TEST_CASE_METHOD(RegistryFolder, "diff judges each device alone, and can bound the worst problem") {
+  const auto table = [](int small_ns, int large_ns) {
+    return fmt::format("problem,kernel,time_ns\n{},k,{}\n{},k,{}\n", RowsProblem(8), small_ns,
+                       RowsProblem(800), large_ns);
+  };
+  Import("before", table(100, 900), "fast", {"--driver", "535"});
+  const std::string before = Import("before", table(1000, 9000), "slow");
+  Import("after", table(150, 900), "fast", {"--driver", "550"});
+  const std::string after = Import("after", table(1000, 8000), "slow");
+  // Together they gain, but `fast` loses 5%, and half on its small problem.
+  CheckExits(1, {"diff", before, after, "--max-loss", "4%"}, "above --max-loss on fast");
+  CheckExits(0, {"diff", before, after, "--max-loss", "6%"}, "driver of fast: 535 before, 550 now");
+  CheckExits(0, {"diff", before, after, "--max-loss", "0", "--device", "slow"}, "-10.00%");
+  CheckExits(1, {"diff", before, after, "--max-loss", "6%", "--max-problem-loss", "49%"},
+             "above --max-problem-loss on fast for " + RowsProblem(8));
+  CheckExits(0, {"diff", before, after, "--max-problem-loss", "50%"}, "at worst +50.00%");
+  CheckExits(2, {"diff", before, after, "--max-problem-loss", "5"}, "--max-problem-loss takes");
+
+  const auto diff = JsonOutputOf({"diff", before, after});
+  CHECK(diff["predicted_loss"] == 10050.0 / 11000 - 1);
+  CHECK(diff["devices"][0] == nlohmann::json{{"device", "fast"},
+                                             {"old_driver", "535"},
+                                             {"new_driver", "550"},
+                                             {"problems", 2},
+                                             {"predicted_loss", 1050.0 / 1000 - 1},
+                                             {"worst_loss", 0.5},
+                                             {"worst_problem", RowsProblem(8)}});
+}
+
 }  // namespace
 }  // namespace planreg::testing

@@ -1,5 +1,6 @@
 #include <deque>
 
+#include "planreg/writer.h"
 #include "tests/tools/regtool/registry_folder.h"
 
 namespace planreg::testing {
@@ -77,6 +78,18 @@ TEST_CASE_METHOD(RegistryFolder, "pin, verify and diff pick under the same limit
   const std::string slower = Import("slower", table(300));
   CheckExits(0, {"diff", registry, slower, "--max-loss", "1%"}, "+0.00%");
   CheckExits(1, {"diff", registry, slower, "--max-loss", "1%", "--max-workspace", "0"}, "+50.00%");
+}
+
+TEST_CASE_METHOD(RegistryFolder, "verify reports a bucket with nothing to offer") {
+  const Problem problem = Value(Problem::Parse(RowsProblem(8)));
+  Writer writer;
+  RequireOk(writer.AddDevice({.name = "card"}));
+  RequireOk(writer.AddKernel("card", {.name = "broken"}));
+  RequireOk(writer.AddFailure("card", "broken", problem, Failure::kWrongResult, "off by 3"));
+  RequireOk(writer.Publish(folder / "broken"));
+  CheckExits(1, {"verify", folder / "broken"},
+             "matmul forward 32-bit: it has nothing to offer: no kernel is active (1 rejected");
+  CheckExits(0, {"verify", Import("r", TwoRegimeTable()), "--overlay", folder / "broken"}, "ok");
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ TEST_CASE_METHOD(RegistryFolder, "restore rebuilds the bytes that dump described
   }
   const std::string views = RegtoolOutput({"dump", registry, "--show", "all"});
   CHECK(views.find('\x1b') == std::string::npos);
-  for (const char* part : {"crash", "m > 1000000", "m >= 1 && m <= 4\n"}) CheckSays(views, part);
+  for (const char* part : {"crash", "m > 1000000", "m >= 1 and m <= 4\n"}) CheckSays(views, part);
 
   const auto edited = [&](const char* pointer, const nlohmann::json& value) {
     nlohmann::json copy = document;

@@ -14,6 +14,7 @@
 namespace planreg::regtool {
 namespace {
 
+using importer::DeviceDiff;
 using importer::PickChange;
 using importer::RegistryDiff;
 
@@ -23,6 +24,7 @@ struct DiffOptions {
   LimitArguments limits;
   std::string device;
   std::string max_loss;
+  std::string max_problem_loss;
   bool model_only = false;
   bool fails_on_change = false;
   bool as_json = false;
@@ -56,7 +58,20 @@ void PrintDiff(const RegistryDiff& diff) {
                         diff.kernels_removed, diff.kernels_redefined));
   PrintLine(fmt::format("picks for {}: {} changed, {} lost, {} gained",
                         CountOf(diff.problems, "problem"), diff.changed, diff.lost, diff.gained));
-  PrintLine(fmt::format("predicted loss: {:+.2f}%", 100 * diff.loss()));
+  for (const DeviceDiff& device : diff.devices) {
+    const auto& [before, after] = device.drivers;
+    if (before != after && !before.empty() && !after.empty())
+      PrintLine(fmt::format("driver of {}: {} before, {} now", device.name, before, after));
+    if (!device.worst) {
+      PrintLine(fmt::format("predicted loss on {}: no problem has a time in both", device.name));
+      continue;
+    }
+    PrintLine(fmt::format("predicted loss on {}: {:+.2f}%", device.name, 100 * device.loss()));
+    if (device.worst->loss() <= 0) continue;
+    PrintLine(fmt::format("  at worst {:+.2f}%, from {} to {}, for {}", 100 * device.worst->loss(),
+                          FormatTime(device.worst->times_ns[0]),
+                          FormatTime(device.worst->times_ns[1]), device.worst->problem));
+  }
 }
 
 Json DescribeDiff(const RegistryDiff& diff) {
@@ -70,6 +85,16 @@ Json DescribeDiff(const RegistryDiff& diff) {
     }
     changes.push_back(std::move(object));
   }
+  Json devices = Json::array();
+  for (const DeviceDiff& device : diff.devices) {
+    devices.push_back({{"device", device.name},
+                       {"old_driver", device.drivers[0]},
+                       {"new_driver", device.drivers[1]},
+                       {"problems", device.problems},
+                       {"predicted_loss", device.loss()},
+                       {"worst_loss", device.worst ? Json(device.worst->loss()) : Json()},
+                       {"worst_problem", device.worst ? Json(device.worst->problem) : Json()}});
+  }
   return {{"problems", diff.problems},
           {"changed", diff.changed},
           {"lost", diff.lost},
@@ -78,22 +103,25 @@ Json DescribeDiff(const RegistryDiff& diff) {
           {"kernels_added", diff.kernels_added},
           {"kernels_removed", diff.kernels_removed},
           {"kernels_redefined", diff.kernels_redefined},
+          {"devices", std::move(devices)},
           {"changes", std::move(changes)}};
 }
 
 // The sign is required, because 0.02 could mean 2% or 0.02%.
-Result<double> ReadMaxLoss(std::string_view text) {
+Result<double> ReadMaxLoss(std::string_view option, std::string_view text) {
   if (text.empty()) return HUGE_VAL;
   if (text == "0") return 0.0;
   const auto percent =
       text.ends_with('%') ? internal::ToDouble(text.substr(0, text.size() - 1)) : std::nullopt;
   if (percent && *percent >= 0) return *percent / 100;
-  return internal::Invalid("--max-loss takes a percentage such as 2%, not {}",
+  return internal::Invalid("{} takes a percentage such as 2%, not {}", option,
                            internal::Quoted(text));
 }
 
 Result<Exit> DiffRegistries(DiffOptions* options) {
-  PLANREG_ASSIGN(const double max_loss, ReadMaxLoss(options->max_loss));
+  PLANREG_ASSIGN(const double max_loss, ReadMaxLoss("--max-loss", options->max_loss));
+  PLANREG_ASSIGN(const double max_problem_loss,
+                 ReadMaxLoss("--max-problem-loss", options->max_problem_loss));
   PLANREG_ASSIGN(const auto pair, importer::OpenLayers(options->paths));
   std::vector<DeviceInfo> devices = importer::DevicesOf(pair);
   if (!options->device.empty()) {
@@ -109,13 +137,20 @@ Result<Exit> DiffRegistries(DiffOptions* options) {
   query.model_only = options->model_only;
   PLANREG_ASSIGN(const RegistryDiff diff, importer::Compare(pair, devices, workload, query));
   options->as_json ? PrintJson(DescribeDiff(diff)) : PrintDiff(diff);
-  const char* failure = diff.lost > 0            ? "coverage was lost"
-                        : diff.loss() > max_loss ? "the loss is above --max-loss"
-                        : options->fails_on_change && diff.changed > 0 ? "picks have changed"
-                                                                       : nullptr;
-  if (!failure) return Exit::kDone;
-  PrintMessage(fmt::format("failed: {}", failure));
-  return Exit::kNegative;
+  std::vector<std::string> failures;
+  if (diff.lost > 0) failures.emplace_back("coverage was lost");
+  // A gain on one device does nothing for the users of another.
+  for (const DeviceDiff& device : diff.devices) {
+    if (device.loss() > max_loss)
+      failures.push_back(fmt::format("the loss is above --max-loss on {}", device.name));
+    if (device.worst && device.worst->loss() > max_problem_loss) {
+      failures.push_back(fmt::format("the loss is above --max-problem-loss on {} for {}",
+                                     device.name, device.worst->problem));
+    }
+  }
+  if (options->fails_on_change && diff.changed > 0) failures.emplace_back("picks have changed");
+  for (const std::string& failure : failures) PrintMessage("failed: " + Printable(failure));
+  return failures.empty() ? Exit::kDone : Exit::kNegative;
 }
 
 }  // namespace
@@ -134,7 +169,9 @@ Command DiffCommand() {
       command.options.end(),
       {{"--device", &options->device, "NAME", "Only this device"},
        {"--model-only", &options->model_only, "", "Pass over pins and measured results"},
-       {"--max-loss", &options->max_loss, "PERCENT", "Fail above this predicted loss, such as 1%"},
+       {"--max-loss", &options->max_loss, "PERCENT", "Fail if any device loses more, such as 1%"},
+       {"--max-problem-loss", &options->max_problem_loss, "PERCENT",
+        "Fail if any one problem loses more"},
        {"--fail-on-change", &options->fails_on_change, "", "Fail if any pick has changed"},
        {"--json", &options->as_json, "", "Print one JSON object"}});
   return command;

@@ -64,7 +64,7 @@ Result<std::set<std::string_view>> ChosenViews(const DumpOptions& options) {
   if (!chosen.empty() && options.as_json) {
     return internal::Invalid("--json prints every field, so it takes filters but not --show");
   }
-  if (chosen.empty() && !options.kernel.empty()) chosen = {"kernels", "models"};
+  if (chosen.empty() && !options.kernel.empty()) chosen = {"names", "kernels", "models"};
   if (chosen.empty()) chosen = {"summary"};
   return chosen;
 }
@@ -155,13 +155,16 @@ Exit PrintVerbatim(const std::string& text) {
   return Exit::kDone;
 }
 
-void PrintViews(const std::set<std::string_view>& views, const RegistryView& registry) {
-  if (views.contains("summary") || views.contains("all")) PrintSummary(registry);
+Status PrintViews(const std::set<std::string_view>& views, bool is_asked_for,
+                  const RegistryView& registry) {
+  if (views.contains("summary") || views.contains("all")) PLANREG_TRY(PrintSummary(registry));
   for (const DumpView& view : DumpViews()) {
     if (!views.contains(view.name) && !views.contains("all")) continue;
-    if (view.print(registry.buckets) || views.contains("all")) continue;
-    PrintHeading(fmt::format("No {}.", view.name == "exact" ? "exact results" : view.name));
+    if (view.print(registry) || views.contains("all")) continue;
+    // A default view that has nothing to show is no news.
+    if (is_asked_for) PrintHeading(fmt::format("Nothing to show under {}.", view.name));
   }
+  return {};
 }
 
 Result<Exit> DumpOneDnnText(DumpOptions options) {
@@ -198,9 +201,9 @@ Result<Exit> Dump(const DumpOptions& options) {
   PrintLine(fmt::format("{}: format {}, {}, {}", options.path, snapshot.catalog().format_version(),
                         FormatBytes(static_cast<double>(snapshot.size_bytes())), whole));
   if (options.filters_anything()) PrintLine("Filtered to " + DescribeContents(view));
-  PrintViews(views, view);
+  PLANREG_TRY(PrintViews(views, !options.views.empty(), view));
   if (options.views.empty() && options.kernel.empty())
-    PrintHeading("More with --show " + ViewNames());
+    PrintHeading("More with --kernel NAME, or --show " + ViewNames());
   return Exit::kDone;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lib/base/error.h"
 #include "tools/regtool/output/dump_views.h"
 #include "tools/regtool/output/output.h"
 
@@ -14,7 +15,7 @@ using importer::Census;
 using importer::KernelView;
 
 void SummariseDevices(std::span<const DeviceInfo> devices) {
-  Table table({"name", "type", ">units", ">launch", "vendor", "driver"});
+  Table table({"name", "type", ">compute units", ">host time a launch", "vendor", "driver"});
   for (const DeviceInfo& device : devices) {
     table.AddRow({device.name, device.is_gpu ? "gpu" : "cpu",
                   device.compute_units > 0 ? std::to_string(device.compute_units) : "-",
@@ -23,28 +24,26 @@ void SummariseDevices(std::span<const DeviceInfo> devices) {
                   device.driver.empty() ? "-" : device.driver});
   }
   table.PrintUnder("Devices");
-  for (const DeviceInfo& device : devices) {
-    Table facts({"fact", ">value"});
-    for (const auto& [fact, value] : device.calibration)
-      facts.AddRow({fact, fmt::format("{}", value)});
-    facts.PrintUnder("Calibration of " + device.name);
-  }
 }
 
-void SummariseBuckets(Buckets buckets) {
-  Table table({"bucket", ">kernels", ">active", ">problems", ">exact", ">samples", ">failures",
-               ">pins", ">model error"});
+void SummariseBuckets(std::span<const BucketView> buckets) {
+  Table table({"bucket", ">kernels", ">active", ">problems", ">exact", ">samples", ">cut short",
+               ">failures", ">pins", ">model error"});
   for (const BucketView& bucket : buckets) {
     Census census;
     census.Add(bucket);
     table.AddCells(bucket.name, census.kernels, census.In(schema::State::Active), census.problems,
-                   census.exact_problems, census.samples, census.failures, census.pins,
-                   FormatError(census.held_out_error()));
+                   census.exact_problems, census.samples, census.cut_short, census.failures,
+                   census.pins, FormatError(census.held_out_error()));
   }
-  table.PrintUnder("Buckets");
+  table.PrintUnder("Buckets: the kernels for one operation, direction and size of input element");
+  PrintLine(
+      "  Only active kernels are offered. A sample is one timing, and an exact problem is "
+      "answered");
+  PrintLine("  from its samples. A run that was cut short was only too slow to be worth timing.");
 }
 
-void SummariseFamilies(Buckets buckets) {
+void SummariseFamilies(std::span<const BucketView> buckets) {
   std::map<std::string, Census> families;
   for (const BucketView& bucket : buckets) {
     for (const auto& [name, kernel] : bucket.kernels)
@@ -57,17 +56,15 @@ void SummariseFamilies(Buckets buckets) {
                    census.In(State::Untimed), census.In(State::Rejected), census.wins,
                    FormatError(census.held_out_error()));
   }
-  table.PrintUnder("Families");
+  table.PrintUnder("Families: a win is a timed problem on which no other kernel was faster");
 }
 
-// As many whole reqs as fit on a line, the kernel's own first.
-std::string BriefReqs(const KernelView& kernel) {
+// As many of the kernel's own reqs as fit on a line.
+std::string BriefReqs(const BucketView& bucket, const KernelView& kernel) {
   constexpr size_t kMostCharacters = 56;
-  std::vector<std::string> reqs = OwnReqs(kernel);
-  for (const auto& req : kernel.family->record.reqs) reqs.push_back(req->text);
   std::string text;
   size_t left_out = 0;
-  for (const std::string& req : reqs) {
+  for (const std::string& req : OwnReqs(bucket, kernel)) {
     if (text.size() + req.size() > kMostCharacters) {
       ++left_out;
     } else {
@@ -78,40 +75,43 @@ std::string BriefReqs(const KernelView& kernel) {
   return text.empty() ? CountOf(left_out, "req") : fmt::format("{}; {} more", text, left_out);
 }
 
-void SummariseKernels(Buckets buckets) {
+void SummariseKernels(std::span<const BucketView> buckets) {
   constexpr size_t kRowBudget = 20;
   const size_t rows_each = std::max<size_t>(kRowBudget / buckets.size(), 1);
-  Table table({"kernel", "state", ">wins", ">samples", ">error", "reqs"});
+  Table table({"bucket", "kernel", "state", ">wins", ">samples", ">error", "?own reqs"});
+  const KernelView* example = nullptr;
   for (const BucketView& bucket : buckets) {
     std::vector<const KernelView*> kernels;
     for (const auto& [name, kernel] : bucket.kernels) kernels.push_back(&kernel);
-    if (kernels.empty()) continue;
     std::ranges::stable_sort(kernels, std::greater(), [](const KernelView* kernel) {
       return std::pair(kernel->wins, kernel->timed_on.size());
     });
-    table.AddRow({kernels.size() > rows_each
-                      ? fmt::format("{}, {} of {}:", bucket.name, rows_each, kernels.size())
-                      : bucket.name + ":"});
     kernels.resize(std::min(kernels.size(), rows_each));
     for (const KernelView* kernel : kernels) {
       const schema::DescriptorT& descriptor = kernel->descriptor;
-      table.AddCells("  " + descriptor.name, StateWord(descriptor.state), kernel->wins,
-                     kernel->timed_on.size(),
+      if (!kernel->family->record.label.empty() && (!example || kernel->wins > example->wins))
+        example = kernel;
+      table.AddCells(kernel == kernels[0] ? bucket.name : "", descriptor.name,
+                     StateWord(descriptor.state), kernel->wins, kernel->timed_on.size(),
                      FormatError(descriptor.model ? descriptor.model->held_out_error : -1),
-                     BriefReqs(*kernel));
+                     BriefReqs(bucket, *kernel));
     }
   }
   table.PrintUnder("Kernels that were fastest most often");
+  if (example) PrintNameLegend(*example);
 }
 
 }  // namespace
 
-void PrintSummary(const importer::RegistryView& registry) {
+Status PrintSummary(const importer::RegistryView& registry) {
   SummariseDevices(registry.devices);
-  if (registry.buckets.empty()) return;
+  for (const DeviceInfo& device : registry.devices)
+    PLANREG_TRY(PrintCoverage(registry, device.name));
+  if (registry.buckets.empty()) return {};
   SummariseBuckets(registry.buckets);
   SummariseFamilies(registry.buckets);
   SummariseKernels(registry.buckets);
+  return {};
 }
 
 }  // namespace planreg::regtool

@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <set>
 
+#include "importer/writer/label.h"
+#include "lib/problem/words.h"
 #include "lib/store/conditions.h"
+#include "tools/regtool/output/conditions.h"
 #include "tools/regtool/output/output.h"
 
 namespace planreg::regtool {
@@ -14,21 +17,25 @@ namespace {
 using importer::BucketView;
 using importer::KernelTime;
 using importer::KernelView;
+using importer::RegistryView;
 using Cells = std::vector<std::string>;
 using KernelList = std::vector<const KernelView*>;
 
 void PrintExpressions(std::string_view label,
-                      const std::vector<std::unique_ptr<schema::ExpressionT>>& list) {
+                      const std::vector<std::unique_ptr<schema::ExpressionT>>& list,
+                      const internal::Requirements& bucket = {}) {
   for (const auto& expression : list) {
-    PrintLine(fmt::format("  {:<12}{}", &expression == list.data() ? label : "", expression->text));
+    PrintLine(fmt::format("  {:<12}{}", &expression == list.data() ? label : "",
+                          ConditionInWords(expression->text, bucket)));
   }
 }
 
 // Calls `print` under a heading for each family of each bucket.
-bool PrintByFamily(Buckets buckets, std::string_view subject, bool needs_model,
-                   void (*print)(const schema::FamilyT& family, const KernelList& kernels)) {
+bool PrintByFamily(const RegistryView& registry, std::string_view subject, bool needs_model,
+                   void (*print)(const BucketView& bucket, const schema::FamilyT& family,
+                                 const KernelList& kernels)) {
   bool has_printed = false;
-  for (const BucketView& bucket : buckets) {
+  for (const BucketView& bucket : registry.buckets) {
     std::map<std::string_view, KernelList> families;
     for (const auto& [name, kernel] : bucket.kernels) {
       if (kernel.descriptor.model || !needs_model)
@@ -37,7 +44,7 @@ bool PrintByFamily(Buckets buckets, std::string_view subject, bool needs_model,
     for (const auto& [id, kernels] : families) {
       const schema::FamilyT& family = kernels[0]->family->record;
       PrintHeading(fmt::format("{} of {}, {}", subject, family.name, bucket.name));
-      print(family, kernels);
+      print(bucket, family, kernels);
       has_printed = true;
     }
   }
@@ -45,26 +52,26 @@ bool PrintByFamily(Buckets buckets, std::string_view subject, bool needs_model,
 }
 
 // Prints a table for each bucket that has rows for it.
-bool PrintByBucket(Buckets buckets, std::string_view subject,
+bool PrintByBucket(const RegistryView& registry, std::string_view subject,
                    Table (*tabulate)(const BucketView& bucket)) {
   bool has_printed = false;
-  for (const BucketView& bucket : buckets)
+  for (const BucketView& bucket : registry.buckets)
     has_printed |= tabulate(bucket).PrintUnder(fmt::format("{} of {}", subject, bucket.name));
   return has_printed;
 }
 
-void PrintKernelTable(const schema::FamilyT& family, const KernelList& kernels) {
-  PrintExpressions("all need", family.reqs);
+void PrintKernelTable(const BucketView& bucket, const schema::FamilyT& family,
+                      const KernelList& kernels) {
   Cells headings = {"kernel", "state", ">wins"};
   for (const std::string& parameter : family.parameters) headings.push_back(">" + parameter);
-  headings.emplace_back("own reqs");
+  headings.emplace_back("?own reqs");
   Table table(headings);
   for (const KernelView* kernel : kernels) {
     const schema::DescriptorT& descriptor = kernel->descriptor;
     Cells cells = {descriptor.name, std::string(StateWord(descriptor.state)),
                    std::to_string(kernel->wins)};
     for (const double value : descriptor.parameters) cells.push_back(fmt::format("{}", value));
-    Cells notes = OwnReqs(*kernel);
+    Cells notes = OwnReqs(bucket, *kernel);
     if (!descriptor.given_workspace.empty())
       notes.push_back("workspace " + descriptor.given_workspace);
     if (!descriptor.deterministic) notes.emplace_back("not deterministic");
@@ -72,9 +79,11 @@ void PrintKernelTable(const schema::FamilyT& family, const KernelList& kernels) 
     table.AddRow(std::move(cells));
   }
   table.Print("  ");
+  PrintExpressions("all need", family.reqs, bucket.requirements);
 }
 
-void PrintModelTable(const schema::FamilyT& family, const KernelList& kernels) {
+void PrintModelTable(const BucketView& /*bucket*/, const schema::FamilyT& family,
+                     const KernelList& kernels) {
   PrintLine(fmt::format("  {}{}; held-out error {}", CountOf(family.terms.size(), "term"),
                         kernels[0]->has_residual ? " and a residual" : "",
                         FormatError(kernels[0]->family_error)));
@@ -93,7 +102,8 @@ void PrintModelTable(const schema::FamilyT& family, const KernelList& kernels) {
   table.Print("  ");
 }
 
-void PrintWeightTable(const schema::FamilyT& family, const KernelList& kernels) {
+void PrintWeightTable(const BucketView& /*bucket*/, const schema::FamilyT& family,
+                      const KernelList& kernels) {
   Table terms({"term", "expression"});
   Cells headings = {"kernel", ">resident"};
   for (const auto& term : family.terms) {
@@ -113,9 +123,9 @@ void PrintWeightTable(const schema::FamilyT& family, const KernelList& kernels) 
   table.Print("  ");
 }
 
-bool ShowFamilies(Buckets buckets) {
+bool ShowFamilies(const RegistryView& registry) {
   std::map<std::string_view, const schema::FamilyT*> families;
-  for (const BucketView& bucket : buckets) {
+  for (const BucketView& bucket : registry.buckets) {
     for (const auto& [name, kernel] : bucket.kernels)
       families[kernel.family->record.id] = &kernel.family->record;
   }
@@ -134,6 +144,30 @@ bool ShowFamilies(Buckets buckets) {
     PrintExpressions("reqs", family->reqs);
   }
   return !families.empty();
+}
+
+// For each family, the longest name shows most of its parts.
+bool ShowNames(const RegistryView& registry) {
+  std::map<std::string_view, const KernelView*> examples;
+  for (const BucketView& bucket : registry.buckets) {
+    for (const auto& [name, kernel] : bucket.kernels) {
+      const KernelView*& example = examples[kernel.family->record.name];
+      if (!example || name.size() > example->descriptor.name.size()) example = &kernel;
+    }
+  }
+  bool has_printed = false;
+  for (const auto& [family, example] : examples) has_printed |= PrintNameLegend(*example);
+  return has_printed;
+}
+
+bool ShowCalibration(const RegistryView& registry) {
+  bool has_printed = false;
+  for (const DeviceInfo& device : registry.devices) {
+    Table facts({"fact", ">value"});
+    for (const auto& [fact, value] : device.calibration) facts.AddCells(fact, value);
+    has_printed |= facts.PrintUnder("Calibration of " + device.name);
+  }
+  return has_printed;
 }
 
 // By the problem's text. Of equal times, the steadier comes first.
@@ -173,10 +207,26 @@ Table FailureTable(const BucketView& bucket) {
                                             "cut short"};
   static_assert(std::size(kCauses) == static_cast<size_t>(schema::FailureKind::MAX) + 1);
   Table table({"kernel", "cause", "problem", "message"});
+  std::set<std::string_view> shown;
   for (const auto& [name, kernel] : bucket.kernels) {
-    for (const auto& [problem, kind, message] : kernel.failures) {
-      table.AddCells(name, kCauses[static_cast<size_t>(kind)], problem->text,
-                     message.substr(0, message.find('\n')));
+    for (const importer::FailureView& failure : kernel.failures) {
+      if (failure.is_cut_short()) continue;
+      const auto lines = internal::SplitAt(internal::TrimSpace(failure.message), '\n');
+      table.AddCells(name, kCauses[static_cast<size_t>(failure.kind)], failure.problem->text,
+                     lines[0]);
+      // A compiler's log is given whole, but only once.
+      if (!shown.insert(failure.message).second) continue;
+      for (size_t i = 1; i < lines.size(); ++i) table.AddCells("", "", "", lines[i]);
+    }
+  }
+  return table;
+}
+
+Table CutShortTable(const BucketView& bucket) {
+  Table table({"kernel", "problem", "message"});
+  for (const auto& [name, kernel] : bucket.kernels) {
+    for (const importer::FailureView& failure : kernel.failures) {
+      if (failure.is_cut_short()) table.AddCells(name, failure.problem->text, failure.message);
     }
   }
   return table;
@@ -186,8 +236,14 @@ Table PinTable(const BucketView& bucket) {
   Table table({"kernel", "problem", "ranges"});
   for (const importer::PinView& pin : bucket.pins)
     table.AddCells(pin.kernel, pin.problem,
-                   pin.has_ranges ? internal::RangesOfPin(pin.key) : "exact");
+                   pin.has_ranges ? ConditionInWords(internal::RangesOfPin(pin.key)) : "exact");
   return table;
+}
+
+// "conv --dt=f16" of a problem's text.
+std::string OptionsOf(const std::string& text) {
+  const size_t last_option = text.rfind(" --");
+  return text.substr(0, text.find(' ', last_option == text.npos ? 0 : last_option + 1));
 }
 
 Table ExtensionTable(const BucketView& bucket) {
@@ -201,7 +257,7 @@ Table ExtensionTable(const BucketView& bucket) {
   Table table({"extension", ">works on", ">fails on", "condition"});
   for (const auto& [extension, count] : counts) {
     table.AddCells(extension.first, CountOf(count[0], "kernel"), CountOf(count[1], "kernel"),
-                   extension.second);
+                   ConditionInWords(extension.second, bucket.requirements));
   }
   return table;
 }
@@ -210,17 +266,24 @@ Table ExtensionTable(const BucketView& bucket) {
 
 std::span<const DumpView> DumpViews() {
   static constexpr DumpView kViews[] = {
+      {"calibration", ShowCalibration},
       {"families", ShowFamilies},
+      {"names", ShowNames},
       {"kernels",
-       [](Buckets all) { return PrintByFamily(all, "Kernels", false, PrintKernelTable); }},
-      {"models", [](Buckets all) { return PrintByFamily(all, "Models", true, PrintModelTable); }},
+       [](const auto& all) { return PrintByFamily(all, "Kernels", false, PrintKernelTable); }},
+      {"models",
+       [](const auto& all) { return PrintByFamily(all, "Models", true, PrintModelTable); }},
       {"weights",
-       [](Buckets all) { return PrintByFamily(all, "Weights", true, PrintWeightTable); }},
-      {"exact", [](Buckets all) { return PrintByBucket(all, "Exact results", ExactResultTable); }},
-      {"samples", [](Buckets all) { return PrintByBucket(all, "Samples", SampleTable); }},
-      {"failures", [](Buckets all) { return PrintByBucket(all, "Failures", FailureTable); }},
-      {"pins", [](Buckets all) { return PrintByBucket(all, "Pins", PinTable); }},
-      {"extensions", [](Buckets all) { return PrintByBucket(all, "Extensions", ExtensionTable); }}};
+       [](const auto& all) { return PrintByFamily(all, "Weights", true, PrintWeightTable); }},
+      {"exact",
+       [](const auto& all) { return PrintByBucket(all, "Exact results", ExactResultTable); }},
+      {"samples", [](const auto& all) { return PrintByBucket(all, "Samples", SampleTable); }},
+      {"cut-short",
+       [](const auto& all) { return PrintByBucket(all, "Runs cut short", CutShortTable); }},
+      {"failures", [](const auto& all) { return PrintByBucket(all, "Failures", FailureTable); }},
+      {"pins", [](const auto& all) { return PrintByBucket(all, "Pins", PinTable); }},
+      {"extensions",
+       [](const auto& all) { return PrintByBucket(all, "Extensions", ExtensionTable); }}};
   return kViews;
 }
 
@@ -228,8 +291,37 @@ std::string FormatError(double held_out_error) {
   return held_out_error >= 0 ? FormatShare(held_out_error) : "-";
 }
 
-std::vector<std::string> OwnReqs(const KernelView& kernel) {
-  std::vector<std::string> reqs = kernel.descriptor.given_reqs;
+bool PrintNameLegend(const KernelView& kernel) {
+  const schema::FamilyT& family = kernel.family->record;
+  if (family.label.empty()) return false;
+  std::vector<std::pair<std::string, Cells>> parts(1);
+  for (std::string_view rest = family.label; !rest.empty();) {
+    const std::string_view piece = rest.substr(0, rest[0] == '{' ? rest.find('}') + 1 : 1);
+    const auto text = internal::FillLabel(piece, family.parameters, kernel.descriptor.parameters);
+    if (piece.empty() || !text) return false;
+    rest.remove_prefix(piece.size());
+    if (text->starts_with('_')) parts.emplace_back();
+    parts.back().first += text->substr(text->starts_with('_') ? 1 : 0);
+    if (piece[0] != '{' || text->empty()) continue;
+    const std::string_view field = piece.substr(piece.find_last_of("{:") + 1);
+    const std::string_view name = field.substr(0, field.find_first_of("=}"));
+    const size_t index = std::ranges::find(family.parameters, name) - family.parameters.begin();
+    parts.back().second.push_back(
+        fmt::format("{} = {}", name, kernel.descriptor.parameters.at(index)));
+  }
+  Table table({"part", "means"});
+  table.AddCells(family.name,
+                 "its family" + (family.description.empty() ? "" : ": " + family.description));
+  for (const auto& [text, values] : parts) {
+    if (!values.empty()) table.AddCells(text, fmt::format("{}", fmt::join(values, ", ")));
+  }
+  return table.PrintUnder("How to read the name " + kernel.descriptor.name);
+}
+
+std::vector<std::string> OwnReqs(const BucketView& bucket, const KernelView& kernel) {
+  std::vector<std::string> reqs;
+  for (const std::string& req : kernel.descriptor.given_reqs)
+    reqs.push_back(ConditionInWords(req, bucket.requirements));
   for (const auto& extension : kernel.descriptor.extensions) {
     if (!extension->works)
       reqs.push_back(internal::DescribeFailedExtension(extension->name, extension->condition));
@@ -238,8 +330,10 @@ std::vector<std::string> OwnReqs(const KernelView& kernel) {
     if (req->name != "traits") continue;
     std::set<std::string> traits;
     for (const importer::ProblemView* problem : kernel.timed_on)
-      traits.insert(problem->text.substr(0, problem->text.rfind(' ')));
-    reqs.push_back(fmt::format("like {}", fmt::join(traits, " or ")));
+      traits.insert(OptionsOf(problem->text));
+    // Where no option was ever given, there is nothing to tell.
+    if (traits.size() > 1 || (traits.size() == 1 && traits.begin()->find(' ') != std::string::npos))
+      reqs.push_back(fmt::format("like {}", fmt::join(traits, " or ")));
   }
   return reqs;
 }

@@ -43,28 +43,33 @@ void PrintWarning(std::string_view text) { PrintMessage(fmt::format("warning: {}
 
 Table::Table(std::vector<std::string> headings) {
   for (std::string& heading : headings) {
-    aligns_right_.push_back(heading.starts_with('>'));
-    if (aligns_right_.back()) heading.erase(0, 1);
+    marks_.push_back(heading.empty() ? ' ' : heading[0]);
+    if (marks_.back() == '>' || marks_.back() == '?') heading.erase(0, 1);
   }
   AddRow(std::move(headings));
 }
 
 void Table::AddRow(std::vector<std::string> cells) {
-  cells.resize(aligns_right_.size());
+  cells.resize(marks_.size());
   for (std::string& cell : cells) cell = Printable(cell);
   rows_.push_back(std::move(cells));
 }
 
 void Table::Print(std::string_view indent) const {
-  std::vector<size_t> widths(aligns_right_.size());
+  std::vector<size_t> widths(marks_.size());
+  std::vector<bool> is_shown(marks_.size());
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], DisplayWidth(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], DisplayWidth(row[i]));
+      if (marks_[i] != '?' || (&row != rows_.data() && !row[i].empty())) is_shown[i] = true;
+    }
   }
   for (const auto& row : rows_) {
     std::string line(indent);
     for (size_t i = 0; i < row.size(); ++i) {
+      if (!is_shown[i]) continue;
       const std::string padding(widths[i] - DisplayWidth(row[i]), ' ');
-      line += (aligns_right_[i] ? padding + row[i] : row[i] + padding) + "  ";
+      line += (marks_[i] == '>' ? padding + row[i] : row[i] + padding) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);
     WriteLine(stdout, std::move(line));

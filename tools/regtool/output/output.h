@@ -24,7 +24,8 @@ void PrintWarning(std::string_view text);
 
 class Table {
  public:
-  // A heading that begins with '>' has its column aligned to the right.
+  // A heading that begins with '>' has its column aligned to the right. One that begins with '?'
+  // has it left out if all its cells are empty.
   explicit Table(std::vector<std::string> headings);
 
   void AddRow(std::vector<std::string> cells);
@@ -38,7 +39,7 @@ class Table {
   bool PrintUnder(std::string_view heading) const;
 
  private:
-  std::vector<bool> aligns_right_;
+  std::vector<char> marks_;
   std::vector<std::vector<std::string>> rows_;
 };
 
