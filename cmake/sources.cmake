@@ -6,13 +6,13 @@ function(planreg_add_folders target)
   endforeach()
 endfunction()
 
-# Protobuf's headers are slow to compile, so only the given sources of the target see them.
+# Gives a target ONNX's headers and libraries.
 function(planreg_use_onnx target)
   get_target_property(definitions onnx INTERFACE_COMPILE_DEFINITIONS)
   get_target_property(folders onnx INTERFACE_INCLUDE_DIRECTORIES)
   list(REMOVE_ITEM folders ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES})
-  set_source_files_properties(${ARGN} PROPERTIES COMPILE_DEFINITIONS "${definitions}"
-                              INCLUDE_DIRECTORIES "${folders}" SKIP_UNITY_BUILD_INCLUSION ON)
+  target_compile_definitions(${target} PRIVATE ${definitions})
+  target_include_directories(${target} PRIVATE ${folders})
   target_link_libraries(${target} PRIVATE $<TARGET_FILE:onnx> $<TARGET_FILE:onnx_proto>
                                           ${Protobuf_LIBRARIES})
 endfunction()

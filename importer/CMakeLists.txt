@@ -19,7 +19,7 @@ if(PLANREG_BUILD_IMPORTER)
   planreg_add_folders(planreg_readers readers)
   target_link_libraries(planreg_readers PUBLIC planreg_writer planreg_private
                         PRIVATE nlohmann_json::nlohmann_json ${CSV_LIBRARY})
-  planreg_use_onnx(planreg_readers readers/onnx/onnx_inference.cc readers/onnx/onnx_model.cc)
+  planreg_use_onnx(planreg_readers)
 
   add_library(planreg_manifests STATIC ${embedded})
   planreg_add_folders(planreg_manifests tuner/manifests)

@@ -1,7 +1,7 @@
 #include "importer/readers/tally.h"
 
 #include <algorithm>
-#include <iterator>
+#include <memory>
 
 #include "lib/base/error.h"
 #include "lib/problem/text.h"
@@ -24,6 +24,8 @@ Result<internal::ParsedProblem> ParseProblemText(const ProblemText& text, int64_
   return internal::ParseProblem(text.operation, options, text.descriptor);
 }
 
+}  // namespace
+
 void DescribeSkipped(std::vector<Skipped> skipped, std::vector<std::string>& report) {
   std::stable_sort(skipped.begin(), skipped.end(),
                    [](const Skipped& a, const Skipped& b) { return a.count > b.count; });
@@ -38,7 +40,11 @@ void DescribeSkipped(std::vector<Skipped> skipped, std::vector<std::string>& rep
   if (!others.empty()) report.push_back("skipped other operations: " + others);
 }
 
-}  // namespace
+Status ReportAsError(const std::vector<std::string>& report) {
+  std::string message;
+  for (const std::string& line : report) message += (message.empty() ? "" : "\n") + line;
+  return {StatusCode::kInvalidArgument, std::move(message)};
+}
 
 Result<std::vector<int64_t>> ParseSizeList(std::string_view text) {
   std::vector<int64_t> sizes;
@@ -59,9 +65,8 @@ Result<std::vector<int64_t>> BatchSizesOf(const WorkloadDefaults& defaults) {
 
 Result<std::vector<int64_t*>> Tally::CountersFor(const Translation& translation,
                                                  const Origin& origin) {
-  if (!translation.ok() || translation->empty()) {
-    return std::vector{SkipCounter(translation.status().message(), origin)};
-  }
+  if (!translation.ok()) return std::vector{SkipCounter(translation.status().message(), origin)};
+  if (translation->empty()) return std::vector{SkipCounter(ReasonToSkip(origin.operation), origin)};
   std::vector<int64_t*> counters;
   for (const ProblemText& text : *translation) {
     const bool replaces_batch = !batches_.empty() && internal::TakesOption(text.operation, {"mb"});
@@ -85,45 +90,54 @@ Result<int64_t*> Tally::CounterFor(const ProblemText& text, int64_t batch, const
                            "{}: a workload may hold {} different problems at most", origin.place,
                            kMaxWorkloadProblems);
   }
-  entries_.push_back({parsed->problem, std::move(canonical), std::string(origin.name),
-                      std::string(origin.place), 0, internal::At(origin.place, parsed->refusal)});
+  entries_.push_back({std::move(canonical), std::string(origin.name), std::string(origin.place)});
   return counters_[entries_.back().text] = &entries_.back().count;
 }
 
-int64_t* Tally::SkipCounter(std::string reason, const Origin& origin) {
-  std::pair key(std::string(origin.operation.substr(0, kMaxSkippedNameBytes)), std::move(reason));
-  if (!skip_counters_.contains(key)) {
-    if (!key.second.empty() && ++reason_count_ > kMaxSkipReasons) key.second = "further causes";
+int64_t* SkipTally::CounterFor(std::string_view name, std::string reason, std::string_view place) {
+  std::pair key(std::string(name.substr(0, kMaxSkippedNameBytes)), std::move(reason));
+  if (!counters_.contains(key)) {
+    const bool is_one_of_few = key.second == ReasonToSkip(name);
+    if (!is_one_of_few && ++reason_count_ > kMaxSkipReasons) key.second = "further causes";
     if (skipped_.size() >= kMaxSkipKinds) key.first = "more";
   }
-  int64_t*& counter = skip_counters_[key];
+  int64_t*& counter = counters_[key];
   if (counter == nullptr) {
-    skipped_.push_back({key.first, key.second, std::string(origin.place)});
+    skipped_.push_back({key.first, key.second, std::string(place)});
     counter = &skipped_.back().count;
   }
   return counter;
 }
 
+std::vector<Skipped> SkipTally::Take() {
+  for (Skipped& skipped : skipped_) skipped.count = std::max<int64_t>(skipped.count, 1);
+  return {skipped_.begin(), skipped_.end()};
+}
+
 Result<Workload> Tally::Finish(std::string_view heading, const std::vector<std::string>& notes) && {
-  Workload workload = {
-      {std::make_move_iterator(entries_.begin()), std::make_move_iterator(entries_.end())},
-      {skipped_.begin(), skipped_.end()}};
+  Workload workload = {.skipped = skipped_.Take()};
   int64_t total = 0;
-  for (WorkloadEntry& entry : workload.entries) {
+  for (Entry& entry : entries_) {
     entry.count = std::max<int64_t>(entry.count, 1);
     total += entry.count;
   }
-  for (Skipped& skipped : workload.skipped) skipped.count = std::max<int64_t>(skipped.count, 1);
   workload.report = {total == 0 ? fmt::format("{} holds no problems", heading)
                                 : fmt::format("{} holds {} problem{}, {} different", heading, total,
-                                              total == 1 ? "" : "s", workload.entries.size())};
+                                              total == 1 ? "" : "s", entries_.size())};
   DescribeSkipped(workload.skipped, workload.report);
   workload.report.insert(workload.report.end(), notes.begin(), notes.end());
-  if (total > 0) return workload;
-
-  std::string message;
-  for (const std::string& line : workload.report) message += (message.empty() ? "" : "\n") + line;
-  return Status(StatusCode::kInvalidArgument, std::move(message));
+  if (total == 0) return ReportAsError(workload.report);
+  const auto entries = std::make_shared<std::deque<Entry>>(std::move(entries_));
+  workload.stream = [entries](const EntryVisitor& visit) {
+    for (const auto& [text, name, place, count] : *entries) {
+      const Result<internal::ParsedProblem> parsed = internal::ParseProblem(text);
+      PLANREG_TRY(internal::At(place, parsed.status()));
+      PLANREG_TRY(
+          visit({parsed->problem, text, name, place, count, internal::At(place, parsed->refusal)}));
+    }
+    return Status();
+  };
+  return workload;
 }
 
 }  // namespace planreg::importer

@@ -20,6 +20,22 @@ Result<std::vector<int64_t>> ParseSizeList(std::string_view text);
 // Reads --mb. It is empty if the option was not given.
 Result<std::vector<int64_t>> BatchSizesOf(const WorkloadDefaults& defaults);
 
+// Appends the report's lines on what was skipped, the commonest first.
+void DescribeSkipped(std::vector<Skipped> skipped, std::vector<std::string>& report);
+Status ReportAsError(const std::vector<std::string>& report);
+
+class SkipTally {
+ public:
+  // Stays valid until Take, which raises counts that are still 0 to 1.
+  int64_t* CounterFor(std::string_view name, std::string reason, std::string_view place);
+  std::vector<Skipped> Take();
+
+ private:
+  std::deque<Skipped> skipped_;
+  std::map<std::pair<std::string, std::string>, int64_t*> counters_;  // By name and reason.
+  size_t reason_count_ = 0;
+};
+
 struct Origin {
   std::string_view operation;  // As the file spells it.
   std::string_view place;
@@ -41,16 +57,24 @@ class Tally {
   Result<Workload> Finish(std::string_view heading, const std::vector<std::string>& notes) &&;
 
  private:
+  // A parsed problem is far larger than its text.
+  struct Entry {
+    std::string text;
+    std::string name;
+    std::string place;
+    int64_t count = 0;
+  };
+
   Result<int64_t*> CounterFor(const ProblemText& text, int64_t batch, const Origin& origin);
-  int64_t* SkipCounter(std::string reason, const Origin& origin);
+  int64_t* SkipCounter(std::string reason, const Origin& origin) {
+    return skipped_.CounterFor(origin.operation, std::move(reason), origin.place);
+  }
 
   std::vector<int64_t> batches_;
   bool keeps_unsupported_;
-  std::deque<WorkloadEntry> entries_;
+  std::deque<Entry> entries_;
   std::unordered_map<std::string_view, int64_t*> counters_;  // By the entries' own texts.
-  std::deque<Skipped> skipped_;
-  std::map<std::pair<std::string, std::string>, int64_t*> skip_counters_;  // By name and reason.
-  size_t reason_count_ = 0;
+  SkipTally skipped_;
 };
 
 }  // namespace planreg::importer

@@ -25,6 +25,13 @@ struct ProblemText {
 // message is the reason to skip it.
 using Translation = Result<std::vector<ProblemText>>;
 
+// For an operation that planreg has no problem for, by its name in any format: why its work is
+// missing. Empty if it is light, like a cast or an activation.
+std::string ReasonToSkip(std::string_view operation);
+
+// oneDNN prints "ph-1" where a descriptor has "ph(-1)". Other words come back unchanged.
+std::string BracketNegativePadding(std::string_view word);
+
 // `channels` supplies all but the axes, of which there are one to three, outermost first.
 std::string ConvDescriptor(const ConvShape& channels, std::span<const ConvAxis> axes);
 

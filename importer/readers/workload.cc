@@ -20,9 +20,20 @@ constexpr size_t kMaxPipedBatchBytes = size_t{64} << 20;
 // A model starts with the protobuf tag of `ir_version`, which is no character of any text.
 constexpr int kFirstByteOfOnnx = 0x08;
 
+constexpr std::string_view kKnownFormats =
+    "A workload is a list of problems, a benchdnn batch file or benchdnn commands, an ONNX model, "
+    "an ONEDNN_VERBOSE log, MIOpenDriver commands or a TunableOp file.";
+
 }  // namespace
 
-Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions& options) {
+Status Workload::Collect() {
+  return stream([&](WorkloadEntry&& entry) {
+    entries.push_back(std::move(entry));
+    return Status();
+  });
+}
+
+Result<Workload> OpenWorkloadFile(const std::string& path, const WorkloadOptions& options) {
   std::ifstream file(path, std::ios::binary);
   if (!file) return internal::SystemError("open", path);
   const int first_byte = file.peek();
@@ -36,16 +47,28 @@ Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions
   TextReader lines(file, path, can_reopen ? 0 : kMaxPipedBatchBytes);
   PLANREG_ASSIGN(std::optional<Workload> log, ReadLog(lines, path, options));
   if (log) return *std::move(log);
-  PLANREG_ASSIGN(const std::string text, can_reopen ? ReadTextFile(path) : lines.TakeText());
-  PLANREG_ASSIGN(const Batch batch, ReadBatch(text, path, options.defaults));
-  PLANREG_ASSIGN(std::vector<WorkloadEntry> entries, ExpandBatch(batch, path));
-  return Workload{std::move(entries)};
+  const Result<std::string> text = can_reopen ? ReadTextFile(path) : lines.TakeText();
+  if (text.status().code() == StatusCode::kInvalidArgument) {
+    return internal::Invalid("{}\n{}", text.status().message(), kKnownFormats);
+  }
+  PLANREG_TRY(text.status());
+  if (!ResemblesBatch(*text, options.defaults)) {
+    return internal::Invalid("{}: this file is in no known format\n{}", path, kKnownFormats);
+  }
+  return OpenBatch(*text, path, options.defaults);
+}
+
+Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions& options) {
+  PLANREG_ASSIGN(Workload workload, OpenWorkloadFile(path, options));
+  PLANREG_TRY(workload.Collect());
+  return workload;
 }
 
 Result<std::vector<WorkloadEntry>> ParseProblems(std::string_view argument,
                                                  const WorkloadDefaults& defaults) {
-  PLANREG_ASSIGN(const Batch batch, ReadBatch(argument, "", defaults));
-  return ExpandBatch(batch, "the argument " + internal::Quoted(argument));
+  PLANREG_ASSIGN(Workload workload, OpenBatch(argument, "", defaults));
+  PLANREG_TRY(workload.Collect());
+  return std::move(workload.entries);
 }
 
 Result<DimensionLists> ParseDimensionLists(const std::vector<std::string>& arguments) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -47,28 +48,38 @@ struct WorkloadOptions {
   DimensionLists dimensions;
   // Whether a problem of a model or log with unsupported attributes is an entry, or skipped.
   bool keeps_unsupported = false;
+  std::vector<std::string> profiles;  // ONNX Runtime's, for a model.
 };
 
 // Calls or nodes that became no problem.
 struct Skipped {
   std::string name;    // The operation, as the file spells it.
-  std::string reason;  // Empty if planreg has no such operation.
+  std::string reason;  // Empty for a light operation, such as Cast. Others are work not costed.
   std::string place;   // Of the first one.
   int64_t count = 0;
 };
 
+using EntryVisitor = std::function<Status(WorkloadEntry&&)>;
+
 struct Workload {
-  // In a model or log, equal problems are one entry, at the place of the first.
-  std::vector<WorkloadEntry> entries;
+  std::vector<WorkloadEntry> entries;  // Empty until Collect.
   std::vector<Skipped> skipped;
   // For the user: what the file is, what was skipped, and which options had no effect. Empty for
-  // benchdnn's syntax, where nothing is ever skipped.
+  // an ordinary list.
   std::vector<std::string> report;
   std::vector<std::string> dimension_names;  // The names that a model's dimensions answer to.
+  bool is_model = false;
+  // Makes the entries one at a time, in input order, up to the first failure. A list has one for
+  // each combination of its comma lists. In a model or log, equal problems are one entry, at the
+  // place of the first.
+  std::function<Status(const EntryVisitor&)> stream;
+
+  Status Collect();
 };
 
 // Tells the formats apart by content. `path` may be a pipe. A file without any problem is an error.
-// In a list, entries come in input order, one for each combination of the comma lists, unmerged.
+Result<Workload> OpenWorkloadFile(const std::string& path, const WorkloadOptions& options);
+// The same, with the entries collected.
 Result<Workload> ReadWorkloadFile(const std::string& path, const WorkloadOptions& options);
 
 // Reads a list that is given as one argument.

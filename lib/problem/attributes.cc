@@ -50,7 +50,7 @@ int64_t MaskOf(const ProblemData& data, Granularity granularity) {
 // A policy or a number, for an operand that is broadcast over dst.
 Result<Granularity> ParseMask(const ProblemData& data, std::string_view text) {
   using enum Granularity;
-  if (text == "common") return kCommon;
+  if (text == "common" || text == "host_scalar") return kCommon;
   if (text == "per_oc") return kPerChannel;
   if (text == "per_tensor") return kPerTensor;
   std::optional<int64_t> mask = ToInteger(text);
@@ -58,7 +58,7 @@ Result<Granularity> ParseMask(const ProblemData& data, std::string_view text) {
     mask = 0;
     for (const char digit : text.substr(8)) *mask |= 1 << (digit - '0');
   }
-  if (!mask && text != "per_ocic" && text != "mx" && text != "host_scalar") {
+  if (!mask && text != "per_ocic" && text != "mx") {
     return Invalid("{} is not a mask: a number, common, per_oc or per_tensor", Quoted(text));
   }
   if (mask.value_or(0) < 0) return Invalid("a mask cannot be negative");
@@ -89,7 +89,9 @@ Status ParseConstants(const AttributeFields& fields, std::initializer_list<float
   return {};
 }
 
-Status ParseBinaryOperand(const ProblemData& data, const AttributeFields& fields, PostOp& op) {
+// A per-tensor operand is laid out like dst, so its tag settles a layout that was left open.
+Status ParseBinaryOperand(const ProblemData& data, const AttributeFields& fields,
+                          Layout& dst_layout, PostOp& op) {
   if (fields.size() < 2) return Invalid("{0} needs its operand's type, as in {0}:f32", fields[0]);
   PLANREG_ASSIGN(op.operand_type, ParseDataType(fields[1]));
   PLANREG_ASSIGN(op.granularity, ParseMask(data, fields.size() > 2 ? fields[2] : "common"));
@@ -97,15 +99,16 @@ Status ParseBinaryOperand(const ProblemData& data, const AttributeFields& fields
 
   const UserTensor dst = OperationOf(data).tensor(data, kDstSlot);
   const Result<Layout> tag = Layout::Parse(fields[3]);
-  if (tag.ok() && (tag->is_any() || *tag == data.traits.dst_layout)) return {};
-  if (tag.ok() && dst.rank > 0 && !data.traits.dst_layout.is_any()) {
+  if (tag.ok() && dst_layout.is_any() && dst.rank > 0 && dst.strides == nullptr) dst_layout = *tag;
+  if (tag.ok() && (tag->is_any() || *tag == dst_layout)) return {};
+  if (tag.ok() && dst.rank > 0 && !dst_layout.is_any()) {
     PLANREG_ASSIGN(const Layout own, ResolveLayout(*tag, dst.rank));
-    if (SameOffsets(own, *ResolveLayout(data.traits.dst_layout, dst.rank), dst.dims)) return {};
+    if (SameOffsets(own, *ResolveLayout(dst_layout, dst.rank), dst.dims)) return {};
   }
   return Error(StatusCode::kUnsupported, "a per-tensor operand must have the layout of dst");
 }
 
-Result<PostOp> ParsePostOp(const ProblemData& data, std::string_view step) {
+Result<PostOp> ParsePostOp(const ProblemData& data, std::string_view step, Layout& dst_layout) {
   const AttributeFields fields = SplitAt(step, ':');
   std::string_view name = fields[0];
   for (const std::string_view prefix : {"eltwise_", "binary_"}) {
@@ -123,7 +126,7 @@ Result<PostOp> ParsePostOp(const ProblemData& data, std::string_view step) {
   if (fields.size() > 4) return Invalid("the post-op {} has too many fields", Quoted(step));
 
   if (HasOperand(op.kind)) {
-    PLANREG_TRY(ParseBinaryOperand(data, fields, op));
+    PLANREG_TRY(ParseBinaryOperand(data, fields, dst_layout, op));
   } else if (op.kind != PostOpKind::kSum) {
     PLANREG_TRY(ParseConstants(fields, {&op.alpha, &op.beta, &op.scale}));
   } else {
@@ -142,7 +145,7 @@ Status ParseQuantization(const ProblemData& data, const AttributeFields& fields,
                          Quantization<T>& operand) {
   constexpr bool kIsScale = std::is_same_v<T, float>;
   if (fields.size() < 2) return Invalid("expected a policy, as in {}:common:2", fields[0]);
-  if (fields[0] == "wei" && fields[1] != "common" && fields[1] != "0" && fields[1] != "per_oc") {
+  if (fields[0] == "wei" && !HasWord("common host_scalar 0 per_oc", fields[1])) {
     // A mask for the weights counts their dimensions, not those of dst.
     const UserTensor weights = OperationOf(data).tensor(data, kWeiSlot);
     const int64_t per_channel = OperationOf(data).has_rows
@@ -242,7 +245,7 @@ Status ParsePostOps(const ProblemData& data, std::string_view text, Traits& trai
     if (i == kMaxPostOps) {
       return Error(StatusCode::kUnsupported, "a chain holds at most {} post-ops", kMaxPostOps);
     }
-    PLANREG_ASSIGN(traits.post_ops[i], ParsePostOp(data, steps[i]));
+    PLANREG_ASSIGN(traits.post_ops[i], ParsePostOp(data, steps[i], traits.dst_layout));
   }
   return {};
 }

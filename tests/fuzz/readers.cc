@@ -4,7 +4,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "importer/readers/benchdnn/batch_file.h"
 #include "importer/readers/logs/log_reader.h"
 #include "importer/readers/onednn_plans/plan_registry.h"
 #include "importer/readers/timings/timing_table.h"
@@ -39,16 +38,16 @@ bool FuzzBatchFile(std::string text) {
   const InScratchFolder inside;
   const std::string path = WriteFileAndPart("batch", text);
   const importer::WorkloadDefaults defaults{.custom_operations = {"softmax"}};
-  const Result<std::string> lines = importer::ReadTextFile(path);
-  if (!IsAccepted(lines.status())) return false;
-  const Result<importer::Batch> batch = importer::ReadBatch(*lines, path, defaults);
+  Result<importer::Workload> batch = importer::OpenWorkloadFile(path, {defaults});
   if (!IsAccepted(batch.status())) return false;
   // A few lists can multiply to a million problems, which would only take time.
-  if (batch->problem_count > 64) return true;
-  const auto entries = importer::ExpandBatch(*batch, path);
-  if (!IsAccepted(entries.status())) return false;
-  Expect(entries->size() == batch->problem_count, "the problems were counted in advance");
-  CheckEntries(*entries);
+  std::vector<importer::WorkloadEntry> entries;
+  const Status status = batch->stream([&](importer::WorkloadEntry&& entry) {
+    entries.push_back(std::move(entry));
+    return entries.size() < 64 ? Status() : Status(StatusCode::kInterrupted, "enough");
+  });
+  if (status.code() != StatusCode::kInterrupted && !IsAccepted(status)) return false;
+  CheckEntries(entries);
   return true;
 }
 
@@ -56,9 +55,10 @@ bool FuzzLog(const std::string& text) {
   std::istringstream stream(text);
   importer::TextReader lines(stream, "log", 0);
   const bool is_odd = text.size() % 2 == 1;
-  const auto log = importer::ReadLog(
+  auto log = importer::ReadLog(
       lines, "log", {.defaults = {.batches = is_odd ? "1,3" : ""}, .keeps_unsupported = is_odd});
   if (!IsAccepted(log.status()) || !*log) return false;
+  Expect((*log)->Collect().ok(), "the problems of a log read back");
   CheckEntries((*log)->entries);
   return true;
 }

@@ -1,13 +1,17 @@
 #include "importer/readers/benchdnn/batch_file.h"
 
-#include <regex.h>
-
 #include <algorithm>
-#include <cstring>
+#include <deque>
 #include <filesystem>
+#include <memory>
+#include <span>
 
+#include "importer/readers/benchdnn/batch_lexer.h"
+#include "importer/readers/benchdnn/name_pattern.h"
+#include "importer/readers/tally.h"
 #include "importer/readers/text/text_file.h"
 #include "lib/base/error.h"
+#include "lib/problem/text.h"
 #include "lib/problem/words.h"
 
 namespace planreg::importer {
@@ -19,82 +23,78 @@ using internal::LowerCase;
 using internal::Option;
 using internal::Quoted;
 
+constexpr std::string_view kOtherDrivers =
+    "binary brgemm concat eltwise gnorm graph help lnorm lrn pool prelu reduction reorder "
+    "resampling rnn sdpa self shuffle softmax sum zeropad";
+
 // Like internal::At, for a place that may be empty.
 Status AtPlace(std::string_view place, const Status& status) {
   return place.empty() ? status : internal::At(place, status);
 }
 
-struct BatchWord {
-  std::string text;
-  size_t line = 0;
-};
+std::string PlaceInFile(std::string_view path, size_t line) {
+  return path.empty() ? std::string() : fmt::format("{}:{}", path, line);
+}
 
-// Splits a text into lines of words. A backslash at the end of a word glues it to the next one,
-// and so may join lines.
-class BatchLexer {
- public:
-  explicit BatchLexer(std::string_view text) : rest_(text) {}
+bool NamesOperation(std::string_view name, const WorkloadDefaults& defaults) {
+  const std::vector<std::string>& custom = defaults.custom_operations;
+  return internal::IsBuiltInOperation(name) ||
+         std::any_of(custom.begin(), custom.end(),
+                     [&](const std::string& own) { return LowerCase(own) == name; });
+}
 
-  // Empty at the end of the text.
-  std::vector<BatchWord> NextLine() {
-    std::vector<BatchWord> words;
-    bool glues = false;
-    while (!rest_.empty() && (words.empty() || glues)) {
-      ++line_;
-      for (std::string_view word : internal::SplitWords(TakeLine(rest_))) {
-        if (word.starts_with('#')) break;
-        const bool continues = (glues || word == "\\") && !words.empty();
-        glues = word.ends_with('\\');
-        if (glues) word.remove_suffix(1);
-        if (continues) {
-          words.back().text += word;
-        } else if (!word.empty()) {
-          words.push_back({std::string(word), line_});
-        }
-      }
+// Whether a line starts with an option, an operation or the descriptor of a built-in one.
+bool StartsAsListLine(std::string_view first_word, const WorkloadDefaults& defaults) {
+  const std::string word = LowerCase(first_word);
+  const auto precedes_digit = [&](std::string_view text) {
+    const size_t at = word.find(text);
+    return at != std::string::npos && internal::IsDigit(word[at + text.size()]);
+  };
+  return (word.starts_with("--") && internal::IsLower(word[2])) || NamesOperation(word, defaults) ||
+         (precedes_digit("ic") && word.find_first_of("/,=") >= word.find('n')) ||
+         (internal::IsDigit(word[0]) && precedes_digit("x") && precedes_digit(":"));
+}
+
+struct OptionLists {
+  std::string operation;
+  std::vector<std::vector<Option>> lists;  // For each option, its values. Never empty.
+
+  // Steps to the next combination, with the last list changing fastest. False after the last one.
+  bool Advance(std::vector<size_t>& positions) const {
+    for (size_t i = positions.size(); i-- > 0;) {
+      if (++positions[i] < lists[i].size()) return true;
+      positions[i] = 0;
     }
-    return words;
+    return false;
   }
-
- private:
-  std::string_view rest_;
-  size_t line_ = 0;
 };
 
-// The engine copies what a repeat applies to, so repeats of repeats multiply. It can recurse
-// without end on a back-reference.
-bool IsTamePattern(const std::string& pattern) {
-  double copies = 1;
-  for (size_t i = 1; i < pattern.size(); ++i) {
-    const char previous = pattern[i - 1];
-    if (previous == '\\' && internal::IsDigit(pattern[i])) return false;
-    if (std::strchr(")*+?}", previous) && std::strchr("*+?{", pattern[i])) copies *= 2;
-    if (previous == '{' || previous == ',') copies *= std::max(1L, std::atol(&pattern[i]));
-  }
-  return copies <= 256;
-}
+struct Batch {
+  struct Item {
+    std::shared_ptr<const OptionLists> options;
+    std::string descriptor;
+    uint32_t file = 0;
+    uint32_t line = 0;
+  };
+  std::vector<std::string> files;
+  std::deque<Item> items;
 
-// POSIX's engine, because std::regex overflows the stack on long input.
-Result<std::shared_ptr<regex_t>> CompilePattern(const std::string& pattern) {
-  constexpr size_t kLongest = 1024;
-  if (pattern.size() > kLongest) {
-    return Error(StatusCode::kLimitExceeded, "--match takes {} characters at most", kLongest);
+  Status Stream(const EntryVisitor& visit) const {
+    for (const auto& [options, descriptor, file, line] : items) {
+      const std::string place = PlaceInFile(files[file], line);
+      std::vector<size_t> positions(options->lists.size());
+      std::vector<Option> chosen(positions.size());
+      do {
+        for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = options->lists[i][positions[i]];
+        const auto parsed = internal::ParseProblem(options->operation, chosen, descriptor);
+        if (!parsed.ok()) return AtPlace(place, parsed.status());
+        PLANREG_TRY(visit({parsed->problem, parsed->ToString(), parsed->name, place, parsed->count,
+                           AtPlace(place, parsed->refusal)}));
+      } while (options->Advance(positions));
+    }
+    return {};
   }
-  if (!IsTamePattern(pattern)) {
-    return Error(StatusCode::kLimitExceeded,
-                 "--match takes no back-references, and repeats that multiply to 256 at most");
-  }
-  auto compiled = std::make_unique<regex_t>();
-  if (const int error = regcomp(compiled.get(), pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
-    char reason[128];
-    regerror(error, compiled.get(), reason, sizeof(reason));
-    return Invalid("--match={}: {}", Quoted(pattern), std::string_view(reason));
-  }
-  return std::shared_ptr<regex_t>(compiled.release(), [](regex_t* regex) {
-    regfree(regex);
-    delete regex;
-  });
-}
+};
 
 // What the words so far have set.
 struct BatchState {
@@ -119,7 +119,7 @@ class BatchReader {
  public:
   explicit BatchReader(const WorkloadDefaults& defaults) : defaults_(defaults) {}
 
-  Result<Batch> Read(std::string_view text, const std::string& path) && {
+  Result<Workload> Read(std::string_view text, const std::string& path) && {
     const std::string operation = LowerCase(defaults_.operation);
     if (!IsOperation(operation)) return UnknownOperation(defaults_.operation);
     default_state_.Set({"dir", "dir", defaults_.directions});
@@ -131,42 +131,99 @@ class BatchReader {
     }
     BatchState state = {operation};
     PLANREG_TRY(ReadText(text, path, state));
-    return std::move(batch_);
+    Workload workload = {.skipped = skipped_.Take()};
+    DescribeSkipped(workload.skipped, workload.report);
+    workload.report.insert(workload.report.end(), warnings_.begin(), warnings_.end());
+    if (other_lines_ > 0) {
+      workload.report.push_back(fmt::format("{}: skipped {} line{} no benchdnn command", path,
+                                            other_lines_,
+                                            other_lines_ == 1 ? " that holds" : "s that hold"));
+    }
+    if (batch_->items.empty()) {
+      const std::string source = path.empty() ? "the argument " + Quoted(text) : path;
+      workload.report.insert(workload.report.begin(), source + " holds no problems");
+      return ReportAsError(workload.report);
+    }
+    workload.stream = [batch = batch_](const EntryVisitor& visit) { return batch->Stream(visit); };
+    return workload;
   }
 
  private:
+  bool IsOperation(std::string_view name) const { return NamesOperation(name, defaults_); }
+
+  std::string PlaceOf(const BatchWord& word) const {
+    return PlaceInFile(batch_->files[open_files_.back()], word.line);
+  }
+
   Status ReadText(std::string_view text, const std::string& path, BatchState& state) {
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     if (std::find(folders_.begin(), folders_.end(), folder) == folders_.end()) {
       folders_.push_back(folder);
     }
-    open_files_.push_back(path);
+    open_files_.push_back(static_cast<uint32_t>(batch_->files.size()));
+    batch_->files.push_back(path);
+    // benchdnn's output ends with a summary that repeats the cases which failed.
+    const size_t summary = text.find("= Failed cases summary");
+    const bool has_repeats = summary != text.npos && text.find("__REPRO:") < summary;
+    bool is_in_summary = false;
     BatchLexer lexer(text);
-    for (auto words = lexer.NextLine(); !words.empty(); words = lexer.NextLine()) {
-      const auto place = [&](const BatchWord& word) {
-        return path.empty() ? std::string() : fmt::format("{}:{}", path, word.line);
-      };
-      // A line that starts with an operation neither sees nor changes the state around it.
-      BatchState own = {LowerCase(words.front().text)};
-      const bool stands_alone = IsOperation(own.operation);
-      for (size_t i = stands_alone ? 1 : 0; i < words.size(); ++i) {
-        PLANREG_TRY(ReadWord(words[i].text, place(words[i]), stands_alone ? own : state));
-      }
-      const std::string last = LowerCase(words.back().text);
-      if (stands_alone &&
-          (words.size() == 1 || (last.starts_with('-') && !last.starts_with("--batch=")))) {
-        return AtPlace(place(words.back()),
-                       Invalid("expected a descriptor after {}", Quoted(words.back().text)));
+    for (BatchLine line = lexer.Next(); !line.words.empty(); line = lexer.Next()) {
+      if (line.is_command) {
+        if (!is_in_summary) PLANREG_TRY(ReadCommand(line.words));
+      } else if (lexer.has_commands() && !StartsAsListLine(line.words[0].text, defaults_)) {
+        ++other_lines_;
+        if (line.words[0].text.starts_with("tests:")) is_in_summary = false;
+        if (has_repeats && line.words.size() > 1 && line.words[1].text == "Failed")
+          is_in_summary = true;
+      } else {
+        PLANREG_TRY(ReadListLine(line.words, state));
       }
     }
     open_files_.pop_back();
     return {};
   }
 
-  bool IsOperation(std::string_view name) const {
-    const std::vector<std::string>& custom = defaults_.custom_operations;
-    return internal::IsBuiltInOperation(name) ||
-           std::find(custom.begin(), custom.end(), name) != custom.end();
+  // A command starts from the defaults, and leaves nothing behind.
+  Status ReadCommand(std::span<const BatchWord> words) {
+    for (const BatchWord& word : words) {
+      const std::string& text = word.text;
+      if (text.starts_with("--") && internal::HasWord(kOtherDrivers, text.substr(2))) {
+        ++*skipped_.CounterFor(text.substr(2), ReasonToSkip(text), PlaceOf(word));
+        return {};
+      }
+    }
+    BatchState state = {LowerCase(defaults_.operation)};
+    return ReadWords(words, state);
+  }
+
+  // A line that starts with an operation neither sees nor changes the state around it.
+  Status ReadListLine(std::span<const BatchWord> words, BatchState& state) {
+    BatchState own = {LowerCase(words.front().text)};
+    if (!IsOperation(own.operation)) return ReadWords(words, state);
+    PLANREG_TRY(ReadWords(words.subspan(1), own));
+    const std::string last = LowerCase(words.back().text);
+    if (words.size() > 1 && (!last.starts_with('-') || last.starts_with("--batch="))) return {};
+    return AtPlace(PlaceOf(words.back()),
+                   Invalid("expected a descriptor after {}", Quoted(words.back().text)));
+  }
+
+  Status ReadWords(std::span<const BatchWord> words, BatchState& state) {
+    constexpr size_t kMaxWarnings = 10;
+    bool has_descriptor = false;
+    for (const BatchWord& word : words) {
+      PLANREG_TRY(ReadWord(word, state));
+      has_descriptor = has_descriptor || !word.text.starts_with('-');
+    }
+    if (has_descriptor && state.used_options < state.options.size() &&
+        warnings_.size() < kMaxWarnings) {
+      const Option& option = state.options[state.used_options];
+      const std::string place = PlaceOf(words.back());
+      warnings_.push_back(fmt::format(
+          "warning: {}{}--{}={} has no effect on the descriptor before it; as in benchdnn, options "
+          "come first",
+          place, place.empty() ? "" : ": ", option.name, option.value));
+    }
+    return {};
   }
 
   Status UnknownOperation(std::string_view word) const {
@@ -176,8 +233,10 @@ class BatchReader {
                    defaults_.unknown_operation_advice);
   }
 
-  Status ReadWord(const std::string& word, const std::string& place, BatchState& state) {
-    if (!word.starts_with('-')) return AtPlace(place, AddDescriptor(word, place, state));
+  Status ReadWord(const BatchWord& given, BatchState& state) {
+    const std::string& word = given.text;
+    const std::string place = PlaceOf(given);
+    if (!word.starts_with('-')) return AtPlace(place, AddDescriptor(word, given.line, state));
     const size_t equals = std::min(word.find('='), word.size());
     const std::string name = LowerCase(word.substr(0, equals));
     const std::string value = word.substr(std::min(equals + 1, word.size()));
@@ -222,7 +281,8 @@ class BatchReader {
       if (!std::filesystem::exists(path, error) || std::filesystem::is_directory(path, error)) {
         continue;
       }
-      for (const std::string& open : open_files_) {
+      for (const uint32_t file : open_files_) {
+        const std::string& open = batch_->files[file];
         if (std::filesystem::equivalent(open, path, error)) {
           return Invalid("--batch makes a cycle: {} is already being read", open);
         }
@@ -250,8 +310,8 @@ class BatchReader {
     return result;
   }
 
-  Status AddDescriptor(const std::string& word, const std::string& place, BatchState& state) {
-    if (std::none_of(word.begin(), word.end(), internal::IsDigit)) {
+  Status AddDescriptor(const std::string& word, size_t line, BatchState& state) {
+    if (!IsKeyWord(word) && std::none_of(word.begin(), word.end(), internal::IsDigit)) {
       if (!IsOperation(LowerCase(word))) return UnknownOperation(word);
       return Invalid("the operation {} must start a line", word);
     }
@@ -262,55 +322,53 @@ class BatchReader {
     for (const std::vector<Option>& list : state.lists->lists) {
       combinations = std::min(combinations * list.size(), kMaxWorkloadProblems + 1);
     }
-    batch_.problem_count += combinations;
-    if (batch_.problem_count > kMaxWorkloadProblems) {
+    problem_count_ += combinations;
+    if (problem_count_ > kMaxWorkloadProblems) {
       return Error(StatusCode::kLimitExceeded, "a workload may hold {} problems at most",
                    kMaxWorkloadProblems);
     }
-    batch_.items.push_back({state.lists, word, place});
+    batch_->items.push_back({state.lists, word, open_files_.back(), static_cast<uint32_t>(line)});
     return {};
   }
 
   const WorkloadDefaults& defaults_;
   BatchState default_state_;
   std::vector<std::filesystem::path> folders_ = {""};  // Where to look for includes, in order.
-  std::vector<std::string> open_files_;
+  std::vector<uint32_t> open_files_;
   size_t include_count_ = 0;
-  Batch batch_;
+  size_t problem_count_ = 0;
+  size_t other_lines_ = 0;
+  SkipTally skipped_;
+  std::vector<std::string> warnings_;
+  std::shared_ptr<Batch> batch_ = std::make_shared<Batch>();
 };
-
-// Steps to the next combination, with the last list changing fastest. False after the last one.
-bool NextCombination(const OptionLists& options, std::vector<size_t>& positions) {
-  for (size_t i = positions.size(); i-- > 0;) {
-    if (++positions[i] < options.lists[i].size()) return true;
-    positions[i] = 0;
-  }
-  return false;
-}
 
 }  // namespace
 
-Result<Batch> ReadBatch(std::string_view text, const std::string& path,
-                        const WorkloadDefaults& defaults) {
+Result<Workload> OpenBatch(std::string_view text, const std::string& path,
+                           const WorkloadDefaults& defaults) {
   return BatchReader(defaults).Read(text, path);
 }
 
-Result<std::vector<WorkloadEntry>> ExpandBatch(const Batch& batch, std::string_view source) {
-  if (batch.items.empty()) return internal::Invalid("{} holds no problems", source);
-  std::vector<WorkloadEntry> entries;
-  entries.reserve(batch.problem_count);
-  for (const auto& [options, descriptor, place] : batch.items) {
-    std::vector<size_t> positions(options->lists.size());
-    std::vector<internal::Option> chosen(positions.size());
-    do {
-      for (size_t i = 0; i < chosen.size(); ++i) chosen[i] = options->lists[i][positions[i]];
-      const auto parsed = internal::ParseProblem(options->operation, chosen, descriptor);
-      if (!parsed.ok()) return AtPlace(place, parsed.status());
-      entries.push_back({parsed->problem, parsed->ToString(), parsed->name, place, parsed->count,
-                         AtPlace(place, parsed->refusal)});
-    } while (NextCombination(*options, positions));
+bool ResemblesBatch(std::string_view text, const WorkloadDefaults& defaults) {
+  BatchLexer lexer(text);
+  BatchLine line = lexer.Next();
+  if (lexer.has_commands() || line.words.empty()) return true;
+  // A name and one descriptor: a problem of an operation that was not announced.
+  std::erase_if(line.words, [](const BatchWord& word) { return word.text.starts_with("--"); });
+  const auto is_name = [](const BatchWord& word) {
+    return LowerCase(word.text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") >=
+           word.text.find_first_of("=\"");
+  };
+  if (line.words.size() <= 2 && std::all_of(line.words.begin(), line.words.end(), is_name) &&
+      (line.words.empty() || line.words.back().text.find_first_of("0123456789=") != text.npos)) {
+    return true;
   }
-  return entries;
+  lexer = BatchLexer(text);
+  for (line = lexer.Next(); !line.words.empty(); line = lexer.Next()) {
+    if (StartsAsListLine(line.words[0].text, defaults)) return true;
+  }
+  return false;
 }
 
 }  // namespace planreg::importer

@@ -2,7 +2,27 @@
 
 #include <algorithm>
 
+#include "lib/base/error.h"
+
 namespace planreg::importer {
+namespace {
+
+std::optional<LogRecord> FindBlasCommand(std::string_view line) {
+  if (line.find("-bench -") == std::string_view::npos) return std::nullopt;
+  for (const std::string_view name : {"rocblas-bench", "hipblas-bench", "hipblaslt-bench"}) {
+    const size_t at = line.find(name);
+    if (at != std::string_view::npos) return LogRecord{name, line.substr(at, name.size())};
+  }
+  return std::nullopt;
+}
+
+Translation RefuseBlasCommand(std::string_view /*text*/) {
+  return internal::Invalid("calls in this format are not read; a TunableOp file has PyTorch's");
+}
+
+}  // namespace
+
+constinit const LogFormat kBlasCommands = {"", FindBlasCommand, RefuseBlasCommand};
 
 RecordFields::RecordFields(std::string_view text) : text_(text) {
   const auto* first = std::find_if(text.begin(), text.end(),

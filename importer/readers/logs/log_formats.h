@@ -18,7 +18,7 @@ struct LogRecord {
 };
 
 struct LogFormat {
-  std::string_view name;
+  std::string_view name;  // Empty for calls that are only counted, and make no file a log.
   // The first record in the line, wherever it starts. Its text is not empty.
   std::optional<LogRecord> (*find)(std::string_view line);
   Translation (*translate)(std::string_view text);
@@ -27,6 +27,8 @@ struct LogFormat {
 extern const LogFormat kOneDnnVerboseFormat;
 extern const LogFormat kMiopenDriverFormat;
 extern const LogFormat kTunableOpFormat;
+// The commands that rocBLAS and hipBLASLt log, often into the same file as MIOpen.
+extern const LogFormat kBlasCommands;
 
 // Steps through a record's fields. The first comma, semicolon or tab says which of them separates
 // the rest, and quotes and spaces around a field are dropped: a spreadsheet may have saved it.

@@ -61,13 +61,14 @@ class LogCounter {
     const int64_t repeats = RepeatsOf(line);
     bool has_call = false;
     for (const LogFormat* format :
-         {&kOneDnnVerboseFormat, &kMiopenDriverFormat, &kTunableOpFormat}) {
+         {&kOneDnnVerboseFormat, &kMiopenDriverFormat, &kTunableOpFormat, &kBlasCommands}) {
       std::string_view rest = line;
       while (const std::optional<LogRecord> record = format->find(rest)) {
         const size_t start = record->text.data() - rest.data();
         if (StartsComment(rest.substr(0, start))) break;
         rest.remove_prefix(start + record->text.size());
-        if (std::find(formats_.begin(), formats_.end(), format) == formats_.end()) {
+        if (!format->name.empty() &&
+            std::find(formats_.begin(), formats_.end(), format) == formats_.end()) {
           formats_.push_back(format);
         }
         if (record->operation.empty()) continue;

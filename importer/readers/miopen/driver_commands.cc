@@ -10,6 +10,7 @@ namespace planreg::importer {
 namespace {
 
 constexpr std::string_view kDriverName = "MIOpenDriver";
+constexpr std::string_view kLoggerName = "LogCmd";  // MIOpen's functions that print commands.
 
 // Each word is a flag's letter, its name and its default. The driver runs with those defaults.
 constexpr std::string_view kDriverConvFlags =
@@ -18,14 +19,19 @@ constexpr std::string_view kDriverConvFlags =
     "#:conv_stride_d:1 u:conv_stride_h:1 v:conv_stride_w:1 ^:dilation_d:1 l:dilation_h:1 "
     "j:dilation_w:1 %:trans_output_pad_d:0 Y:trans_output_pad_h:0 X:trans_output_pad_w:0 "
     "m:mode:conv z:pad_mode:default b:bias:0 I:in_layout:nchw f:fil_layout:nchw O:out_layout:nchw "
+    "M:math_type:-1 U:in_cast_type:-1 R:wei_cast_type:-1 T:out_cast_type:-1 "
     // The rest only steer the driver.
     "r:pad_val: i:iter: V:verify: C:verification_cache: t:time: w:wall: s:search: P:printconv: "
     "o:dump_output: d:in_data: e:weights: a:in_bias: D:dout_data: S:solution: G:gpualloc: "
-    "Z:tensor_vect: L:vector_length: M:math_type:";
+    "Z:tensor_vect: L:vector_length: N:init_output_nan: &:tuning_policy: ~:gpubuffer_check: "
+    "Q:use_hip_graph: J:use_hip_graph:";
 constexpr std::string_view kDriverBatchNormFlags =
-    "n:batchsize:32 c:in_channels:3 D:in_d:0 H:in_h:32 W:in_w:32 m:mode:0 F:forw:1 b:back:0 "
-    "L:layout:nchw "
-    "s:save: r:run: A:alpha: B:beta: i:iter: V:verify: t:time: w:wall: P:printconv: G:gpualloc:";
+    "n:batchsize:32 c:in_channels:3 D:in_d:0 H:in_h:32 W:in_w:32 m:mode:0 F:forw:0 b:back:0 "
+    "L:layout:nchw f:activ_mode:0 "
+    // The rest only steer the driver, or change no work.
+    "s:save: r:run: A:alpha: B:beta: i:iter: V:verify: t:time: w:wall: P:printconv: G:gpualloc: "
+    "x:activ_alpha: y:activ_beta: z:activ_gamma: I:inverse_variance: Q:ping_pong_buffers: "
+    "&:tuning_policy: ~:gpubuffer_check: J:use_hip_graph:";
 
 // Quotes, and the separators that a spreadsheet leaves, count as white space.
 std::vector<std::string_view> DriverWords(std::string_view text) {
@@ -49,8 +55,11 @@ std::optional<LogRecord> FindDriverRecord(std::string_view line) {
     const std::vector<std::string_view> words = DriverWords(text);
     // Anything else only mentions the program.
     if (words.size() < 2 || words[0].data() == text.data() || !words[1].starts_with('-')) continue;
-    const bool is_search = line.substr(0, at).find("LogCmdFind") != std::string_view::npos;
-    return LogRecord{words[0], text, !is_search};
+    // A command that MIOpen logged reads differently, so its record starts with the logger's name.
+    const size_t logger = line.substr(0, at).rfind(kLoggerName);
+    if (logger == std::string_view::npos) return LogRecord{words[0], text};
+    const std::string_view logged(line.data() + logger, text.data() + text.size());
+    return LogRecord{words[0], logged, !logged.starts_with("LogCmdFind")};
   }
   return std::nullopt;
 }
@@ -83,7 +92,7 @@ class DriverFlags {
   const std::string& Text(std::string_view name) const { return values_.at(name); }
 
   Result<int64_t> Number(std::string_view name, int64_t lowest, int64_t highest = INT32_MAX) const {
-    const int64_t number = internal::ToInteger(Text(name)).value_or(-1);
+    const int64_t number = internal::ToInteger(Text(name)).value_or(INT64_MIN);
     if (number >= lowest && number <= highest) return number;
     return internal::Invalid("--{} is {}, and must be {} to {}", name, internal::Quoted(Text(name)),
                              lowest, highest);
@@ -142,7 +151,7 @@ std::string_view DriverWeightsTag(bool is_transposed, bool has_groups, bool is_c
 }
 
 // All but the direction and the bias.
-Result<ProblemText> ReadDriverConv(const DriverFlags& flags) {
+Result<ProblemText> ReadDriverConv(const DriverFlags& flags, bool is_logged) {
   const bool is_transposed = flags.Text("mode") == "trans";
   if (!is_transposed && flags.Text("mode") != "conv") {
     return internal::Invalid("unknown --mode {}", internal::Quoted(flags.Text("mode")));
@@ -153,6 +162,8 @@ Result<ProblemText> ReadDriverConv(const DriverFlags& flags) {
   PLANREG_ASSIGN(shape.out_channels, flags.Number("out_channels", 1));
   PLANREG_ASSIGN(shape.groups, flags.Number("group_count", 0));
   shape.groups = std::max<int64_t>(shape.groups, 1);
+  // MIOpen logs the weights' second size, which for a transposed convolution is that of one group.
+  if (is_logged && is_transposed) shape.out_channels *= shape.groups;
   PLANREG_ASSIGN(const int64_t rank, flags.Number("spatial_dim", 2, 3));
   std::vector<ConvAxis> axes;
   for (const char letter : std::string_view(rank == 3 ? "dhw" : "hw")) {
@@ -170,8 +181,13 @@ Result<ProblemText> ReadDriverConv(const DriverFlags& flags) {
   return problem;
 }
 
-Translation TranslateDriverConv(const DriverFlags& flags, std::string_view type) {
-  PLANREG_ASSIGN(ProblemText common, ReadDriverConv(flags));
+Translation TranslateDriverConv(const DriverFlags& flags, std::string_view type, bool is_logged) {
+  for (const std::string_view cast : {"in_cast_type", "wei_cast_type", "out_cast_type"}) {
+    if (flags.Text(cast) != "-1") return internal::Invalid("--{} is not supported", cast);
+  }
+  PLANREG_ASSIGN(ProblemText common, ReadDriverConv(flags, is_logged));
+  PLANREG_ASSIGN(const int64_t math_type, flags.Number("math_type", -1, 1));
+  if (math_type == 0 && type == "f32") common.Set("attr-fpmath", "tf32");
   PLANREG_ASSIGN(const int64_t passes, flags.Number("forw", 0, 7));  // A bit each; 0 is all.
   PLANREG_ASSIGN(const int64_t bias, flags.Number("bias", 0));
   const bool is_integer = type == "s8";
@@ -201,12 +217,20 @@ Translation TranslateDriverBatchNorm(const DriverFlags& flags, std::string_view 
       dims[1] = std::min<int64_t>(dims[1] * size, int64_t{INT32_MAX} + 1);
     }
   }
-  const bool is_inference = backward == 0 && forward == 2;
+  const std::string& activation = flags.Text("activ_mode");
+  const bool has_relu = activation == "3";
+  if (!has_relu && activation != "0") {
+    return internal::Invalid("--activ_mode {} is not supported; only 3, a ReLU, is",
+                             internal::Quoted(activation));
+  }
+  // Asked for both passes, the driver runs the forward one.
+  const bool is_backward = backward != 0 && forward == 0;
+  const bool is_inference = forward == 2;
   ProblemText problem = {"bnorm", {}, BatchNormDescriptor(dims)};
-  problem.Set("dir", backward != 0 ? "BWD_DW" : (is_inference ? "FWD_I" : "FWD_D"));
+  problem.Set("dir", is_backward ? "BWD_DW" : (is_inference ? "FWD_I" : "FWD_D"));
   problem.Set("dt", type);
   problem.Set("tag", is_channels_last ? "axb" : "abx");
-  problem.Set("flags", is_inference ? "GCH" : "CH");
+  problem.Set("flags", fmt::format("{}CH{}", is_inference ? "G" : "", has_relu ? "R" : ""));
   return std::vector{std::move(problem)};
 }
 
@@ -214,14 +238,18 @@ Translation TranslateDriverRecord(std::string_view text) {
   constexpr std::pair<std::string_view, std::string_view> kTypeSuffixes[] = {
       {"", "f32"},    {"fp16", "f16"},     {"bfp16", "bf16"},
       {"int8", "s8"}, {"fp16fp32", "f16"}, {"bfp16fp32", "bf16"}};
-  const std::vector<std::string_view> words = DriverWords(text);
+  const bool is_logged = text.starts_with(kLoggerName);
+  if (is_logged) text.remove_prefix(text.rfind(kDriverName));
+  std::vector<std::string_view> words = DriverWords(text);
+  if (is_logged) words.erase(words.begin());
   const std::string operation = internal::LowerCase(words[0]);
   for (const auto& [suffix, type] : kTypeSuffixes) {
     const bool is_conv = operation == fmt::format("conv{}", suffix);
     if (!is_conv && operation != fmt::format("bnorm{}", suffix)) continue;
     PLANREG_ASSIGN(const DriverFlags flags,
                    DriverFlags::Parse(words, is_conv ? kDriverConvFlags : kDriverBatchNormFlags));
-    return is_conv ? TranslateDriverConv(flags, type) : TranslateDriverBatchNorm(flags, type);
+    return is_conv ? TranslateDriverConv(flags, type, is_logged)
+                   : TranslateDriverBatchNorm(flags, type);
   }
   return std::vector<ProblemText>();
 }

@@ -179,6 +179,7 @@ void SetVerboseAttribute(std::string_view word, ProblemText& problem) {
   std::string name = ReplaceEach(std::string(word.substr(0, colon)), "_", "-");
   // A star stands for a value that is given at run time.
   std::string value = ReplaceEach(std::string(word.substr(colon + 1)), ":*", "");
+  value = ReplaceEach(value, ":host_scalar", "");  // Where the value lies, not what it is.
   if (name.starts_with("scratchpad")) return;
   if (name.starts_with("fpmath")) {
     name = "fpmath";
@@ -216,7 +217,8 @@ std::string OperationOfPrimitive(std::string_view primitive) {
 Translation TranslateVerboseRecord(std::string_view text) {
   const VerboseLine line = SplitVerboseLine(text);
   if (!line.is_complete) return internal::Invalid("the line is cut short");
-  ProblemText problem = {OperationOfPrimitive(line.primitive), {}, std::string(line.descriptor)};
+  ProblemText problem = {
+      OperationOfPrimitive(line.primitive), {}, BracketNegativePadding(line.descriptor)};
   if (problem.operation.empty()) return std::vector<ProblemText>();
 
   if (problem.operation != "matmul") {

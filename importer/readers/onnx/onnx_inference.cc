@@ -1,12 +1,14 @@
 #include "importer/readers/onnx/onnx_inference.h"
 
+#include <onnx/common/version.h>
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <deque>
 
+#include "importer/readers/onnx/onnx_forms.h"
+#include "importer/readers/onnx/onnx_protos.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 
@@ -24,31 +26,15 @@ constexpr std::string_view kShapeKeepingOperations =
     "com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization";
 // Attributes of newer opsets that say nothing of shapes, or that are dealt with here.
 constexpr std::string_view kHarmlessAttributes =
-    "antialias block_size num_outputs precision round_mode saturate";
+    "antialias block_size num_outputs output_dtype precision round_mode saturate";
 
-template <typename T, typename Field>
-std::vector<double> StoredValues(const TensorProto& proto, const Field& field) {
-  if (!proto.has_raw_data()) return {field.begin(), field.end()};
-  std::vector<T> raw(std::min<size_t>(proto.raw_data().size() / sizeof(T), kMaxOnnxValues + 1));
-  if (!raw.empty()) std::memcpy(raw.data(), proto.raw_data().data(), raw.size() * sizeof(T));
-  return {raw.begin(), raw.end()};
-}
+constexpr int kOpsetOfPlainForms = 13;
+constexpr std::string_view kFromData =
+    "it depends on values that are known only when the model runs";
 
-std::vector<double> StoredValues(const TensorProto& proto) {
-  switch (proto.data_type()) {
-    case TensorProto::INT64:
-      return StoredValues<int64_t>(proto, proto.int64_data());
-    case TensorProto::INT32:
-      return StoredValues<int32_t>(proto, proto.int32_data());
-    case TensorProto::BOOL:
-      return StoredValues<uint8_t>(proto, proto.int32_data());
-    case TensorProto::FLOAT:
-      return StoredValues<float>(proto, proto.float_data());
-    case TensorProto::DOUBLE:
-      return StoredValues<double>(proto, proto.double_data());
-    default:
-      return {};
-  }
+Status UnknownToOnnx(std::string_view what) {
+  return internal::Invalid("ONNX {}, which planreg infers with, {}", onnx::LAST_RELEASE_VERSION,
+                           what);
 }
 
 // False if inference has no use for values of this type.
@@ -82,8 +68,7 @@ int64_t RankOfInput(const OnnxNode& node, size_t index) {
 bool HasFittingRanks(const OnnxNode& node) {
   const std::string& name = node.operation;
   const int64_t rank = RankOfInput(node, 0);
-  if (name == "QLinearConv") return rank >= 3 && RankOfInput(node, 3) == rank;
-  if (internal::HasWord("Conv ConvInteger ConvTranspose MaxUnpool", name)) {
+  if (internal::HasWord("Conv ConvTranspose MaxUnpool", name)) {
     return rank >= 3 && RankOfInput(node, 1) == rank;
   }
   if (name == "Gemm") return rank == 2 && RankOfInput(node, 1) == 2;
@@ -105,7 +90,7 @@ Status CheckForInference(const OnnxNode& node) {
   const std::string& name = node.operation;
   const bool takes_shape = internal::HasWord("Reshape Expand ConstantOfShape", name);
   if (takes_shape && (node.inputs.empty() || !node.inputs.back() || !node.inputs.back()->values)) {
-    return internal::Invalid("it is computed from data");
+    return internal::Invalid("{}", kFromData);
   }
   if (internal::HasWord("SplitToSequence STFT DFT", name) || name.starts_with("Sequence")) {
     return internal::Invalid("sequences and signals are not followed");
@@ -124,7 +109,7 @@ struct InferableNode {
 // Since opset 18, reductions take their axes as an input.
 Status MoveAxesToAttribute(const OnnxNode& node, InferableNode& inferable) {
   const OnnxTensor* axes = node.Input(1);
-  if (axes != nullptr && !axes->values) return internal::Invalid("it is computed from data");
+  if (axes != nullptr && !axes->values) return internal::Invalid("{}", kFromData);
   inferable.inputs.resize(1);
   if (axes == nullptr || axes->values->empty()) return {};
   onnx::AttributeProto& attribute = *inferable.proto.add_attribute();
@@ -164,16 +149,28 @@ Status MakeInferable(const OnnxNode& node, int opset, InferableNode& inferable) 
   std::string name = node.operation;
   if (internal::HasWord("LessOrEqual GreaterOrEqual", name)) name = "Less";
   if (internal::HasWord("BitwiseAnd BitwiseOr BitwiseXor", name)) name = "Add";
+  if (node.IsQuantizing() || node.IsDequantizing()) {
+    name = name.substr(name.rfind('.') + 1);
+    opset = std::max(opset, kOpsetOfPlainForms);
+  }
   inferable.proto.set_op_type(name);
+  inferable.proto.clear_domain();
   inferable.schema = onnx::OpSchemaRegistry::Schema(name, opset, onnx::ONNX_DOMAIN);
-  if (inferable.schema == nullptr) return internal::Invalid("the ONNX library does not know it");
+  if (inferable.schema == nullptr) {
+    if (onnx::OpSchemaRegistry::Schema(name) == nullptr) return UnknownToOnnx("does not know it");
+    return internal::Invalid(
+        "the model's opset, {}, has no such operation, so it is a runtime's own", opset);
+  }
 
   const auto& known = inferable.schema->attributes();
   auto& attributes = *inferable.proto.mutable_attribute();
   for (int i = attributes.size(); i-- > 0;) {
-    if (!known.contains(attributes[i].name()) && SaysNothingOfShape(attributes[i])) {
-      attributes.DeleteSubrange(i, 1);
+    const std::string& attribute = attributes[i].name();
+    if (known.contains(attribute) || attribute.starts_with("__")) continue;
+    if (!SaysNothingOfShape(attributes[i])) {
+      return UnknownToOnnx("does not know its attribute " + internal::Quoted(attribute));
     }
+    attributes.DeleteSubrange(i, 1);
   }
   if (name.starts_with("Reduce") && known.contains("axes")) {
     PLANREG_TRY(MoveAxesToAttribute(node, inferable));
@@ -223,76 +220,117 @@ std::vector<onnx::TypeProto> RunInference(InferableNode& node) {
   return std::move(context.allOutputTypes_);
 }
 
-}  // namespace
+using OnnxOutputs = std::vector<std::optional<OnnxTensor>>;
 
-Result<OnnxTensor> ReadOnnxTensor(const TensorProto& proto) {
-  OnnxTensor tensor = {static_cast<OnnxType>(proto.data_type()),
-                       {proto.dims().begin(), proto.dims().end()}};
-  if (std::any_of(tensor.dims.begin(), tensor.dims.end(), [](int64_t size) { return size < 0; })) {
-    return internal::Invalid("the tensor {} has a negative size", internal::Quoted(proto.name()));
-  }
-  const double count = OnnxElementCount(tensor.dims);
-  if (count > kMaxOnnxValues) return tensor;
-  std::vector<double> values = StoredValues(proto);
-  if (static_cast<double>(values.size()) == count) tensor.values = std::move(values);
-  return tensor;
+// Sizes, axes and scales are short lists.
+bool NeedsUnknownValues(const OnnxNode& node) {
+  return internal::HasWord("NonZero Unique NonMaxSuppression Compress", node.operation) ||
+         (node.operation != "Einsum" &&
+          std::any_of(node.inputs.begin(), node.inputs.end(), [](const OnnxTensor* input) {
+            return input != nullptr && input->dims.size() <= 1 && !input->values;
+          }));
 }
 
-std::optional<OnnxTensor> TensorOfOnnxType(const onnx::TypeProto& type) {
-  if (!type.tensor_type().has_shape()) return std::nullopt;
-  OnnxTensor tensor = {static_cast<OnnxType>(type.tensor_type().elem_type())};
-  for (const auto& dim : type.tensor_type().shape().dim()) {
-    if (!dim.has_dim_value() || dim.dim_value() < 0) return std::nullopt;
-    tensor.dims.push_back(dim.dim_value());
-  }
-  return tensor;
-}
-
-OnnxNode DescribeOnnxNode(const onnx::NodeProto& proto) {
-  const bool is_standard = proto.domain().empty() || proto.domain() == "ai.onnx";
-  OnnxNode node = {
-      is_standard ? proto.op_type() : proto.domain() + '.' + proto.op_type(),
-      proto.name().empty() && proto.output_size() > 0 ? proto.output(0) : proto.name()};
-  for (const onnx::AttributeProto& attribute : proto.attribute()) {
-    std::vector<double>& numbers = node.numbers[attribute.name()];
-    numbers.assign(attribute.ints().begin(), attribute.ints().end());
-    numbers.insert(numbers.end(), attribute.floats().begin(), attribute.floats().end());
-    if (attribute.has_i()) numbers = {static_cast<double>(attribute.i())};
-    if (attribute.has_f()) numbers = {attribute.f()};
-    if (attribute.has_s()) node.texts[attribute.name()] = attribute.s();
-    if (attribute.has_t()) {
-      const Result<OnnxTensor> tensor = ReadOnnxTensor(attribute.t());
-      numbers = tensor.ok() && tensor->values ? *tensor->values : std::vector<double>{NAN};
-    }
-    // Writers of proto3 leave out a zero.
-    const bool is_scalar = attribute.type() == onnx::AttributeProto::INT ||
-                           attribute.type() == onnx::AttributeProto::FLOAT;
-    if (is_scalar && numbers.empty()) numbers = {0};
-  }
-  return node;
-}
-
-Result<std::vector<std::optional<OnnxTensor>>> InferOnnxOutputs(const onnx::NodeProto& proto,
-                                                                const OnnxNode& node, int opset) {
-  std::vector<std::optional<OnnxTensor>> outputs;
-  if (internal::HasWord(kShapeKeepingOperations, node.operation) && node.Input(0) != nullptr) {
-    outputs.emplace_back(OnnxTensor{node.inputs[0]->type, node.inputs[0]->dims});
-    return outputs;
-  }
+Result<OnnxOutputs> AskOnnx(const onnx::NodeProto& proto, const OnnxNode& node, int opset) {
   PLANREG_TRY(CheckForInference(node));
   InferableNode inferable = {proto, node.inputs};
   PLANREG_TRY(MakeInferable(node, opset, inferable));
+  OnnxOutputs outputs;
   try {
-    for (const auto& type : RunInference(inferable)) outputs.push_back(TensorOfOnnxType(type));
+    for (const onnx::TypeProto& type : RunInference(inferable)) {
+      const DeclaredTensor tensor = ReadOnnxType(type);
+      outputs.emplace_back();
+      if (tensor.is_whole()) outputs.back() = OnnxTensor{tensor.type, *tensor.dims};
+    }
   } catch (const std::exception& error) {
     return internal::Invalid("ONNX says {}", internal::Quoted(error.what()));
   }
-  if (outputs.empty() || !outputs[0]) return internal::Invalid("it is computed from data");
+  if (outputs.empty() || !outputs[0]) {
+    return NeedsUnknownValues(node) ? internal::Invalid("{}", kFromData)
+                                    : UnknownToOnnx("gives no sizes for this operation");
+  }
   if (node.operation == "Reshape" &&
       OnnxElementCount(outputs[0]->dims) != OnnxElementCount(node.inputs[0]->dims)) {
     return internal::Invalid("the model asks for a shape that does not fit these input sizes");
   }
   return outputs;
+}
+
+// Asks about the plain operation, on the two operands alone.
+Result<OnnxOutputs> AskAboutPlainForm(const OnnxForm& form, const onnx::NodeProto& proto,
+                                      OnnxNode node) {
+  if (!form.Input(node, "src") || !form.Input(node, "wei")) {
+    return internal::Invalid("an operand is missing");
+  }
+  const OnnxType type = form.OutputType(node);
+  const OnnxOperand source = form.Operand(node, "src");
+  const OnnxTensor src = {OnnxType::kFloat, source.dims};
+  const OnnxTensor wei = {OnnxType::kFloat, form.Operand(node, "wei").dims};
+  node.operation = form.plain;
+  node.inputs = {&src, &wei};
+
+  onnx::NodeProto plain;
+  plain.add_output("y");
+  // With SAME padding the output padding is a part of the output's size. ONNX would add it again.
+  const bool is_same =
+      node.texts.contains("auto_pad") && node.texts.at("auto_pad").starts_with("SAME");
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    if (internal::HasWord("auto_pad dilations group kernel_shape output_shape pads strides",
+                          attribute.name()) ||
+        (attribute.name() == "output_padding" && !is_same)) {
+      *plain.add_attribute() = attribute;
+    }
+  }
+  PLANREG_ASSIGN(OnnxOutputs outputs, AskOnnx(plain, node, kOpsetOfPlainForms));
+  outputs[0]->type = type;
+  std::vector<int64_t>& dims = outputs[0]->dims;
+  if (form.IsChannelsLast(node) && dims.size() > 2) {
+    std::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
+  }
+  return outputs;
+}
+
+// Newer opsets choose these types otherwise than the installed ONNX knows.
+void SetQuantizedType(const OnnxNode& node, OnnxTensor& output) {
+  if (node.IsDequantizing()) {
+    output.type = node.inputs[1]->type;
+    if (IsEightBitInteger(node.inputs[0]->type) && node.inputs[1]->dims.size() <= 1) {
+      output.dequantized_from = QuantizationOf(node.inputs[0]->type, node.Input(1), node.Input(2));
+    }
+  }
+  if (const int64_t type = node.Integer("output_dtype", 0); type != 0) {
+    output.type = static_cast<OnnxType>(type);
+  }
+}
+
+}  // namespace
+
+Result<OnnxOutputs> InferOnnxOutputs(const onnx::NodeProto& proto, const OnnxNode& node,
+                                     int opset) {
+  if (internal::HasWord(kShapeKeepingOperations, node.operation) && node.Input(0) != nullptr) {
+    return OnnxOutputs{OnnxTensor{node.inputs[0]->type, node.inputs[0]->dims}};
+  }
+  if (const OnnxForm* form = FindOnnxForm(node.operation))
+    return AskAboutPlainForm(*form, proto, node);
+  PLANREG_ASSIGN(OnnxOutputs outputs, AskOnnx(proto, node, opset));
+  if (node.IsQuantizing() || node.IsDequantizing()) SetQuantizedType(node, *outputs[0]);
+  // Runtimes move these in front of a DequantizeLinear.
+  if (internal::HasWord("Flatten Identity Reshape Squeeze Transpose Unsqueeze", node.operation)) {
+    outputs[0]->dequantized_from = node.inputs[0]->dequantized_from;
+  }
+  return outputs;
+}
+
+Status CheckInferredOutput(const OnnxNode& node, const OnnxTensor& output) {
+  if (node.Integer("ceil_mode", 0) == 0 || node.Input(0) == nullptr) return {};
+  const std::vector<int64_t>& input = node.inputs[0]->dims;
+  for (size_t axis = 2; axis < std::min(input.size(), output.dims.size()); ++axis) {
+    const double start =
+        static_cast<double>(output.dims[axis] - 1) * node.Number("strides", 1, axis - 2);
+    if (start < static_cast<double>(input[axis]) + node.Number("pads", 0, axis - 2)) continue;
+    return UnknownToOnnx("counts a last window that starts in the padding, and runtimes do not");
+  }
+  return {};
 }
 
 }  // namespace planreg::importer

@@ -3,6 +3,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <optional>
 #include <vector>
 
 #include "importer/readers/onnx/onnx_node.h"
@@ -10,17 +11,12 @@
 
 namespace planreg::importer {
 
-Result<OnnxTensor> ReadOnnxTensor(const onnx::TensorProto& proto);
-
-// Nothing, unless the type is a tensor's with a size for each dimension.
-std::optional<OnnxTensor> TensorOfOnnxType(const onnx::TypeProto& type);
-
-// The attributes and names of `proto`, without inputs.
-OnnxNode DescribeOnnxNode(const onnx::NodeProto& proto);
-
 // Types and dimensions of the outputs, where they follow from the inputs. The first is known,
 // unless the result is a failure. `node` describes `proto`, and has its inputs.
 Result<std::vector<std::optional<OnnxTensor>>> InferOnnxOutputs(const onnx::NodeProto& proto,
                                                                 const OnnxNode& node, int opset);
+
+// Fails where the installed ONNX is known to infer another output than runtimes make.
+Status CheckInferredOutput(const OnnxNode& node, const OnnxTensor& output);
 
 }  // namespace planreg::importer

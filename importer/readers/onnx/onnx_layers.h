@@ -14,7 +14,10 @@ struct ModelUse {
   std::vector<std::string> types;       // For the layers that are stored in f32.
 };
 
-// The problems of a Conv, ConvTranspose, Gemm, MatMul or BatchNormalization.
+// Whether the node computes on dequantised operands, which engines run as one 8-bit layer.
+bool IsQuantizedByNeighbours(const OnnxNode& node);
+
+// The problems of a BatchNormalization, or of any form in onnx_forms.h.
 Translation TranslateOnnxNode(const OnnxNode& node, const Result<OnnxTensor>& output,
                               const ModelUse& use);
 

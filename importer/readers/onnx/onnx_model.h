@@ -5,10 +5,13 @@
 #include <istream>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "importer/readers/onnx/onnx_evidence.h"
 #include "importer/readers/onnx/onnx_node.h"
+#include "importer/readers/onnx/onnx_profile.h"
 #include "planreg/status.h"
 
 namespace onnx {
@@ -28,16 +31,24 @@ struct OpenAxis {
 // the node's inputs are not to be used.
 using OnnxVisitor = std::function<void(const OnnxNode& node, const Result<OnnxTensor>& output)>;
 
+struct OnnxSizes {
+  std::map<std::string, int64_t> by_position;  // For the open axes.
+  std::map<std::string, int64_t> by_symbol;    // For dimensions that only inner tensors name.
+  const ProfiledRun* run = nullptr;
+};
+
 class OnnxModel {
  public:
   // Never opens a file of external weights.
   static Result<OnnxModel> Parse(std::istream& file);
 
   std::vector<OpenAxis> OpenAxes() const;
+  // The names of dimensions that the model declares, and that no input has.
+  std::set<std::string> InnerSymbols() const;
 
-  // Visits every node but the constants, in order, with functions expanded. `sizes` holds one for
-  // the position of each open axis.
-  Status Walk(const std::map<std::string, int64_t>& sizes, const OnnxVisitor& visit) const;
+  // Visits every node but the constants, in order, with functions expanded. With a run, it visits
+  // the bodies of loops and branches as often as they ran.
+  Status Walk(OnnxSizes sizes, ShapeJudge& judge, const OnnxVisitor& visit) const;
 
  private:
   std::shared_ptr<const onnx::ModelProto> model_;

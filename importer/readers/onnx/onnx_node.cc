@@ -205,6 +205,12 @@ int64_t OnnxNode::Integer(const std::string& attribute, int64_t absent, size_t i
   return OnnxInteger(Number(attribute, static_cast<double>(absent), index));
 }
 
+OnnxQuantization QuantizationOf(OnnxType type, const OnnxTensor* scale,
+                                const OnnxTensor* zero_point) {
+  return {type, scale != nullptr ? OnnxElementCount(scale->dims) : 0,
+          zero_point != nullptr && !zero_point->is_zero ? OnnxElementCount(zero_point->dims) : 0};
+}
+
 int64_t OnnxInteger(double value) {
   return static_cast<int64_t>(std::fmax(std::fmin(value, 0x1p62), -0x1p62));
 }

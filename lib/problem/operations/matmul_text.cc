@@ -23,6 +23,12 @@ Status ParseStrides(std::string_view text, const Traits& traits, MatmulShape& sh
       return Invalid("{} cannot have both a tag and strides", kSlotNames[slot]);
     }
     std::copy(strides.begin(), strides.end(), (shape.*kStrideMembers[slot]).begin());
+    // A batch stride of 0 is how frameworks broadcast an operand.
+    auto& own = slot == kSrcSlot ? shape.src_batch : shape.wei_batch;
+    const auto& other = slot == kSrcSlot ? shape.wei_batch : shape.src_batch;
+    for (int axis = 0; axis < shape.batch_rank && slot != kDstSlot; ++axis) {
+      if (strides[axis] == 0 && own[axis] == other[axis]) own[axis] = 1;
+    }
   }
   return {};
 }

@@ -194,6 +194,69 @@ TEST_CASE("batch norms of oneDNN and MIOpen") {
        {1, "bnorm --dir=FWD_D --flags=CH mb4ic240"}});
 }
 
+TEST_CASE("MIOpenDriver: current batch norms") {
+  CheckProblems(ReadCase("logs/miopen_bnorm_current.log"),
+                {{1, "bnorm --dt=f16 --flags=CH mb32ic64ih56"}});
+  CheckProblems(ReadCase("logs/miopen_bnorm_relu.log"),
+                {{1, "bnorm --tag=axb --flags=CHR mb32ic64ih56"}});
+  CheckProblems(ReadCase("logs/miopen_bnorm_both.log"), {{1, "bnorm --flags=CH mb8ic16ih4"}});
+  CheckReads(
+      "MIOpenDriver bnorm -m 1 -b 1 -f 3\nMIOpenDriver bnorm -m 1 -F 2 -b 1 -I 1\nMIOpenDriver "
+      "bnorm -m 1 -Q 1\n",
+      {{1, "bnorm --dir=BWD_DW --flags=CHR mb32ic3ih32"},
+       {1, "bnorm --dir=FWD_I --flags=GCH mb32ic3ih32"},
+       {1, "bnorm --flags=CH mb32ic3ih32"}});
+  CheckOnlySkips("MIOpenDriver bnorm -f 7 -x 6", "--activ_mode '7' is not supported");
+}
+
+TEST_CASE("MIOpenDriver: only a logged transposed convolution counts one group's channels") {
+  const std::string options = "deconv --dir=FWD_I --stag=abx --wtag=acbx --dtag=abx ";
+  CheckProblems(
+      ReadCase("logs/miopen_grouped_trans.log"),
+      {{1, options + "g4mb1ic64ih8oc64kh4sh2ph1"}, {1, options + "g64mb1ic64ih8oc64kh4sh2ph1"}});
+  const std::string command = "MIOpenDriver conv -n 1 -c 8 -k 4 -m trans -g 2 -F 1\n";
+  CheckReads(command + "[LogCmdConvolution] ./bin/" + command,
+             {{1, options + "g2mb1ic8ih32oc4kh3"}, {1, options + "g2mb1ic8ih32oc8kh3"}});
+}
+
+TEST_CASE("MIOpenDriver: the math type permits tf32, for f32 alone") {
+  const std::string conv = "conv --dir=FWD_I --stag=abx --wtag=abx --dtag=abx ";
+  CheckProblems(
+      ReadCase("logs/miopen_tf32.log"),
+      {{1, conv + "--attr-fpmath=tf32 mb1ic64ih8oc16kh3"}, {1, conv + "mb1ic64ih8oc16kh3"}});
+  CheckReads("MIOpenDriver convfp16 -F 1 -M 0 --use_hip_graph 1",
+             {{1, conv + "--dt=f16 mb100ic3ih32oc32kh3"}});
+  CheckOnlySkips("MIOpenDriver convfp16 -U fp8", "--in_cast_type is not supported");
+}
+
+TEST_CASE("heavy calls that are not read have lines of their own") {
+  const importer::Workload mixed = ReadCase("logs/mixed_rocm.log");
+  CHECK(mixed.entries.size() == 1);
+  CheckReportHas(mixed, "skipped 1 hipblaslt-bench, first at ");
+  CheckReportHas(mixed, "skipped 1 rocblas-bench, first at ");
+  CHECK(mixed.report.size() == 3);
+  CheckOnlySkips("MIOpenDriver CBAInferfp16 -n 1", "skipped 1 CBAInferfp16, first at ");
+  CheckOnlySkips("onednn_verbose,v1,primitive,exec,gpu,sdpa,ocl,undef,,,,1x2,0.1",
+                 "no problem for attention");
+}
+
+TEST_CASE("verbose: forms of current versions") {
+  CheckProblems(ReadCase("logs/onednn_host_scalar.log"),
+                {{1,
+                  "matmul --dt=s8:s8:f16 --stag=ab --wtag=ba --dtag=ab --attr-scales=src:common "
+                  "64x768:768x2304"}});
+  CheckProblems(ReadCase("logs/onednn_negative_pad.log"),
+                {{1, "conv --dir=FWD_I --stag=acdb --dtag=acdb mb1ic8ih8oc8oh6kh1ph(-1)"}});
+  CheckProblems(ReadCase("logs/onednn_residual_any_dst.log"),
+                {{1,
+                  "conv --dir=FWD_I --dt=f16 --dtag=acdb --attr-post-ops=add:f16:per_tensor+relu "
+                  "mb8ic64ih56oc64kh3ph1"}});
+  CHECK(ReadCase("logs/onednn_zero_stride.log")
+            .entries.at(0)
+            .problem.SameKey(Value(Problem::Parse(
+                "matmul --dt=f16 --stag=abc --wtag=abc --dtag=abc 4x56x32:1x32x64"))));
+}
+
 TEST_CASE("TunableOp: column-major calls become the row-major products that PyTorch meant") {
   CheckReads(
       "Validator,PT_VERSION,2.11.0\n"

@@ -240,6 +240,25 @@ TEST_CASE("onnx: functions are expanded, and branches taken where sizes decide")
   CheckReportHas(workload, "inside 'If'");
 }
 
+TEST_CASE("onnx: what is newer than the library is read by the specification") {
+  const std::pair<const char*, const char*> cases[] = {
+      {"function_default_attribute", "conv --dir=FWD_I mb1ic4ih8oc8oh4kh1sh2ph0"},
+      {"function_overload", "conv --dir=FWD_I mb1ic4ih8oc8kh1"},
+      {"dequantize_f16", "matmul --dt=f16 5x8:8x3"},
+      {"conv_transpose_same", "deconv --dir=FWD_I mb1ic4ih5oc2oh10kh3sh2ph1"},
+      {"bnorm_five_outputs", "bnorm --dir=FWD_D --flags=CH mb1ic4ih5eps1e-5"}};
+  for (const auto& [name, problem] : cases) {
+    CheckProblems(ReadCase(fmt::format("onnx/{}.onnx", name)), {{1, problem}});
+  }
+  CheckProblems(ReadModel(R"(
+    g (int8[2, 4] q, float16 s, float16[4, 3] w_a) => (float y) {
+      a = DequantizeLinear(q, s)
+      y = MatMul(a, w_a)
+    })",
+                          {}, 21),
+                {{1, "matmul --dt=f16 2x4:4x3"}});
+}
+
 TEST_CASE("onnx: faulty models get a message") {
   const auto check = [](std::string_view nodes, std::string_view reason) {
     CheckOnlySkips(OnnxModelBytes(fmt::format("g (float[1, 4, 8] x, float[4, 4, 3] w_a, float[4, "

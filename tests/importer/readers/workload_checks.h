@@ -19,6 +19,15 @@ inline Result<importer::Workload> ReadContents(std::string_view contents,
   return importer::ReadWorkloadFile(folder.Write("w", contents), options);
 }
 
+inline std::string CasePath(std::string_view name) {
+  return std::string(PLANREG_SOURCE_DIR "/tests/importer/readers/cases/").append(name);
+}
+
+inline importer::Workload ReadCase(std::string_view name,
+                                   const importer::WorkloadOptions& options = {}) {
+  return Value(importer::ReadWorkloadFile(CasePath(name), options));
+}
+
 // The expected problems need not be in canonical form.
 inline void CheckProblems(const importer::Workload& workload, const CountedTexts& expected) {
   std::string found;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/support/testing.h"
+#include "tests/importer/readers/workload_checks.h"
 
 namespace planreg::testing {
 namespace {
@@ -58,6 +58,20 @@ TEST_CASE("defaults supply what a file leaves out") {
 TEST_CASE("a line that names its operation stands alone") {
   CHECK(WorkloadTexts("--dt=f16\nIP --dir=BWD_D ic1oc1\nic2oc2") ==
         Texts{"ip --dir=BWD_D mb2ic1oc1", "ip --dt=f16 mb2ic2oc2"});
+}
+
+TEST_CASE("a problem's keys may be words of their own") {
+  const WorkloadDefaults defaults = {.operation = "attn.v2", .custom_operations = {"Attn.v2"}};
+  CheckReads(
+      "attn.v2 --dt=f16 Q=8 causal=0 dtype=bf16 n\"a=b*3\" # Why.\n--dt=f16,s8\nwindow=-1 "
+      "q=2\nATTN.V2 mode=fast",
+      {{3, "attn.v2 --dt=f16 q=8 causal=0 dtype=bf16"},
+       {1, "attn.v2 --dt=f16 window=-1 q=2"},
+       {1, "attn.v2 --dt=s8 window=-1 q=2"},
+       {1, "attn.v2 mode=fast"}},
+      {defaults});
+  CheckError(WorkloadStatus("gemm M=1 N=2"), StatusCode::kInvalidArgument,
+             "unknown operation 'gemm'");
 }
 
 TEST_CASE("each driver has its own options") {
@@ -137,6 +151,76 @@ TEST_CASE("workloads have limits") {
   CheckError(ReadWorkload(folder / "0", {"ip"}).status(), StatusCode::kLimitExceeded, "/31:1");
   CheckError(ReadWorkload(folder / "20", {"ip"}).status(), StatusCode::kLimitExceeded, "10000");
   CHECK(Value(ReadWorkload(folder / "35", {"ip"})).size() == 32);
+}
+
+TEST_CASE("benchdnn commands read as they were pasted, each on its own") {
+  CheckProblems(ReadCase("logs/benchdnn_commands.txt"),
+                {{1, "conv --dir=BWD_D g1ic48iw10oc19ow5kw3sw2pw1"},
+                 {1, "conv --dir=BWD_W --stag=axb --dtag=axb mb12ic5ih24oc6oh12kh1sh2ph0"}});
+  CheckProblems(ReadCase("logs/benchdnn_repro.txt"),
+                {{1, "matmul --stag=acb --attr-post-ops=sum+relu 3x10x41:1x41x4"},
+                 {1, "conv --dir=FWD_I mb3ic20ih9oc12kh3ph1"}});
+  CheckProblems(ReadCase("logs/shell_quotes.txt"),
+                {{1, "matmul --dt=u8:s8:u8 --attr-post-ops=relu 6x192:192x80"}});
+
+  const importer::Workload script = Value(ReadContents(
+      "#!/bin/sh\ncd build/tests/benchdnn\nOMP_NUM_THREADS=1 \\\n"
+      "  ./benchdnn --ip --mode=P \\\n --dt=f16 --match='a|ic' 'ic1oc1n\"fc*2\"' 2>&1 | tee log\n"
+      "benchdnn.exe --ip ic2oc2; \"$DIR/benchdnn\" --matmul --attr-scales=src:host_scalar:2 "
+      "2x3:3x4 # Why.\n"
+      "./benchdnn --rnn l1t1mb1sic1 && ./benchdnn --pool ic1ih1kh1\n"
+      "--ip\nic3oc3\n"));
+  CheckProblems(script, {{2, "ip --dt=f16 ic1oc1"},
+                         {1, "ip ic2oc2"},
+                         {1, "matmul --attr-scales=src:common:2 2x3:3x4"},
+                         {1, "ip ic3oc3"}});
+  CheckReportHas(script, "skipped 1 rnn, first at ");
+  CheckReportHas(script, "skipped other operations: 1 pool");
+  CheckReportHas(script, "skipped 1 line that holds no benchdnn command");
+}
+
+TEST_CASE("benchdnn's output gives each case once") {
+  const std::string failure = "1:FAILED (errors:1 total:8) __REPRO: --conv ic1ih8oc1oh6kh1ph-1\n";
+  CheckReads("0:PASSED __REPRO: --conv --dt=f16 ic1ih1oc1kh1\n[   0][DST][0:0:0:0] exp:1 got:2\n" +
+                 failure +
+                 "====\n= Failed cases summary (--summary=no-failures to disable) =\n====\n" +
+                 failure + "tests:2 passed:1 failed:1\ntotal: 0.01s; fill: 0.00s (3%);\n",
+             {{1, "conv --dt=f16 ic1ih1oc1kh1"}, {1, "conv ic1ih8oc1oh6kh1ph(-1)"}});
+}
+
+TEST_CASE("options after a descriptor do not reach it, and get a warning") {
+  const importer::Workload workload = ReadCase("logs/options_after_descriptor.txt");
+  CheckProblems(workload, {{1, "matmul 9000x320:320x6"}});
+  CheckReportHas(workload, ".txt:1: --stag=ba has no effect on the descriptor before it");
+  CHECK(Value(ReadContents("--ip ic1oc1 --dt=f16 ic2oc2 --mode=P\n--dt=s8\n")).report.empty());
+}
+
+TEST_CASE("a file in no known format is told so, with the known ones") {
+  const Status status = importer::ReadWorkloadFile(CasePath("logs/cudnn_api.log"), {}).status();
+  CheckError(status, StatusCode::kInvalidArgument,
+             "cudnn_api.log: this file is in no known format");
+  CheckError(status, StatusCode::kInvalidArgument, "MIOpenDriver commands");
+  for (const std::string_view text :
+       {"[\n{\"cat\": 1}]", "rocblas-bench -f gemm -m 1", "2024-01-05 12:00 INFO start"}) {
+    CheckError(WorkloadStatus(text), StatusCode::kInvalidArgument, "no known format");
+  }
+  CheckError(WorkloadStatus({"PK\0\0", 4}), StatusCode::kInvalidArgument, "an ONNX model");
+  CheckError(WorkloadStatus("My layers\nic1oc1"), StatusCode::kInvalidArgument,
+             "w:1: unknown operation");
+}
+
+TEST_CASE("a workload streams, and stops at its visitor's failure") {
+  const TempFolder folder;
+  const importer::Workload workload = Value(
+      importer::OpenWorkloadFile(folder.Write("w", "--ip --mb=1,2 ic1oc1 ic2oc2 ic3zz3"), {}));
+  CHECK(workload.entries.empty());
+  Texts seen;
+  const Status status = workload.stream([&](const importer::WorkloadEntry& entry) {
+    seen.push_back(entry.text);
+    return seen.size() < 3 ? Status() : Status(StatusCode::kInterrupted, "enough");
+  });
+  CHECK(status.code() == StatusCode::kInterrupted);
+  CHECK(seen == Texts{"ip mb1ic1oc1", "ip mb2ic1oc1", "ip mb1ic2oc2"});
 }
 
 TEST_CASE("an argument is a workload of one line") {

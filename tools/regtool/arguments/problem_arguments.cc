@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "importer/readers/benchdnn/batch_file.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 #include "lib/store/snapshot.h"
@@ -9,6 +10,7 @@
 
 namespace planreg::regtool {
 
+using importer::Workload;
 using importer::WorkloadEntry;
 
 void ProblemArguments::AddTo(std::vector<Option>* options) {
@@ -16,13 +18,16 @@ void ProblemArguments::AddTo(std::vector<Option>* options) {
       options->end(),
       {{"problem", &argument_, "TEXT", "An operation, then benchdnn's syntax, as one argument"},
        {"--workload", &workloads_, "FILE",
-        "Problems or a benchdnn batch file, an ONNX model, an ONEDNN_VERBOSE log, MIOpenDriver "
+        "Problems, benchdnn batch files or commands, an ONNX model, an ONEDNN_VERBOSE log, "
+        "MIOpenDriver "
         "commands or a TunableOp file"},
        {"--op", &operations_, "NAME", "The operation, where the input names none (conv)"},
        {"--dir", &defaults_.directions, "LIST", "Directions, where the input gives none"},
        {"--dt", &defaults_.types, "LIST", "Data types, where the input gives none"},
        {"--mb", &defaults_.batches, "LIST", "Batch sizes, where the input has no --mb"},
-       {"--dim", &dimensions_, "NAME=LIST", "Sizes for a symbolic dimension of an ONNX model"}});
+       {"--dim", &dimensions_, "NAME=LIST", "Sizes for a symbolic dimension of an ONNX model"},
+       {"--profile", &profiles_, "FILE",
+        "An ONNX Runtime profile of the model, for shapes and counts"}});
 }
 
 void ProblemArguments::AllowOperationsOf(const Registry& registry) {
@@ -42,7 +47,7 @@ std::vector<std::string> ProblemArguments::Operations() const {
   return names;
 }
 
-Result<std::vector<WorkloadEntry>> ProblemArguments::ReadEntries(bool keeps_unsupported) const {
+Result<Workload> ProblemArguments::Open(bool keeps_unsupported) const {
   if (!is_given()) return internal::Invalid("give a problem, or --workload FILE");
   const std::vector<std::string> operations = Operations();
   if (operations.size() > 1)
@@ -51,34 +56,59 @@ Result<std::vector<WorkloadEntry>> ProblemArguments::ReadEntries(bool keeps_unsu
   if (!operations.empty()) options.defaults.operation = operations[0];
   PLANREG_ASSIGN(options.dimensions, importer::ParseDimensionLists(dimensions_));
 
-  std::vector<WorkloadEntry> entries;
+  std::vector<Workload> parts;
   if (!argument_.empty()) {
-    PLANREG_ASSIGN(entries, importer::ParseProblems(argument_, options.defaults));
+    PLANREG_ASSIGN(parts.emplace_back(), importer::OpenBatch(argument_, "", options.defaults));
   }
-  importer::DimensionLists unused = options.dimensions;
+  // One file takes all profiles. Among several, each model takes the next.
+  auto profile = profiles_.begin();
   for (const std::string& path : workloads_) {
-    PLANREG_ASSIGN(importer::Workload workload, importer::ReadWorkloadFile(path, options));
-    std::string report;
-    for (const std::string& line : workload.report) report += Printable(line) + '\n';
-    PrintMessage(report);
-    for (const std::string& name : workload.dimension_names) unused.erase(name);
-    std::move(workload.entries.begin(), workload.entries.end(), std::back_inserter(entries));
+    const bool takes_all = workloads_.size() == 1 || profile == profiles_.end();
+    const auto end = takes_all ? profiles_.end() : profile + 1;
+    options.profiles.assign(profile, end);
+    PLANREG_ASSIGN(parts.emplace_back(), importer::OpenWorkloadFile(path, options));
+    if (parts.back().is_model) profile = end;
   }
-  if (!unused.empty()) {
-    return internal::Invalid("--dim: no model has an input with the symbolic dimension {}",
-                             internal::Quoted(unused.begin()->first));
-  }
-  return entries;
-}
 
-Result<std::vector<WorkloadEntry>> ProblemArguments::ReadAll() const {
-  return ReadEntries(/*keeps_unsupported=*/true);
+  Workload whole;
+  for (const Workload& part : parts) {
+    std::string report;
+    for (const std::string& line : part.report) report += Printable(line) + '\n';
+    PrintMessage(report);
+    whole.report.insert(whole.report.end(), part.report.begin(), part.report.end());
+    whole.skipped.insert(whole.skipped.end(), part.skipped.begin(), part.skipped.end());
+    for (const std::string& name : part.dimension_names) options.dimensions.erase(name);
+  }
+  if (!options.dimensions.empty()) {
+    return internal::Invalid("--dim: no model has the symbolic dimension {}",
+                             internal::Quoted(options.dimensions.begin()->first));
+  }
+  if (profile != profiles_.end()) {
+    return internal::Invalid("--profile {}: no ONNX model is left for it among the workloads",
+                             *profile);
+  }
+  whole.stream = [parts = std::move(parts),
+                  keeps_unsupported](const importer::EntryVisitor& visit) {
+    for (const Workload& part : parts) {
+      PLANREG_TRY(part.stream([&](WorkloadEntry&& entry) {
+        return keeps_unsupported || entry.unsupported.ok() ? visit(std::move(entry))
+                                                           : entry.unsupported;
+      }));
+    }
+    return Status();
+  };
+  return whole;
 }
 
 Result<std::vector<WorkloadEntry>> ProblemArguments::Read() const {
-  PLANREG_ASSIGN(std::vector<WorkloadEntry> entries, ReadEntries(/*keeps_unsupported=*/false));
-  for (const WorkloadEntry& entry : entries) PLANREG_TRY(entry.unsupported);
-  return entries;
+  PLANREG_ASSIGN(Workload workload, ReadWorkload());
+  return std::move(workload.entries);
+}
+
+Result<Workload> ProblemArguments::ReadWorkload(const importer::EntryVisitor& visit) const {
+  PLANREG_ASSIGN(Workload workload, Open(/*keeps_unsupported=*/false));
+  PLANREG_TRY(visit ? workload.stream(visit) : workload.Collect());
+  return workload;
 }
 
 }  // namespace planreg::regtool

@@ -17,6 +17,7 @@ class ProblemArguments {
 
   bool is_given() const { return !argument_.empty() || !workloads_.empty(); }
   const std::vector<std::string>& paths() const { return workloads_; }
+  const std::vector<std::string>& profile_paths() const { return profiles_; }
   // What --op lists; empty if it was not given.
   std::vector<std::string> Operations() const;
   const importer::WorkloadDefaults& defaults() const { return defaults_; }
@@ -29,19 +30,21 @@ class ProblemArguments {
   }
   void AllowOperationsOf(const Registry& registry);
 
-  // In input order. What a model or log had to skip is printed. Unsupported attributes are left for
-  // the caller to see.
-  Result<std::vector<importer::WorkloadEntry>> ReadAll() const;
-  // The same, but an unsupported attribute is an error, or in a model or log a reason to skip.
+  // All inputs as one, in order, to be streamed. What a model or log had to skip is printed. Unless
+  // kept, an unsupported attribute is an error, or in a model or log a reason to skip.
+  Result<importer::Workload> Open(bool keeps_unsupported) const;
+  // The entries, none of them unsupported.
   Result<std::vector<importer::WorkloadEntry>> Read() const;
+  // Like Read, with what was skipped. Given a visitor, it hands that the entries one at a time, and
+  // keeps none. Limits are checked before the first.
+  Result<importer::Workload> ReadWorkload(const importer::EntryVisitor& visit = {}) const;
 
  private:
-  Result<std::vector<importer::WorkloadEntry>> ReadEntries(bool keeps_unsupported) const;
-
   std::string argument_;
   std::string operations_;
   std::vector<std::string> workloads_;
   std::vector<std::string> dimensions_;
+  std::vector<std::string> profiles_;
   importer::WorkloadDefaults defaults_;
 };
 

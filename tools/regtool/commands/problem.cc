@@ -32,17 +32,19 @@ Json DescribeEntry(const importer::WorkloadEntry& entry) {
 Result<Exit> ShowProblems(ProblemOptions options) {
   options.problems.AdviseOption("--custom NAME");
   for (const std::string& name : options.custom_operations) options.problems.AllowOperation(name);
-  PLANREG_ASSIGN(const auto entries, options.problems.ReadAll());
+  PLANREG_ASSIGN(const importer::Workload workload,
+                 options.problems.Open(/*keeps_unsupported=*/true));
   Table table({">count", ">GFLOP", ">bytes", "problem", "name"});
-  for (const importer::WorkloadEntry& entry : entries) {
+  PLANREG_TRY(workload.stream([&](const importer::WorkloadEntry& entry) {
     if (options.as_json) {
       PrintJson(DescribeEntry(entry));
-      continue;
+    } else {
+      table.AddRow({std::to_string(entry.count),
+                    fmt::format("{:.3f}", entry.problem.OperationCount() / 1e9),
+                    FormatBytes(entry.problem.ByteCount()), entry.text, entry.name});
     }
-    table.AddRow({std::to_string(entry.count),
-                  fmt::format("{:.3f}", entry.problem.OperationCount() / 1e9),
-                  FormatBytes(entry.problem.ByteCount()), entry.text, entry.name});
-  }
+    return Status();
+  }));
   if (!options.as_json) table.Print();
   return Exit::kDone;
 }
