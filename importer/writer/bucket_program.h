@@ -18,6 +18,7 @@ class BucketProgram {
              schema::DescriptorT* descriptor);
   Result<std::unique_ptr<schema::ExpressionT>> AddCondition(const std::string& text);
 
+  size_t size() const { return graph_.size(); }
   std::unique_ptr<schema::ProgramT> Finish() const { return graph_.Finish(); }
 
  private:

@@ -8,84 +8,10 @@
 #include "lib/store/format.h"
 
 namespace planreg::internal {
-namespace {
 
 bool IsSameCode(const Family& a, const Family& b) {
   return a.record.revision == b.record.revision && a.record.parameters == b.record.parameters;
 }
-
-bool IsSameKernel(const schema::DescriptorT& a, const schema::DescriptorT& b) {
-  return std::tie(a.parameters, a.payload, a.given_reqs, a.given_workspace, a.deterministic,
-                  a.any_traits) == std::tie(b.parameters, b.payload, b.given_reqs,
-                                            b.given_workspace, b.deterministic, b.any_traits);
-}
-
-// Makes both buckets use one record for each family name.
-Status ReconcileFamilies(DraftBucket* into, DraftBucket* from) {
-  std::vector<std::pair<std::shared_ptr<const Family>, DraftBucket*>> adoptions;
-  for (const auto& [id, group] : into->groups) {
-    for (const auto& [other_id, other] : from->groups) {
-      const schema::FamilyT& record = group.family->record;
-      if (id == other_id || record.is_external || record.name != other.family->record.name)
-        continue;
-      if (!IsSameCode(*group.family, *other.family)) {
-        return Invalid("family {} has revision {} in one registry and {} in the other", record.name,
-                       record.revision, other.family->record.revision);
-      }
-      adoptions.emplace_back(id < other_id ? group.family : other.family,
-                             id < other_id ? from : into);
-    }
-  }
-  for (const auto& [family, bucket] : adoptions) AdoptFamily(family, bucket);
-  return {};
-}
-
-Status MergeKernel(const DraftKernel& from, DraftKernel* into) {
-  if (from.family_id != into->family_id || !IsSameKernel(from.descriptor, into->descriptor)) {
-    return Invalid("kernel {} has two different definitions", from.descriptor.name);
-  }
-  for (const auto& [key, sample] : from.samples) {
-    DraftSample& kept = into->samples.try_emplace(key, sample).first->second;
-    kept = std::min(kept, sample);
-  }
-  for (const auto& [key, failure] : from.failures) {
-    auto& kept = into->failures.try_emplace(key, failure).first->second;
-    kept = std::min(kept, failure);
-  }
-  for (const auto& [traits, problem] : from.timed_like) into->AddTimedLike(problem);
-  for (const auto& extension : from.descriptor.extensions) {
-    RecordExtension(*extension, &into->descriptor);
-  }
-  return {};
-}
-
-Status MergePins(const ByName<DraftPin>& from, ByName<DraftPin>* into) {
-  for (const auto& [key, pin] : from) {
-    DraftPin& kept = into->try_emplace(key, pin).first->second;
-    if (kept.kernel != pin.kernel) {
-      return Invalid("'{}' is pinned to both {} and {}", pin.problem, kept.kernel, pin.kernel);
-    }
-    kept.problem = std::min(kept.problem, pin.problem);
-  }
-  return {};
-}
-
-Status MergeBucket(DraftBucket from, DraftBucket* into) {
-  PLANREG_TRY(ReconcileFamilies(into, &from));
-  into->groups.insert(from.groups.begin(), from.groups.end());
-  for (const auto& [name, kernel] : from.kernels) {
-    const auto [kept, is_new] = into->kernels.try_emplace(name, kernel);
-    if (!is_new) PLANREG_TRY(MergeKernel(kernel, &kept->second));
-  }
-  for (auto& [key, problem] : from.problems) into->AddProblem(std::move(problem));
-  PLANREG_TRY(MergePins(from.exact_pins, &into->exact_pins));
-  PLANREG_TRY(MergePins(from.range_pins, &into->range_pins));
-  into->is_pruned |= from.is_pruned;
-  into->needs_fit = true;
-  return {};
-}
-
-}  // namespace
 
 BucketId BucketIdOf(std::string_view device, const Requirements& requirements) {
   return BucketId(device, requirements.signature, static_cast<uint8_t>(requirements.direction),
@@ -107,6 +33,24 @@ std::string ServedTraits(const Problem& problem) {
   return text;
 }
 
+DraftSample JoinSamples(const DraftSample& a, const DraftSample& b) {
+  DraftSample joined = std::min(a, b);
+  joined.programs = std::max(a.programs, b.programs);
+  return joined;
+}
+
+DraftFailure JoinFailures(const DraftFailure& a, const DraftFailure& b) {
+  const auto order = [](const DraftFailure& failure) {
+    return std::pair(failure.first == schema::FailureKind::CutShort, failure);
+  };
+  return order(a) < order(b) ? a : b;
+}
+
+bool DraftKernel::CannotRun(Hash128 problem) const {
+  const auto found = failures.find(problem);
+  return found != failures.end() && found->second.first == schema::FailureKind::CannotRun;
+}
+
 void DraftKernel::AddTimedLike(const DraftProblem& problem) {
   DraftProblem& kept = timed_like.try_emplace(ServedTraits(problem.problem), problem).first->second;
   if (problem.text < kept.text) kept = problem;
@@ -118,6 +62,26 @@ Hash128 DraftBucket::AddProblem(DraftProblem problem) {
   problem.is_exact = kept.is_exact |= problem.is_exact;
   if (problem.text < kept.text) kept = std::move(problem);
   return key;
+}
+
+void DraftBucket::DropUnused() {
+  const auto is_used = [this](const auto& uses) {
+    return std::any_of(kernels.begin(), kernels.end(),
+                       [&](const auto& entry) { return uses(entry.second); });
+  };
+  std::erase_if(groups, [&](const auto& group) {
+    return !is_used([&](const DraftKernel& kernel) { return kernel.family_id == group.first; });
+  });
+  std::erase_if(problems, [&](const auto& problem) {
+    return !is_used([&](const DraftKernel& kernel) {
+      return kernel.samples.contains(problem.first) || kernel.failures.contains(problem.first);
+    });
+  });
+}
+
+Status Contents::CheckHasDevice(std::string_view name) const {
+  if (devices.contains(name)) return {};
+  return Error(StatusCode::kUnknownDevice, "device '{}' was not added", name);
 }
 
 void RecordExtension(const schema::ExtensionT& extension, schema::DescriptorT* descriptor) {
@@ -188,23 +152,6 @@ void AdoptFamily(const std::shared_ptr<const Family>& family, DraftBucket* bucke
   std::erase_if(bucket->groups,
                 [&](const auto& entry) { return is_outdated(*entry.second.family); });
   bucket->needs_fit = true;
-}
-
-Result<Contents> MergeContents(const Contents& first, const Contents& second) {
-  Contents merged = first;
-  for (const auto& [name, device] : second.devices) PLANREG_TRY(JoinDevice(device, &merged));
-  for (const auto& [id, bucket] : second.buckets) {
-    const auto [kept, is_new] = merged.buckets.try_emplace(id, bucket);
-    if (!is_new) {
-      PLANREG_TRY(At(Describe(RequirementsOf(bucket.name)), MergeBucket(bucket, &kept->second)));
-    }
-    const DeviceInfo& earlier = second.devices.at(bucket.name.device);
-    const DeviceInfo& joined = merged.devices.at(bucket.name.device);
-    kept->second.needs_fit |=
-        earlier.compute_units != joined.compute_units ||
-        (!earlier.calibration.empty() && earlier.calibration != joined.calibration);
-  }
-  return merged;
 }
 
 }  // namespace planreg::internal

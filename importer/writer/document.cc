@@ -15,15 +15,15 @@ std::string PackRecord(const Native& native) {
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
-Status CheckServes(const std::string& bytes) {
+Result<Registry> OpenAndCheck(const std::string& bytes) {
   const FileDescriptor copy(memfd_create("planreg-check", MFD_CLOEXEC));
   if (!copy.is_open() || !WriteAll(copy.get(), bytes)) return SystemError("write", "a memory file");
   const std::string path = copy.path();
-  const Result<Registry> registry = Registry::Open(path);
+  Result<Registry> registry = Registry::Open(path);
   if (!registry.ok()) {
     const std::string& message = registry.status().message();
-    return {registry.status().code(),
-            message.substr(message.starts_with(path) ? path.size() + 2 : 0)};
+    return Status{registry.status().code(),
+                  message.substr(message.starts_with(path) ? path.size() + 2 : 0)};
   }
   for (const StoredBucket& bucket : RegistryAccess::Of(*registry).buckets()) {
     PLANREG_TRY(ReadSampledProblems(bucket).status());
@@ -31,7 +31,7 @@ Status CheckServes(const std::string& bytes) {
   for (const DeviceInfo& device : registry->devices()) {
     PLANREG_TRY(Selector::Create(*registry, {.device = device, .cache_bytes = 0}).status());
   }
-  return {};
+  return registry;
 }
 
 }  // namespace
@@ -53,9 +53,9 @@ schema::DocumentT ReadDocument(const Snapshot& snapshot) {
 }
 
 Result<std::string> SealDocument(const schema::DocumentT& document) {
-  if (document.format_version != kFormatVersion) {
+  if (document.format_version == 0 || document.format_version > kFormatVersion) {
     return Error(StatusCode::kUnsupported,
-                 "format version {} cannot be written; this release writes {}",
+                 "format version {} cannot be written; this release writes 1 to {}",
                  document.format_version, kFormatVersion);
   }
   if (document.samples.size() != document.buckets.size()) {
@@ -80,14 +80,18 @@ Result<std::string> SealDocument(const schema::DocumentT& document) {
     records[SamplesKey(name->device, RequirementsOf(*name))] = PackRecord(*document.samples[i]);
   }
   records[CatalogKey()] = PackRecord(catalog);
-  return SealRecords(records);
+  return SealRecords(records, document.format_version);
+}
+
+Result<CheckedRegistry> SealAndCheck(const schema::DocumentT& document) {
+  PLANREG_ASSIGN(std::string bytes, SealDocument(document));
+  PLANREG_ASSIGN(Registry registry, OpenAndCheck(bytes));
+  return CheckedRegistry{std::move(bytes), std::move(registry)};
 }
 
 Status PublishDocument(const schema::DocumentT& document, const std::string& path) {
-  const std::string place = "cannot write " + path;
-  PLANREG_ASSIGN(const std::string bytes, At(place, SealDocument(document)));
-  PLANREG_TRY(At(place, CheckServes(bytes)));
-  return ReplaceFile(path, bytes);
+  PLANREG_ASSIGN(const CheckedRegistry checked, At("cannot write " + path, SealAndCheck(document)));
+  return ReplaceFile(path, checked.bytes);
 }
 
 }  // namespace planreg::internal

@@ -69,10 +69,129 @@ Status EncodePins(const DraftBucket& draft, BucketProgram* program, schema::Buck
   return {};
 }
 
+std::unique_ptr<schema::SamplesT> EncodeSamples(const DraftBucket& draft) {
+  auto samples = std::make_unique<schema::SamplesT>();
+  samples->name = std::make_unique<schema::BucketNameT>(draft.name);
+  std::map<Hash128, uint32_t> numbers;
+  for (const auto& [name, kernel] : draft.kernels) {
+    for (const auto& entry : kernel.samples) numbers[entry.first];
+    for (const auto& entry : kernel.failures) numbers[entry.first];
+  }
+  for (auto& [key, number] : numbers) {
+    number = samples->is_exact.size();
+    samples->problems += draft.problems.at(key).text + "\n";
+    samples->is_exact.push_back(draft.problems.at(key).is_exact);
+  }
+  for (const auto& [name, kernel] : draft.kernels) {
+    if (kernel.samples.empty() && kernel.failures.empty()) continue;
+    const uint32_t number = samples->kernels.size();
+    samples->kernels.push_back(name);
+    for (const auto& [key, sample] : kernel.samples) {
+      samples->samples.emplace_back(numbers[key], number, sample.time_ns, sample.spread);
+      samples->programs.push_back(sample.programs);
+    }
+    for (const auto& [key, cause] : kernel.failures) {
+      auto& failure = samples->failures.emplace_back(std::make_unique<schema::FailureT>());
+      failure->problem = numbers[key];
+      failure->kernel = number;
+      std::tie(failure->kind, failure->message) = cause;
+    }
+  }
+  if (std::count(samples->programs.begin(), samples->programs.end(), 0U) ==
+      std::ssize(samples->programs)) {
+    samples->programs.clear();
+  }
+  return samples;
+}
+
+Status DecodeSamples(const StoredBucket& bucket, DraftBucket* draft) {
+  PLANREG_ASSIGN(const std::vector<Problem> problems, ReadSampledProblems(bucket));
+  const schema::Samples& stored = *bucket.samples;
+  std::vector<Hash128> keys;
+  keys.reserve(problems.size());
+  for (const Problem& problem : problems) {
+    keys.push_back(
+        draft->AddProblem({problem, problem.ToString(), stored.is_exact()->Get(keys.size()) != 0}));
+  }
+  std::vector<DraftKernel*> kernels;
+  for (const auto* name : Items(stored.kernels())) kernels.push_back(&draft->kernels[name->str()]);
+  const auto programs = Span(stored.programs());
+  for (size_t i = 0; i < Span(stored.samples()).size(); ++i) {
+    const schema::Sample& sample = Span(stored.samples())[i];
+    kernels[sample.kernel()]->samples[keys[sample.problem()]] = {
+        sample.time_ns(), sample.spread(),
+        programs.empty() ? 0 : static_cast<int64_t>(programs[i])};
+  }
+  for (const schema::Failure* failure : Items(stored.failures())) {
+    kernels[failure->kernel()]->failures[keys[failure->problem()]] = {
+        failure->kind(), std::string(View(failure->message()))};
+  }
+  return {};
+}
+
+// The texts have been checked with the samples.
+void DecodeTimedLike(DraftBucket* draft) {
+  for (auto& [name, kernel] : draft->kernels) {
+    for (const std::string& text : kernel.descriptor.timed_like)
+      kernel.AddTimedLike({*Problem::Parse(text), text});
+    if (kernel.timed_like.empty() && draft->FamilyOf(kernel).record.is_external) {
+      for (const auto& [key, sample] : kernel.samples) kernel.AddTimedLike(draft->problems.at(key));
+    }
+    kernel.descriptor.timed_like.clear();
+  }
+}
+
+DraftBucket DecodeBucket(const schema::BucketT& bucket,
+                         const ByName<std::shared_ptr<const Family>>& families) {
+  DraftBucket draft{.name = *bucket.name,
+                    .is_pruned = bucket.is_pruned,
+                    .keeps_fewest = bucket.keeps_fewest,
+                    .max_kernels = bucket.max_kernels,
+                    .pick_share = bucket.pick_share,
+                    .worst_pick_share = bucket.worst_pick_share};
+  for (const auto& group : bucket.groups) {
+    draft.groups[group->family] = {
+        families.at(group->family),
+        group->residual ? std::make_shared<schema::ResidualT>(*group->residual) : nullptr,
+        group->residual_kernels, group->held_out_error, group->ranking_error};
+    for (const auto& descriptor : group->descriptors) {
+      draft.kernels[descriptor->name] = {group->family, *descriptor};
+    }
+  }
+  for (const auto& pin : bucket.pins) {
+    auto& pins = pin->condition ? draft.range_pins : draft.exact_pins;
+    const std::string key =
+        pin->condition ? pin->condition->text : std::string(AsText(pin->canonical));
+    pins[key] = {pin->kernel, pin->problem};
+  }
+  return draft;
+}
+
+// Whether a reader of version 1 would misread the bucket, or a writer of it lose something.
+bool NeedsVersion2(const DraftBucket& draft, const schema::SamplesT& samples) {
+  bool needs = draft.keeps_fewest || draft.max_kernels > 0 || !samples.programs.empty();
+  for (const auto& failure : samples.failures)
+    needs |= failure->kind == schema::FailureKind::CannotRun;
+  for (const auto& [name, kernel] : draft.kernels)
+    needs |= !kernel.descriptor.typed_parameters.empty();
+  for (const auto& [key, sampled] : draft.problems) needs |= NeedsKeySpelling(sampled.problem);
+  for (const auto* pins : {&draft.exact_pins, &draft.range_pins}) {
+    for (const auto& [key, pin] : *pins) {
+      const Result<Problem> problem = Problem::Parse(pin.problem);
+      needs |= problem.ok() && NeedsKeySpelling(*problem);
+    }
+  }
+  return needs;
+}
+
+}  // namespace
+
 Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) {
   auto bucket = std::make_unique<schema::BucketT>();
   bucket->name = std::make_unique<schema::BucketNameT>(draft.name);
-  bucket->is_pruned = draft.is_pruned;
+  std::tie(bucket->is_pruned, bucket->keeps_fewest, bucket->max_kernels) = draft.pruning();
+  bucket->pick_share = draft.pick_share;
+  bucket->worst_pick_share = draft.worst_pick_share;
   BucketProgram program(draft.name.signature);
   MeasuredByProblem measured;
   std::map<Hash128, std::string> traits_of;
@@ -83,6 +202,7 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
       group->residual = std::make_unique<schema::ResidualT>(*draft_group.residual);
     group->residual_kernels = draft_group.residual_kernels;
     group->held_out_error = draft_group.held_out_error;
+    group->ranking_error = draft_group.ranking_error;
     for (const auto& [name, kernel] : draft.kernels) {
       if (kernel.family_id != id) continue;
       std::set<std::string_view> sampled_traits;
@@ -117,97 +237,19 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
   return bucket;
 }
 
-std::unique_ptr<schema::SamplesT> EncodeSamples(const DraftBucket& draft) {
-  auto samples = std::make_unique<schema::SamplesT>();
-  samples->name = std::make_unique<schema::BucketNameT>(draft.name);
-  std::map<Hash128, uint32_t> numbers;
-  for (const auto& [name, kernel] : draft.kernels) {
-    for (const auto& entry : kernel.samples) numbers[entry.first];
-    for (const auto& entry : kernel.failures) numbers[entry.first];
-  }
-  for (auto& [key, number] : numbers) {
-    number = samples->is_exact.size();
-    samples->problems += draft.problems.at(key).text + "\n";
-    samples->is_exact.push_back(draft.problems.at(key).is_exact);
-  }
-  for (const auto& [name, kernel] : draft.kernels) {
-    if (kernel.samples.empty() && kernel.failures.empty()) continue;
-    const uint32_t number = samples->kernels.size();
-    samples->kernels.push_back(name);
-    for (const auto& [key, sample] : kernel.samples) {
-      samples->samples.emplace_back(numbers[key], number, sample.time_ns, sample.spread);
-    }
-    for (const auto& [key, cause] : kernel.failures) {
-      auto& failure = samples->failures.emplace_back(std::make_unique<schema::FailureT>());
-      failure->problem = numbers[key];
-      failure->kernel = number;
-      std::tie(failure->kind, failure->message) = cause;
-    }
-  }
-  return samples;
-}
-
-Status DecodeSamples(const StoredBucket& bucket, DraftBucket* draft) {
-  PLANREG_ASSIGN(const std::vector<Problem> problems, ReadSampledProblems(bucket));
-  const schema::Samples& stored = *bucket.samples;
-  std::vector<Hash128> keys;
-  keys.reserve(problems.size());
-  for (const Problem& problem : problems) {
-    keys.push_back(
-        draft->AddProblem({problem, problem.ToString(), stored.is_exact()->Get(keys.size()) != 0}));
-  }
-  std::vector<DraftKernel*> kernels;
-  for (const auto* name : Items(stored.kernels())) kernels.push_back(&draft->kernels[name->str()]);
-  for (const schema::Sample& sample : Span(stored.samples())) {
-    kernels[sample.kernel()]->samples[keys[sample.problem()]] = {sample.time_ns(), sample.spread()};
-  }
-  for (const schema::Failure* failure : Items(stored.failures())) {
-    kernels[failure->kernel()]->failures[keys[failure->problem()]] = {
-        failure->kind(), std::string(View(failure->message()))};
-  }
-  return {};
-}
-
-// The texts have been checked with the samples.
-void DecodeTimedLike(DraftBucket* draft) {
-  for (auto& [name, kernel] : draft->kernels) {
-    for (const std::string& text : kernel.descriptor.timed_like)
-      kernel.AddTimedLike({*Problem::Parse(text), text});
-    if (kernel.timed_like.empty() && draft->FamilyOf(kernel).record.is_external) {
-      for (const auto& [key, sample] : kernel.samples) kernel.AddTimedLike(draft->problems.at(key));
-    }
-    kernel.descriptor.timed_like.clear();
-  }
-}
-
-DraftBucket DecodeBucket(const schema::BucketT& bucket,
-                         const ByName<std::shared_ptr<const Family>>& families) {
-  DraftBucket draft{.name = *bucket.name, .is_pruned = bucket.is_pruned};
-  for (const auto& group : bucket.groups) {
-    draft.groups[group->family] = {
-        families.at(group->family),
-        group->residual ? std::make_shared<schema::ResidualT>(*group->residual) : nullptr,
-        group->residual_kernels, group->held_out_error};
-    for (const auto& descriptor : group->descriptors) {
-      draft.kernels[descriptor->name] = {group->family, *descriptor};
-    }
-  }
-  for (const auto& pin : bucket.pins) {
-    auto& pins = pin->condition ? draft.range_pins : draft.exact_pins;
-    const std::string key =
-        pin->condition ? pin->condition->text : std::string(AsText(pin->canonical));
-    pins[key] = {pin->kernel, pin->problem};
-  }
-  return draft;
-}
-
-}  // namespace
-
 Result<schema::DocumentT> Encode(const Contents& contents) {
   schema::DocumentT document;
-  document.format_version = kFormatVersion;
-  for (const auto& [name, device] : contents.devices)
+  document.format_version = 1;
+  for (const auto& [name, device] : contents.devices) {
     document.devices.push_back(EncodeDevice(device));
+    for (const auto& [key, text] : contents.notes) {
+      if (key.first != name) continue;
+      auto& note = document.devices.back()->notes.emplace_back(std::make_unique<schema::NoteT>());
+      note->operation = key.second;
+      note->text = text;
+      document.format_version = 2;
+    }
+  }
   ByName<const Family*> families;
   for (const auto& [id, draft] : contents.buckets) {
     if (draft.kernels.empty() && draft.exact_pins.empty() && draft.range_pins.empty()) continue;
@@ -217,6 +259,7 @@ Result<schema::DocumentT> Encode(const Contents& contents) {
     }
     document.buckets.push_back(std::move(bucket));
     document.samples.push_back(EncodeSamples(draft));
+    if (NeedsVersion2(draft, *document.samples.back())) document.format_version = 2;
   }
   for (const auto& [id, family] : families) {
     document.families.push_back(std::make_unique<schema::FamilyT>(family->record));
@@ -227,6 +270,8 @@ Result<schema::DocumentT> Encode(const Contents& contents) {
 Result<Contents> Decode(const Snapshot& snapshot) {
   Contents contents;
   for (const DeviceInfo& device : snapshot.devices()) contents.devices[device.name] = device;
+  for (const auto& [device, operation, text] : snapshot.notes())
+    contents.notes[{device, operation}] = text;
   ByName<std::shared_ptr<const Family>> families;
   for (const Family& family : snapshot.families())
     families[family.record.id] = std::make_shared<Family>(family);

@@ -16,7 +16,6 @@ Result<Family> CompileExternalFamily(std::string_view signature,
                                      const StatedCost& cost = {});
 
 // The revision of a family whose terms are nanoseconds already. Its weights are all 1.
-inline constexpr std::string_view kStatedRevision = "stated";
 inline bool HasStatedCost(const Family& family) {
   return family.record.revision == kStatedRevision;
 }

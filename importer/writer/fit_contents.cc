@@ -10,14 +10,15 @@
 #include "importer/writer/fit/fit.h"
 #include "importer/writer/prune.h"
 #include "lib/select/reorders.h"
+#include "lib/store/regions.h"
 
 namespace planreg::internal {
 namespace {
 
 void SetState(const Family& family, DraftKernel* kernel) {
-  const bool has_failed = std::any_of(
-      kernel->failures.begin(), kernel->failures.end(),
-      [](const auto& entry) { return entry.second.first != schema::FailureKind::CutShort; });
+  const bool has_failed =
+      std::any_of(kernel->failures.begin(), kernel->failures.end(),
+                  [](const auto& entry) { return Rejects(entry.second.first); });
   kernel->descriptor.state = has_failed                ? schema::State::Rejected
                              : kernel->samples.empty() ? schema::State::Untimed
                                                        : schema::State::Active;
@@ -189,6 +190,9 @@ std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
   }
   for (const auto& [traits, problem] : kernel.timed_like) {
     if (!descriptor.any_traits) expressions += "\n" + traits;
+  }
+  for (const auto& region : descriptor.regions) {
+    if (region->has_failed) expressions += "\n" + DescribeRegion(*region);
   }
   return text + expressions;
 }

@@ -18,6 +18,8 @@ struct WriterAccess {
 
   static void RemoveDevice(const std::string& name, Writer* writer) {
     writer->contents_->devices.erase(name);
+    std::erase_if(writer->contents_->notes,
+                  [&](const auto& entry) { return entry.first.first == name; });
     std::erase_if(writer->contents_->buckets,
                   [&](const auto& entry) { return entry.second.name.device == name; });
   }

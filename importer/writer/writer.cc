@@ -6,9 +6,10 @@
 
 #include "importer/writer/bucket_program.h"
 #include "importer/writer/contents.h"
-#include "importer/writer/cost_recipe.h"
 #include "importer/writer/document.h"
+#include "importer/writer/external_kernel.h"
 #include "importer/writer/family_compiler.h"
+#include "importer/writer/merge/merge.h"
 #include "importer/writer/output_file.h"
 #include "importer/writer/rewrite_lock.h"
 #include "lib/problem/variables.h"
@@ -24,9 +25,7 @@ static_assert(static_cast<int>(Failure::kCutShort) ==
 
 Result<DraftBucket*> BucketFor(Contents* contents, std::string_view device,
                                const Problem& problem) {
-  if (!contents->devices.contains(device)) {
-    return Error(StatusCode::kUnknownDevice, "device '{}' was not added", device);
-  }
+  PLANREG_TRY(contents->CheckHasDevice(device));
   const auto [entry, is_new] =
       contents->buckets.try_emplace(BucketIdOf(device, RequirementsOf(problem)));
   schema::BucketNameT& name = entry->second.name;
@@ -37,77 +36,6 @@ Result<DraftBucket*> BucketFor(Contents* contents, std::string_view device,
 
 std::string RequirementsText(const DraftBucket& bucket) {
   return Describe(RequirementsOf(bucket.name));
-}
-
-Status CheckRoom(const DraftBucket& bucket) {
-  if (bucket.kernels.size() < kMaxDescriptorsInBucket) return {};
-  return Error(StatusCode::kLimitExceeded, "{} would have more than {} kernels",
-               RequirementsText(bucket), kMaxDescriptorsInBucket);
-}
-
-Status CheckExternalKernel(const ExternalKernel& kernel) {
-  constexpr size_t kMaxParameters = 64;
-  if (kernel.name.empty()) return Invalid("a kernel needs a name");
-  if (kernel.parameters.size() > kMaxParameters) {
-    return Error(StatusCode::kLimitExceeded, "it has more than {} parameters", kMaxParameters);
-  }
-  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-    const auto& [name, value] = kernel.parameters[i];
-    if (i > 0 && name == kernel.parameters[i - 1].first)
-      return Invalid("it has two values for {}", name);
-    const bool is_count = IsCountParameter(name);
-    if (!std::isfinite(value) || (is_count && (value < 1 || value != std::floor(value)))) {
-      return Invalid("{} is {}, and must be {}", name, value,
-                     is_count ? "a positive integer" : "finite");
-    }
-  }
-  return {};
-}
-
-std::string ExternalFamilyKey(std::string_view signature,
-                              const std::vector<std::string>& parameters, const StatedCost& cost) {
-  std::string key = fmt::format("{}\n{}", signature, fmt::join(parameters, "\n"));
-  for (const auto& [name, text] : cost.values) key += fmt::format("\nvalue {} = {}", name, text);
-  for (const auto& [name, text] : cost.terms_ns) key += fmt::format("\nterm {} = {}", name, text);
-  return key;
-}
-
-// Puts a declared kernel into a bucket, or brings its entry there up to date.
-Result<DraftKernel*> PlaceExternalKernel(const ExternalKernel& kernel, Contents* contents,
-                                         DraftBucket* bucket) {
-  schema::DescriptorT descriptor;
-  std::vector<std::string> names;
-  for (const auto& [name, value] : kernel.parameters) {
-    names.push_back(name);
-    descriptor.parameters.push_back(value);
-  }
-  descriptor.name = kernel.name;
-  descriptor.payload.assign(kernel.payload.begin(), kernel.payload.end());
-  descriptor.given_reqs = kernel.reqs;
-  if (kernel.workspace_bytes != "0") descriptor.given_workspace = kernel.workspace_bytes;
-  descriptor.deterministic = kernel.deterministic;
-  descriptor.any_traits = kernel.any_traits;
-
-  const std::string& signature = bucket->name.signature;
-  auto& family =
-      contents->external_families[ExternalFamilyKey(signature, names, kernel.stated_cost)];
-  if (!family) {
-    PLANREG_ASSIGN(Family compiled, CompileExternalFamily(signature, names, kernel.stated_cost));
-    family = std::make_shared<Family>(std::move(compiled));
-  }
-  PLANREG_TRY(BucketProgram(signature).Add(*family, {}, &descriptor));
-  const auto known = bucket->kernels.find(kernel.name);
-  if (known == bucket->kernels.end()) {
-    PLANREG_TRY(CheckRoom(*bucket));
-  } else if (!bucket->FamilyOf(known->second).record.is_external) {
-    return Invalid("a descriptor of family {} has that name", known->second.family_id);
-  }
-  AdoptFamily(family, bucket);
-  DraftKernel& placed = bucket->kernels[kernel.name];
-  descriptor.extensions = std::move(placed.descriptor.extensions);
-  placed.family_id = family->record.id;
-  placed.descriptor = std::move(descriptor);
-  return &placed;
 }
 
 struct KernelPlace {
@@ -122,10 +50,11 @@ Result<KernelPlace> FindKernel(Contents* contents, std::string_view device, std:
   ByName<DeclaredKernel>& declared = contents->external_kernels[std::string(device)];
   if (const auto external = declared.find(name);
       external != declared.end() &&
-      !external->second.placed_in.contains(RequirementsText(*bucket))) {
+      (known == bucket->kernels.end() ||
+       !external->second.placed_in.contains(RequirementsText(*bucket)))) {
     PLANREG_ASSIGN(DraftKernel * kernel,
                    At(fmt::format("kernel {}", name),
-                      PlaceExternalKernel(external->second.kernel, contents, bucket)));
+                      PlaceExternalKernel(external->second, contents, bucket)));
     external->second.placed_in.insert(RequirementsText(*bucket));
     bucket->needs_fit = true;
     return KernelPlace{bucket, kernel};
@@ -135,6 +64,17 @@ Result<KernelPlace> FindKernel(Contents* contents, std::string_view device, std:
                  RequirementsText(*bucket), device);
   }
   return KernelPlace{bucket, &known->second};
+}
+
+Status RecordFailure(Contents* contents, std::string_view device, std::string_view kernel,
+                     const Problem& problem, const DraftFailure& failure) {
+  PLANREG_ASSIGN(const KernelPlace place, FindKernel(contents, device, kernel, problem));
+  const Hash128 key = place.bucket->AddProblem({problem, problem.ToString()});
+  const auto [kept, is_new] = place.kernel->failures.try_emplace(key, failure);
+  const DraftFailure joined = JoinFailures(kept->second, failure);
+  place.bucket->needs_fit |= is_new || joined != kept->second;
+  kept->second = joined;
+  return {};
 }
 
 Result<std::string> PinCondition(const Problem& problem, std::span<const Range> ranges) {
@@ -161,15 +101,18 @@ Writer::Writer(Writer&&) noexcept = default;
 Writer& Writer::operator=(Writer&&) noexcept = default;
 
 Result<Writer> Writer::Open(const std::string& path) {
-  PLANREG_ASSIGN(const auto snapshot, Snapshot::Open(path));
+  PLANREG_ASSIGN(Registry registry, Registry::Open(path));
   Writer writer;
-  PLANREG_ASSIGN(*writer.contents_, At(path + ": damaged registry", Decode(*snapshot)));
+  PLANREG_ASSIGN(*writer.contents_,
+                 At(path + ": damaged registry", Decode(RegistryAccess::Of(registry))));
+  writer.contents_->origin = {FollowLinks(path), std::move(registry)};
   return writer;
 }
 
 Result<Writer> Writer::Edit(const std::string& path, const WaitNotice& on_wait) {
   PLANREG_ASSIGN(auto lock, RewriteLock::Take(path, on_wait));
   PLANREG_ASSIGN(Writer writer, OpenOrStart(path));
+  writer.contents_->origin.path = FollowLinks(path);
   writer.lock_ = std::move(lock);
   return writer;
 }
@@ -190,14 +133,9 @@ Status Writer::AddDevice(const DeviceInfo& device) {
 }
 
 Status Writer::AddKernel(std::string_view device, const ExternalKernel& kernel) {
-  if (!contents_->devices.contains(device)) {
-    return Error(StatusCode::kUnknownDevice, "device '{}' was not added", device);
-  }
-  ExternalKernel sorted = kernel;
-  std::sort(sorted.parameters.begin(), sorted.parameters.end(),
-            [](const auto& a, const auto& b) { return a.first < b.first; });
-  PLANREG_TRY(At("kernel " + kernel.name, CheckExternalKernel(sorted)));
-  contents_->external_kernels[std::string(device)][kernel.name] = {std::move(sorted)};
+  PLANREG_TRY(contents_->CheckHasDevice(device));
+  PLANREG_ASSIGN(contents_->external_kernels[std::string(device)][kernel.name],
+                 At("kernel " + kernel.name, DeclareKernel(kernel)));
   return {};
 }
 
@@ -243,7 +181,10 @@ Result<std::string> Writer::AddDescriptor(std::string_view device, const Problem
   }
   const auto known = bucket->kernels.find(name);
   if (known == bucket->kernels.end()) {
-    PLANREG_TRY(CheckRoom(*bucket));
+    schema::DescriptorT descriptor;
+    descriptor.name = name;
+    descriptor.parameters = parameters;
+    PLANREG_TRY(CheckRoomForKernel(found->second, descriptor, bucket));
   } else if (const schema::FamilyT& owner = bucket->FamilyOf(known->second).record;
              owner.name != family_name || (owner.revision == family.record.revision &&
                                            known->second.descriptor.parameters != parameters)) {
@@ -259,18 +200,21 @@ Result<std::string> Writer::AddDescriptor(std::string_view device, const Problem
 
 Status Writer::AddTiming(std::string_view device, std::string_view kernel, const Problem& problem,
                          const Timing& timing) {
-  const DraftSample sample{static_cast<float>(timing.time_ns), static_cast<float>(timing.spread)};
+  const DraftSample sample{static_cast<float>(timing.time_ns), static_cast<float>(timing.spread),
+                           timing.programs};
   if (!(sample.time_ns > 0 && std::isfinite(sample.time_ns) && sample.spread >= 0 &&
         std::isfinite(sample.spread))) {
     return Invalid("{} ns with a spread of {} is not a timing", timing.time_ns, timing.spread);
   }
+  if (timing.programs < 0) return Invalid("{} is not a number of programs", timing.programs);
   PLANREG_ASSIGN(const KernelPlace place, FindKernel(contents_.get(), device, kernel, problem));
   const DraftProblem given{problem, problem.ToString(), timing.is_exact};
   const Hash128 key = place.bucket->AddProblem(given);
   if (place.bucket->FamilyOf(*place.kernel).record.is_external) place.kernel->AddTimedLike(given);
   const auto [kept, is_new] = place.kernel->samples.try_emplace(key, sample);
-  place.bucket->needs_fit |= is_new || sample < kept->second;
-  kept->second = std::min(kept->second, sample);
+  const DraftSample joined = JoinSamples(kept->second, sample);
+  place.bucket->needs_fit |= is_new || joined != kept->second;
+  kept->second = joined;
   return {};
 }
 
@@ -281,6 +225,7 @@ void Writer::RemoveTimings(std::string_view device, const Problem& problem) {
     bool has_failures = false;
     for (auto& [name, kernel] : bucket.kernels) {
       bucket.needs_fit |= kernel.samples.erase(key) > 0;
+      if (kernel.CannotRun(key)) bucket.needs_fit |= kernel.failures.erase(key) > 0;
       has_failures |= kernel.failures.contains(key);
     }
     if (!has_failures) bucket.problems.erase(key);
@@ -290,13 +235,14 @@ void Writer::RemoveTimings(std::string_view device, const Problem& problem) {
 Status Writer::AddFailure(std::string_view device, std::string_view kernel, const Problem& problem,
                           Failure failure, std::string_view message) {
   if (failure > Failure::kCutShort) return Invalid("unknown kind of failure");
-  PLANREG_ASSIGN(const KernelPlace place, FindKernel(contents_.get(), device, kernel, problem));
-  const Hash128 key = place.bucket->AddProblem({problem, problem.ToString()});
-  const std::pair cause(static_cast<schema::FailureKind>(failure), std::string(message));
-  const auto [kept, is_new] = place.kernel->failures.try_emplace(key, cause);
-  place.bucket->needs_fit |= is_new || cause < kept->second;
-  kept->second = std::min(kept->second, cause);
-  return {};
+  return RecordFailure(contents_.get(), device, kernel, problem,
+                       {static_cast<schema::FailureKind>(failure), std::string(message)});
+}
+
+Status Writer::AddLocalFailure(std::string_view device, std::string_view kernel,
+                               const Problem& problem, std::string_view message) {
+  return RecordFailure(contents_.get(), device, kernel, problem,
+                       {schema::FailureKind::CannotRun, std::string(message)});
 }
 
 Status Writer::AddExtension(std::string_view device, std::string_view kernel, const Problem& like,
@@ -328,6 +274,7 @@ Status Writer::SetPin(std::string_view device, std::string_view kernel, const Pr
   PLANREG_ASSIGN(DraftBucket * bucket, BucketFor(contents_.get(), device, problem));
   ByName<DraftPin>& pins = ranges.empty() ? bucket->exact_pins : bucket->range_pins;
   if (!kernel.empty()) {
+    if (!ranges.empty()) PLANREG_TRY(CheckRoomForPin(key, bucket));
     pins[key] = {std::string(kernel), problem.ToString()};
   } else if (pins.erase(key) == 0) {
     return Error(StatusCode::kNotFound, "there is no such pin for '{}'", problem.ToString());
@@ -340,17 +287,40 @@ Status Writer::Merge(const Writer& other) {
   return {};
 }
 
-void Writer::Fit(const FitOptions& options) { FitContents(options, contents_.get()); }
+Result<UpdateSummary> Writer::Update(const Writer& newer, const UpdateOptions& options) {
+  UpdateSummary summary;
+  PLANREG_ASSIGN(*contents_, UpdateContents(*contents_, *newer.contents_, options, &summary));
+  return summary;
+}
 
-Status Writer::Publish(const std::string& path) {
+void Writer::Fit(const FitOptions& options) {
+  for (auto& [id, bucket] : contents_->buckets) {
+    if (bucket.needs_fit || options.everything) FindRegions(&bucket);
+  }
+  FitContents(options, contents_.get());
+}
+
+Result<Registry> Writer::ToRegistry() {
   Fit();
   PLANREG_ASSIGN(const schema::DocumentT document, Encode(*contents_));
+  PLANREG_ASSIGN(CheckedRegistry checked, SealAndCheck(document));
+  return std::move(checked.registry);
+}
+
+Status Writer::Publish(const std::string& path) {
+  Fit();  // Before the lock is taken, so that others wait as little as they can.
   std::unique_ptr<RewriteLock> lock = std::move(lock_);
   if (!lock || !lock->Covers(path)) {
     lock.reset();  // Nobody waits for one lock while holding another.
     PLANREG_ASSIGN(lock, RewriteLock::Take(path, {}));
   }
-  return PublishDocument(document, path);
+  PLANREG_TRY(TakeInConcurrentChanges(path, contents_.get()));
+  Fit();
+  PLANREG_ASSIGN(const schema::DocumentT document, Encode(*contents_));
+  PLANREG_ASSIGN(const CheckedRegistry checked, At("cannot write " + path, SealAndCheck(document)));
+  PLANREG_TRY(ReplaceFile(path, checked.bytes));
+  if (lock->Covers(contents_->origin.path)) contents_->origin.registry = checked.registry;
+  return {};
 }
 
 }  // namespace planreg

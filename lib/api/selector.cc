@@ -8,6 +8,7 @@
 #include "lib/select/explain.h"
 #include "lib/select/miss_log.h"
 #include "lib/select/ranking.h"
+#include "lib/store/parameters.h"
 
 namespace planreg {
 namespace {
@@ -18,12 +19,24 @@ void MixIntoKey(std::string_view name, uint64_t first, uint64_t second, internal
   *key = internal::HashBytes({reinterpret_cast<const char*>(words), sizeof words});
 }
 
+uint64_t BitsOf(const ParameterValue& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) return *integer;
+  if (const auto* real = std::get_if<double>(&value)) return std::bit_cast<uint64_t>(*real);
+  return value == ParameterValue(true) ? 1 : 0;
+}
+
 // Each list follows its length, so no two queries give the same sequence.
 [[gnu::noinline]] internal::Hash128 KeyWithOverrides(const Problem& problem, const Query& query) {
   internal::Hash128 key = internal::KeyOf(problem);
-  MixIntoKey(query.kernel, query.parameters.size(), query.bans.size(), &key);
+  MixIntoKey(query.kernel, query.parameters.size() << 32 | query.typed_parameters.size(),
+             query.bans.size(), &key);
   for (const Parameter& parameter : query.parameters) {
     MixIntoKey(parameter.name, std::bit_cast<uint64_t>(parameter.value), 0, &key);
+  }
+  for (const auto& [name, value] : query.typed_parameters) {
+    const auto* text = std::get_if<std::string_view>(&value);
+    MixIntoKey(name, value.index(), BitsOf(value), &key);
+    if (text) MixIntoKey(*text, 0, 0, &key);
   }
   for (const Ban& ban : query.bans) {
     MixIntoKey(ban.kernel, ban.where.size(), 0, &key);
@@ -36,9 +49,10 @@ internal::Hash128 CacheKey(const Problem& problem, const Query& query) {
   constexpr uint64_t kOddMixer = 0x9E3779B97F4A7C15;
   const uint64_t options = (query.deterministic || problem.traits().deterministic ? 1 : 0) |
                            (query.constant_weights ? 2 : 0) | (query.model_only ? 4 : 0) |
-                           static_cast<uint64_t>(query.scope) << 3;
-  const bool has_overrides =
-      !query.bans.empty() || !query.kernel.empty() || !query.parameters.empty();
+                           (query.refuse_extrapolated ? 8 : 0) |
+                           static_cast<uint64_t>(query.scope) << 4;
+  const bool has_overrides = !query.bans.empty() || !query.kernel.empty() ||
+                             !query.parameters.empty() || !query.typed_parameters.empty();
   const auto [high, low] =
       has_overrides ? KeyWithOverrides(problem, query) : internal::KeyOf(problem);
   return {high ^ query.max_workspace_bytes * kOddMixer, low + options * kOddMixer};
@@ -127,6 +141,14 @@ Selection Selector::Select(const Problem& problem, std::span<Candidate> candidat
   // Each branch builds the result in the caller's memory; a copy would wait for its stores.
   if (!state_->miss_log.is_enabled()) return state_->SelectThroughCache(problem, candidates, query);
   return state_->SelectAndLog(problem, candidates, query);
+}
+
+Configuration Selector::ConfigurationOf(const Problem& problem,
+                                        const Candidate& candidate) const noexcept {
+  const internal::BucketIndex* bucket = state_->index.FindBucket(problem);
+  const internal::Lane* lane = bucket ? bucket->LaneOf(candidate) : nullptr;
+  if (!lane) return {};
+  return internal::ConfigurationOf(*bucket->groups[lane->group].family, *lane->descriptor);
 }
 
 Status Selector::Resolve(const Problem& problem, const Candidate& candidate, Plan* plan) const {

@@ -38,6 +38,7 @@ class Graph {
   bool Reads(std::string_view prefix) const;
   bool TestsLayout(int slot) const;
 
+  size_t size() const { return nodes_.size(); }
   // Whether kMaxNodes was passed. The values made since then mean nothing.
   bool overflowed() const { return overflowed_; }
   std::unique_ptr<schema::ProgramT> Finish() const;

@@ -186,13 +186,12 @@ Status ResolvePlan(const DeviceIndex& index, const Problem& problem, const Candi
                    PlanData* plan) {
   plan->Clear();
   const BucketIndex* bucket = index.FindBucket(problem);
-  const uint32_t lane = candidate.handle & ~kConstantWeightsFlag;
-  if (!bucket || lane >= bucket->lanes.size() || bucket->lanes[lane].name != candidate.kernel) {
+  const Lane* lane = bucket ? bucket->LaneOf(candidate) : nullptr;
+  if (!lane) {
     return Invalid("the candidate was not selected by this selector for such a problem");
   }
   const bool constant_weights = (candidate.handle & kConstantWeightsFlag) != 0;
-  const Status status =
-      Resolver(index, *bucket, bucket->lanes[lane], problem, constant_weights, plan).Run();
+  const Status status = Resolver(index, *bucket, *lane, problem, constant_weights, plan).Run();
   if (!status.ok()) plan->Clear();
   return At(candidate.kernel, status);
 }

@@ -14,7 +14,7 @@
 
 namespace planreg::internal {
 
-// Everything that no kernel can bridge, apart from the device.
+// What all problems of a bucket share, apart from the device.
 struct Requirements {
   // "conv", "matmul", "reorder", or a custom name with its sorted keys:
   // "norm(cols,dtype=bf16,rows)". It lives as long as the problem.

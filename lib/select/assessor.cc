@@ -5,6 +5,7 @@
 
 #include "lib/model/residual.h"
 #include "lib/problem/variables.h"
+#include "lib/store/parameters.h"
 
 namespace planreg::internal {
 namespace {
@@ -40,15 +41,20 @@ std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ra
   return is_inside;
 }
 
+TypedParameter ForcedParameter(const Query& query, size_t index) {
+  if (index >= query.parameters.size())
+    return query.typed_parameters[index - query.parameters.size()];
+  return {query.parameters[index].name, ValueOfNumber(query.parameters[index].value)};
+}
+
 Assessor::Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Problem& problem,
                    const Query& query)
     : index_(index),
       bucket_(bucket),
       problem_(problem),
       query_(query),
-      parameters_(query.parameters),
       needs_determinism_(query.deterministic || problem.traits().deterministic),
-      has_limits_(needs_determinism_ || !query.bans.empty() || !parameters_.empty() ||
+      has_limits_(needs_determinism_ || !query.bans.empty() || CountForced(query) > 0 ||
                   query.max_workspace_bytes != Query().max_workspace_bytes),
       lane_mask_(std::bit_ceil(bucket.lanes.size() + kBlockLanes) - 1) {
   bucket.trait_memo->Initialize(bucket.scalars, problem, scalars_);
@@ -56,12 +62,12 @@ Assessor::Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Pr
 }
 
 bool Assessor::HasParameters(const Family& family, const Lane& lane) const {
-  const std::vector<std::string>& names = family.record.parameters;
-  for (size_t i = 0; i < parameters_.size(); ++i) {
+  const Configuration configuration = ConfigurationOf(family, *lane.descriptor);
+  for (size_t i = 0; i < CountForced(query_); ++i) {
     if (!KeepsParameter(i)) continue;
-    const size_t at = std::find(names.begin(), names.end(), parameters_[i].name) - names.begin();
-    if (at == names.size() || Span(lane.descriptor->parameters())[at] != parameters_[i].value)
-      return false;
+    const TypedParameter forced = ForcedParameter(query_, i);
+    const std::optional<ParameterValue> value = configuration.Find(forced.name);
+    if (!value || !ValuesMatch(*value, forced.value)) return false;
   }
   return true;
 }
@@ -75,7 +81,7 @@ Scope Assessor::SettleParameters(RankKey* keys) {
   };
   if (any_lane_has(UINT64_MAX)) return wider;
   uint64_t kept = 0;
-  for (size_t i = 0; i < parameters_.size() && parameters_.size() > 1; ++i) {
+  for (size_t i = 0; i < CountForced(query_) && CountForced(query_) > 1; ++i) {
     if (any_lane_has(kept | BitOf(i))) kept |= BitOf(i);
   }
   kept_parameters_ = kept;
@@ -143,8 +149,8 @@ inline const ReorderCost& Assessor::Reorders(const Details& details, size_t row)
     return Obstacle::kNotDeterministic;
   }
   if (result.workspace_bytes > query_.max_workspace_bytes) return Obstacle::kWorkspace;
-  return parameters_.empty() || HasParameters(*group.family, lane) ? Obstacle::kNone
-                                                                   : Obstacle::kParameters;
+  return CountForced(query_) == 0 || HasParameters(*group.family, lane) ? Obstacle::kNone
+                                                                        : Obstacle::kParameters;
 }
 
 inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& program,
@@ -164,6 +170,10 @@ inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& progra
   result->obstacle = Obstacle::kReqs;
   if (!(Holds(details[kFits][row]) && Holds(scalars_[lane.fits_slot]) && workspace >= 0 &&
         workspace < kIntegerLimit && launches >= 0 && launches < kMaxNodes)) {
+    return;
+  }
+  if (lane.regions != 0 && bucket_.FindRegion(lane, problem_, true)) {
+    result->obstacle = Obstacle::kFailedThere;
     return;
   }
   result->launches = static_cast<int>(launches);
@@ -317,6 +327,7 @@ void Assessor::Assess(std::span<const uint32_t> lanes, Assessment* results) {
 bool Assessor::IsExtrapolated(uint32_t lane_index) const {
   const Lane& lane = bucket_.lanes[lane_index];
   if (!lane.has_model || index_.is_nearest) return true;
+  if (lane.regions != 0 && bucket_.FindRegion(lane, problem_, false)) return true;
   const std::vector<uint16_t>& slots = bucket_.groups[lane.group].range_slots;
   for (size_t i = 0; i < slots.size(); ++i) {
     const auto size = static_cast<float>(scalars_[slots[i]]);

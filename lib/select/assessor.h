@@ -14,6 +14,7 @@ namespace planreg::internal {
 enum class Obstacle : uint8_t {
   kNone,
   kReqs,
+  kFailedThere,
   kNoReorder,
   kBufferLimit,
   kUnchecked,
@@ -33,6 +34,12 @@ struct Assessment {
 
   double time_ns() const { return kernel_ns + reorders.time_ns; }
 };
+
+// A query's two lists of forced parameters, as one.
+inline size_t CountForced(const Query& query) {
+  return query.parameters.size() + query.typed_parameters.size();
+}
+TypedParameter ForcedParameter(const Query& query, size_t index);
 
 // Judges a bucket's lanes for one problem and query. It lives on the stack for one lookup.
 class Assessor {
@@ -56,7 +63,7 @@ class Assessor {
   // Assesses up to a block of lanes in full, with the residual. `results` must be fresh.
   void Assess(std::span<const uint32_t> lanes, Assessment* results);
 
-  // For a lane that was assessed and fits.
+  // For a lane that was surveyed or assessed, and fits.
   bool IsExtrapolated(uint32_t lane) const;
 
   // A plan that launches faster than the host can enqueue it costs the host's time.
@@ -106,7 +113,6 @@ class Assessor {
   const BucketIndex& bucket_;
   const Problem& problem_;
   const Query& query_;
-  std::span<const Parameter> parameters_;
   uint64_t kept_parameters_ = UINT64_MAX;
   bool needs_determinism_;
   bool has_limits_;  // Whether the query can rule out a kernel.

@@ -10,6 +10,18 @@ void SortAndDeduplicate(std::vector<uint16_t>* slots) {
   slots->erase(std::unique(slots->begin(), slots->end()), slots->end());
 }
 
+// One, or a quarter of the usual number. None in a table of winners alone, and none for families,
+// whose search times the kernels that the models favour.
+size_t FewTimingsIn(const StoredBucket& bucket) {
+  const bool is_imported =
+      std::all_of(bucket.families.begin(), bucket.families.end(),
+                  [](const Family* family) { return family->record.is_external; });
+  const size_t problems = bucket.samples ? Span(bucket.samples->is_exact()).size() : 0;
+  if (!is_imported || problems == 0) return 0;
+  const size_t usual = (Span(bucket.samples->samples()).size() + problems / 2) / problems;
+  return usual < 2 ? 0 : std::clamp<size_t>(usual / 4, 1, kBlockLanes);
+}
+
 class IndexBuilder {
  public:
   explicit IndexBuilder(std::span<const BucketSource> layers)
@@ -31,6 +43,7 @@ class IndexBuilder {
         PLANREG_TRY(At(bucket->families[i]->record.name, AddGroup(source, i, own)));
       }
       if (source.uses_pins) AddPins(&index_.layers.back(), own);
+      index_.few_timings = std::max(index_.few_timings, FewTimingsIn(*bucket));
     }
     if (index_.scalars.overflowed() || index_.lanes.size() > kMaxDescriptorsInBucket ||
         index_.groups.size() > kMaxGroupsInBucket) {
@@ -58,6 +71,15 @@ class IndexBuilder {
     return fits;
   }
 
+  uint16_t AddRegions(const KernelEntry& kernel) {
+    std::vector<Region> regions;
+    for (const schema::Region* record : shadowing_.RegionsOf(kernel))
+      regions.push_back(*Region::Load(*record, index_.requirements.signature));
+    if (regions.empty()) return 0;
+    index_.regions.push_back(std::move(regions));
+    return index_.regions.size() - 1;
+  }
+
   // Appends the group's lanes, and returns their inputs.
   std::vector<Inputs> AddLanes(const schema::Group& stored, LaneGroup* group,
                                ScalarProgram::Importer* own) {
@@ -82,6 +104,7 @@ class IndexBuilder {
                   .group = static_cast<uint16_t>(index_.groups.size()),
                   .fits_slot = own->Slot(descriptor->fits()),
                   .workspace_slot = own->Slot(descriptor->workspace_bytes()),
+                  .regions = AddRegions({group->layer, &family, descriptor}),
                   .is_deterministic = descriptor->deterministic(),
                   .is_checked = descriptor->state() != schema::State::Untimed};
         if (const auto twins = shadowing_.TwinsOf(lane.name); !twins.empty()) {
@@ -283,6 +306,19 @@ uint32_t BucketIndex::FindLane(std::string_view name) const {
   const auto found = std::partition_point(lanes_by_name.begin(), lanes_by_name.end(),
                                           [&](uint32_t lane) { return lanes[lane].name < name; });
   return found != lanes_by_name.end() && lanes[*found].name == name ? *found : kNoLane;
+}
+
+const Lane* BucketIndex::LaneOf(const Candidate& candidate) const {
+  const uint32_t lane = candidate.handle & ~kConstantWeightsFlag;
+  return lane < lanes.size() && lanes[lane].name == candidate.kernel ? &lanes[lane] : nullptr;
+}
+
+const Region* BucketIndex::FindRegion(const Lane& lane, const Problem& problem,
+                                      bool has_failed) const {
+  for (const Region& region : regions[lane.regions]) {
+    if (region.has_failed() == has_failed && region.Contains(problem)) return &region;
+  }
+  return nullptr;
 }
 
 bool BucketIndex::HasKernelOrFamily(std::string_view name) const {

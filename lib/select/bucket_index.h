@@ -12,12 +12,15 @@
 #include "lib/select/correction.h"
 #include "lib/select/shadowing.h"
 #include "lib/select/trait_memo.h"
+#include "lib/store/regions.h"
 #include "lib/store/snapshot.h"
 #include "planreg/query.h"
 
 namespace planreg::internal {
 
 inline constexpr uint32_t kNoLane = ~uint32_t{0};
+// In Candidate::handle, above the lane.
+inline constexpr uint32_t kConstantWeightsFlag = 1u << 24;
 
 struct Lane {
   std::string_view name;
@@ -28,6 +31,7 @@ struct Lane {
   uint16_t group = 0;
   uint16_t fits_slot = 0;  // The scalars of its own reqs and workspace.
   uint16_t workspace_slot = 0;
+  uint16_t regions = 0;  // In BucketIndex::regions.
   bool has_model = false;
   bool is_deterministic = true;
   bool is_checked = false;
@@ -91,12 +95,19 @@ struct BucketIndex {
   std::unique_ptr<TraitMemo> trait_memo;
   ScalarProgram::Section common_scalars;
   std::map<std::string_view, std::vector<KernelEntry>> twins;  // By kernel, as in Shadowing.
+  std::vector<std::vector<Region>> regions = {{}};  // The first list, which is empty, is shared.
+  // A problem with this many timings or fewer has far fewer than is usual here.
+  size_t few_timings = 0;
 
   // `layers` are the same bucket in several registries, uppermost first.
   static Result<BucketIndex> Create(std::span<const BucketSource> layers);
 
   uint32_t FindLane(std::string_view name) const;
+  // Null unless the candidate is one of this bucket's.
+  const Lane* LaneOf(const Candidate& candidate) const;
   bool HasKernelOrFamily(std::string_view name) const;
+  // Null if the problem lies in none of the lane's regions of that kind.
+  const Region* FindRegion(const Lane& lane, const Problem& problem, bool has_failed) const;
   // The lane's descriptor or, of twins, the uppermost that fits the problem or failed on its like.
   // `values` gets those of that descriptor's bucket program.
   const schema::Descriptor& EvaluateOwnReqs(const Lane& lane, const Problem& problem,

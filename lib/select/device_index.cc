@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
 #include "lib/problem/variables.h"
 
@@ -88,6 +89,13 @@ DeviceFacts FactsForLayer(DeviceInfo actual, const DeviceInfo& stored, const Dev
   return FactsOf(actual);
 }
 
+// Any operation's plans may need reorders.
+bool IsPrepared(std::string_view signature, const std::vector<std::string>& operations) {
+  return operations.empty() || OperationNamed(signature).is_reorder ||
+         std::any_of(operations.begin(), operations.end(),
+                     [&](const std::string& name) { return ServesOperation(signature, name); });
+}
+
 std::string StalenessOf(const DeviceInfo& stored, const DeviceInfo& stated) {
   if (stored.driver.empty() || stated.driver.empty() || stored.driver == stated.driver) return {};
   return fmt::format("'{}' was timed with driver {}, and now has driver {}", stored.name,
@@ -134,6 +142,10 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
     }
   }
   for (const auto& [key, stack] : stacks) {
+    if (!IsPrepared(stack[0].bucket->requirements().signature, options.operations)) {
+      index.unprepared.push_back(stack[0].bucket->requirements());
+      continue;
+    }
     PLANREG_ASSIGN(BucketIndex bucket,
                    At(Describe(stack[0].bucket->requirements()), BucketIndex::Create(stack)));
     index.buckets.push_back(std::move(bucket));
@@ -148,6 +160,8 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
 std::string_view DeviceIndex::WhyNoBucket(const Problem& problem) const {
   if (IsEmpty(problem)) return "the batch is empty, so there is nothing to launch";
   const Requirements wanted = RequirementsOf(problem);
+  if (std::find(unprepared.begin(), unprepared.end(), wanted) != unprepared.end())
+    return "the selector's options do not name this operation";
   int most_matched = 0;  // Of the operation, the direction and the size of A, in that order.
   for (const BucketIndex& bucket : buckets) {
     const Requirements& has = bucket.requirements;

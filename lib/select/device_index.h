@@ -18,6 +18,7 @@ struct DeviceIndex {
   double launch_ns = 0;
   uint64_t max_buffer_bytes = 0;
   std::vector<BucketIndex> buckets;
+  std::vector<Requirements> unprepared;  // Buckets of operations that the options leave out.
   std::vector<std::string> missing_type_reasons;  // By DataType.
 
   static Result<DeviceIndex> Create(std::span<const Registry> layers,

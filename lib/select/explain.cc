@@ -1,13 +1,17 @@
 #include "lib/select/explain.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "lib/select/assessor.h"
 #include "lib/select/failed_req.h"
 #include "lib/select/ranking.h"
 #include "lib/store/conditions.h"
+#include "lib/store/parameters.h"
 
 namespace planreg::internal {
 namespace {
@@ -65,6 +69,7 @@ KernelExplanation Introduce(const Family& family, const schema::Descriptor& desc
   for (size_t i = 0; i < family.record.parameters.size(); ++i) {
     kernel.parameters.push_back({family.record.parameters[i], Span(descriptor.parameters())[i]});
   }
+  kernel.configuration = ConfigurationOf(family, descriptor);
   return kernel;
 }
 
@@ -105,6 +110,10 @@ std::vector<KernelExplanation> ExplainKernels(const BucketIndex& bucket, const P
     kernel.obstacle = result.obstacle == Obstacle::kReqs
                           ? ReqsObstacle(bucket, lane, inputs, values)
                           : QueryObstacleText(result, query);
+    if (result.obstacle == Obstacle::kFailedThere) {
+      kernel.obstacle =
+          "failed where " + DescribeRegion(bucket.FindRegion(lane, problem, true)->record());
+    }
     if (kernel.obstacle.empty()) AddCosts(group, inputs, values, result, &kernel);
     if (group.family->record.is_fallback ||
         (result.obstacle != Obstacle::kReqs && result.obstacle != Obstacle::kUnchecked)) {
@@ -169,17 +178,47 @@ void NotePins(const BucketIndex& bucket, const Problem& problem, const Assessor&
   }
 }
 
+// Of the kernels that fit and would be listed by their models.
+void NoteExtrapolation(const BucketIndex& bucket, const Problem& problem, const Query& query,
+                       const Assessor& assessor, std::string_view pick, Explanation* explanation) {
+  for (uint32_t number = 0; number < bucket.lanes.size(); ++number) {
+    KernelExplanation& kernel = explanation->kernels[number];
+    if (!kernel.obstacle.empty() || (kernel.measured_ns > 0 && !query.model_only)) continue;
+    if (query.refuse_extrapolated && kernel.kernel != pick && assessor.IsExtrapolated(number)) {
+      kernel.obstacle = "was not timed at such sizes";
+    } else if (const Region* untried = bucket.FindRegion(bucket.lanes[number], problem, false)) {
+      explanation->notes.push_back(
+          fmt::format("{} ranks last: only other kernels were timed where {}", kernel.kernel,
+                      DescribeRegion(untried->record())));
+    }
+  }
+}
+
+// Empty if some kernel has a parameter of that name.
+std::string WhyNameIsUnknown(std::string_view name, const std::vector<KernelExplanation>& kernels) {
+  std::set<std::string_view> known;
+  for (const KernelExplanation& kernel : kernels) {
+    if (kernel.configuration.Find(name)) return {};
+    for (const TypedParameter parameter : kernel.configuration) known.insert(parameter.name);
+  }
+  return fmt::format("no kernel has a parameter {}; they have {}{}", name, fmt::join(known, ", "),
+                     known.empty() ? "none" : "");
+}
+
 // With no assessor, there are no kernels at all.
-void NoteDroppedParameters(std::span<const Parameter> parameters, const Assessor* assessor,
-                           std::vector<std::string>* notes) {
+void NoteDroppedParameters(const Query& query, const Assessor* assessor, Explanation* explanation) {
   std::string kept;
-  for (size_t i = 0; i < parameters.size(); ++i) {
-    const std::string text = fmt::format("{}={}", parameters[i].name, parameters[i].value);
+  for (size_t i = 0; i < CountForced(query); ++i) {
+    const TypedParameter forced = ForcedParameter(query, i);
+    const std::string text = fmt::format("{}={}", forced.name, ToString(forced.value));
     if (assessor && assessor->KeepsParameter(i)) {
       kept += (kept.empty() ? " together with " : ", ") + text;
     } else {
-      notes->push_back(fmt::format(
-          "the forced parameter {} was ignored: no kernel that fits has it{}", text, kept));
+      const std::string unknown =
+          assessor ? WhyNameIsUnknown(forced.name, explanation->kernels) : "";
+      explanation->notes.push_back(
+          fmt::format("the forced parameter {} was ignored: {}", text,
+                      unknown.empty() ? "no kernel that fits has it" + kept : unknown));
     }
   }
 }
@@ -247,15 +286,16 @@ Explanation ExplainChoice(const DeviceIndex& index, const Problem& problem, cons
   std::vector<uint32_t> telling;
   if (bucket) {
     Assessor assessor(index, *bucket, problem, query);
-    if (!query.parameters.empty()) {
+    if (CountForced(query) > 0) {
       std::vector<RankKey> keys(bucket->lanes.size() + 2 * kBlockLanes);
       assessor.SettleParameters(keys.data());
     }
     explanation.kernels = ExplainKernels(*bucket, problem, query, &assessor, &telling);
     if (!query.model_only) NotePins(*bucket, problem, assessor, &explanation);
-    NoteDroppedParameters(query.parameters, &assessor, &notes);
+    NoteDroppedParameters(query, &assessor, &explanation);
+    NoteExtrapolation(*bucket, problem, query, assessor, first.kernel, &explanation);
   } else {
-    NoteDroppedParameters(query.parameters, nullptr, &notes);
+    NoteDroppedParameters(query, nullptr, &explanation);
   }
   if (!query.kernel.empty()) {
     notes.push_back(OverrideNote("the forced kernel", query.kernel, explanation.kernels));

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "lib/select/assessor.h"
 
 namespace planreg::internal {
 namespace {
+
+constexpr double kNoCeiling = std::numeric_limits<double>::infinity();
 
 // Fills the caller's list in order of priority: forced, pinned, measured, modelled. No stage looks
 // at the list's length except to stop, which makes a short list a prefix of a long one.
@@ -23,7 +26,7 @@ class Ranking {
   }
 
   Selection Run() {
-    if (!query_.parameters.empty()) {
+    if (CountForced(query_) > 0) {
       scope_ = assessor_.SettleParameters(keys_);
       selection_.ignored.parameters = assessor_.dropped_parameters();
     }
@@ -32,6 +35,7 @@ class Ranking {
     }
     if (!query_.model_only) {
       AddPins();
+      if (bucket_.few_timings > 0) AddFarFaster();
       AddMeasured();
     }
     if (!IsFull()) AddModelled(scope_);
@@ -40,7 +44,8 @@ class Ranking {
     if (selection_.count == 0) {
       selection_.code = StatusCode::kNothingFits;
       selection_.reason =
-          assessor_.query_ruled_out()
+          has_refused_ ? "the query refuses extrapolated picks, and there is no other"
+          : assessor_.query_ruled_out()
               ? "the query's limits rule out every kernel that fits"
               : "no kernel takes this problem's sizes, types, layouts and attributes";
     }
@@ -148,29 +153,95 @@ class Ranking {
     }
   }
 
-  // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
-  // block. A later block's times are raised to those before it, so that the list reads as sorted.
+  // A problem that has only a timing or two may never have met its best kernel. So a kernel goes
+  // before them if it is modelled as far faster than both their timings and their models.
+  void AddFarFaster() {
+    constexpr double kFarFaster = 2;
+    uint32_t lanes[kBlockLanes];
+    double measured_ns[kBlockLanes];
+    size_t count = 0;
+    for (const Layer& layer : bucket_.layers) {
+      for (const schema::Measured& entry : layer.FindMeasured(problem_)) {
+        const uint32_t lane = layer.lanes[entry.group()][entry.descriptor()];
+        if (lane == kNoLane) continue;
+        if (count == bucket_.few_timings) return;
+        lanes[count] = lane;
+        measured_ns[count++] = entry.time_ns();
+      }
+    }
+    if (count == 0 || IsFull()) return;
+    Assessment results[kBlockLanes];
+    assessor_.Assess({lanes, count}, results);
+    double best_ns = kNoCeiling;
+    for (size_t i = 0; i < count; ++i) {
+      if (results[i].obstacle == Obstacle::kNone)
+        best_ns = std::min({best_ns, measured_ns[i], results[i].time_ns()});
+    }
+    if (best_ns < kNoCeiling)
+      AddSurveyed(assessor_.Survey(scope_, keys_), false, best_ns / kFarFaster);
+  }
+
+  // Kernels that were never timed on such problems, while their rivals were, come last.
   void AddModelled(Scope scope) {
     const size_t key_count = assessor_.Survey(scope, keys_);
-    double floor_ns = 0;
-    for (RankKey floor = 0; !IsFull();) {
+    AddSurveyed(key_count, false, kNoCeiling);
+    if (has_postponed_) AddSurveyed(key_count, true, kNoCeiling);
+  }
+
+  bool IsWanted(uint32_t lane_index, bool takes_untried) {
+    const Lane& lane = bucket_.lanes[lane_index];
+    if (lane.regions != 0 && bucket_.FindRegion(lane, problem_, true)) return false;
+    if (query_.refuse_extrapolated && assessor_.IsExtrapolated(lane_index)) {
+      has_refused_ = true;
+      return false;
+    }
+    const bool is_untried = lane.regions != 0 && bucket_.FindRegion(lane, problem_, false);
+    has_postponed_ |= is_untried;
+    return is_untried == takes_untried;
+  }
+
+  // Finds up to a block of the next wanted lanes from `floor` on, and moves `floor` past them.
+  size_t NextBlock(size_t key_count, bool takes_untried, RankKey* floor, uint32_t* lanes) {
+    const bool wants_all = bucket_.regions.size() == 1 && !query_.refuse_extrapolated;
+    size_t count = 0;
+    for (size_t found = kBlockLanes; found == kBlockLanes && count < kBlockLanes;) {
       RankKey lowest[kBlockLanes];
-      const size_t count = FindLowest(keys_, key_count, floor, lowest);
-      if (count == 0) return;
-      floor = lowest[count - 1] + 1;
+      found = FindLowest(keys_, key_count, *floor, lowest);
+      for (size_t i = 0; i < found && count < kBlockLanes; ++i) {
+        *floor = lowest[i] + 1;
+        lanes[count] = assessor_.LaneOf(lowest[i]);
+        count += wants_all || IsWanted(lanes[count], takes_untried) ? 1 : 0;
+      }
+    }
+    return count;
+  }
+
+  // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
+  // block. A later block's times are raised to those before it, so that the list reads as sorted.
+  // It ends with the first block that has a time above the ceiling.
+  void AddSurveyed(size_t key_count, bool takes_untried, double ceiling_ns) {
+    bool is_last = false;
+    for (RankKey floor = 0; !IsFull() && !is_last;) {
       uint32_t lanes[kBlockLanes];
-      for (size_t i = 0; i < count; ++i) lanes[i] = assessor_.LaneOf(lowest[i]);
+      const size_t count = NextBlock(key_count, takes_untried, &floor, lanes);
+      if (count == 0) return;
       for (size_t i = 0; i < count; ++i) assessor_.Prefetch(lanes[i]);
       Assessment results[kBlockLanes];
       assessor_.Assess({lanes, count}, results);
       double times_ns[kBlockLanes];
-      for (size_t i = 0; i < count; ++i) times_ns[i] = results[i].time_ns();
+      for (size_t i = 0; i < count; ++i) {
+        times_ns[i] = results[i].time_ns();
+        if (times_ns[i] > ceiling_ns) {
+          results[i].obstacle = Obstacle::kReqs;
+          is_last = true;
+        }
+      }
       const size_t first = selection_.count;
       AddBlock({results, count}, times_ns, false);
       for (size_t i = first; i < selection_.count; ++i) {
-        candidates_[i].time_ns = std::max(candidates_[i].time_ns, floor_ns);
+        candidates_[i].time_ns = std::max(candidates_[i].time_ns, floor_ns_);
       }
-      if (selection_.count > first) floor_ns = candidates_[selection_.count - 1].time_ns;
+      if (selection_.count > first) floor_ns_ = candidates_[selection_.count - 1].time_ns;
     }
   }
 
@@ -180,6 +251,9 @@ class Ranking {
   std::span<Candidate> candidates_;
   Scope scope_ = std::min(query_.scope, Scope::kEnumerated);
   Selection selection_;
+  bool has_refused_ = false;    // An extrapolated lane.
+  bool has_postponed_ = false;  // A lane that was never timed on such problems.
+  double floor_ns_ = 0;         // The last modelled time that was listed.
   Assessor assessor_;
   uint8_t listed_[kMaxDescriptorsInBucket / 8 + 1];
   RankKey keys_[kMaxDescriptorsInBucket + kBlockLanes];
@@ -197,11 +271,11 @@ bool IsUnusableBan(const DeviceIndex& index, const BucketIndex* bucket, const Pr
 
 Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,
                const Query& query, std::span<Candidate> candidates) {
-  Selection selection =
-      bucket ? Ranking(index, *bucket, problem, query, candidates).Run()
-             : Selection{.code = StatusCode::kNothingFits,
-                         .ignored = {!query.kernel.empty(), !query.parameters.empty()},
-                         .reason = index.WhyNoBucket(problem)};
+  Selection selection = bucket
+                            ? Ranking(index, *bucket, problem, query, candidates).Run()
+                            : Selection{.code = StatusCode::kNothingFits,
+                                        .ignored = {!query.kernel.empty(), CountForced(query) > 0},
+                                        .reason = index.WhyNoBucket(problem)};
   for (const Ban& ban : query.bans)
     selection.ignored.ban |= IsUnusableBan(index, bucket, problem, ban);
   return selection;

@@ -6,9 +6,6 @@
 
 namespace planreg::internal {
 
-// In Candidate::handle, above the lane.
-inline constexpr uint32_t kConstantWeightsFlag = 1u << 24;
-
 // Selector::Select without its cache and miss log. There must be room for a candidate.
 // `bucket` is what the index finds for the problem.
 Selection Rank(const DeviceIndex& index, const BucketIndex* bucket, const Problem& problem,

@@ -3,25 +3,32 @@
 #include <algorithm>
 
 #include "lib/store/conditions.h"
+#include "lib/store/parameters.h"
 
 namespace planreg::internal {
 namespace {
 
-// Built families may differ in their cost terms. An external one's id covers a stated cost.
+// Families may differ in the cost terms that were fitted, but not in a stated cost.
 bool HaveSameDefinition(const schema::FamilyT& a, const schema::FamilyT& b) {
-  if (a.is_external || b.is_external) return a.id == b.id;
+  if (a.revision == kStatedRevision) return a.id == b.id;
+  if (a.is_external) return a.revision == b.revision;
   return a.revision == b.revision && a.parameters == b.parameters &&
          std::equal(a.reqs.begin(), a.reqs.end(), b.reqs.begin(), b.reqs.end(),
                     [](const auto& x, const auto& y) { return x->text == y->text; });
 }
 
 auto DefinitionOf(const schema::Descriptor& descriptor) {
-  const auto parameters = Span(descriptor.parameters());
   std::vector<std::string_view> reqs;
   for (const flatbuffers::String* req : Items(descriptor.given_reqs())) reqs.push_back(View(req));
-  return std::tuple(std::vector(parameters.begin(), parameters.end()),
-                    AsText(Span(descriptor.payload())), reqs, View(descriptor.given_workspace()),
+  return std::tuple(AsText(Span(descriptor.payload())), reqs, View(descriptor.given_workspace()),
                     descriptor.deterministic(), descriptor.any_traits());
+}
+
+bool AreDefinedAlike(const KernelEntry& a, const KernelEntry& b) {
+  return HaveSameDefinition(a.family->record, b.family->record) &&
+         DefinitionOf(*a.descriptor) == DefinitionOf(*b.descriptor) &&
+         AreSameParameters(ParametersOf(*a.family, *a.descriptor),
+                           ParametersOf(*b.family, *b.descriptor));
 }
 
 bool AreTwins(const KernelEntry& a, const KernelEntry& b) {
@@ -29,8 +36,7 @@ bool AreTwins(const KernelEntry& a, const KernelEntry& b) {
     const schema::State state = entry.descriptor->state();
     return state == schema::State::Active || state == schema::State::Inactive;
   };
-  return works(a) && works(b) && HaveSameDefinition(a.family->record, b.family->record) &&
-         DefinitionOf(*a.descriptor) == DefinitionOf(*b.descriptor);
+  return works(a) && works(b) && AreDefinedAlike(a, b);
 }
 
 int64_t SamplesBehindModel(const KernelEntry& entry) {
@@ -56,6 +62,7 @@ Shadowing::Shadowing(std::span<const BucketSource> layers) {
     for (size_t i = 0; i < bucket.families.size(); ++i) {
       for (const auto* descriptor : Items(bucket.record->groups()->Get(i)->descriptors())) {
         const KernelEntry entry{layer, bucket.families[i], descriptor};
+        if (descriptor->regions()) with_regions_.emplace(View(descriptor->name()), entry);
         std::vector<KernelEntry>& known = entries_[View(descriptor->name())];
         if (known.empty() || known[0].descriptor->state() == schema::State::Untimed) {
           known = {entry};
@@ -73,6 +80,20 @@ bool Shadowing::IsVisible(const schema::Descriptor* descriptor) const {
   return std::max_element(entries.begin(), entries.end(), [](const auto& a, const auto& b) {
            return SamplesBehindModel(a) < SamplesBehindModel(b);
          })->descriptor == descriptor;
+}
+
+std::vector<const schema::Region*> Shadowing::RegionsOf(const KernelEntry& visible) const {
+  const auto& own = Items(visible.descriptor->regions());
+  std::vector<const schema::Region*> regions(own.begin(), own.end());
+  for (auto [next, end] = with_regions_.equal_range(View(visible.descriptor->name())); next != end;
+       ++next) {
+    const KernelEntry& other = next->second;
+    if (other.descriptor == visible.descriptor || !AreDefinedAlike(other, visible)) continue;
+    for (const schema::Region* region : *other.descriptor->regions()) {
+      if (region->has_failed()) regions.push_back(region);
+    }
+  }
+  return regions;
 }
 
 std::span<const KernelEntry> Shadowing::TwinsOf(std::string_view name) const {

@@ -35,11 +35,14 @@ class Shadowing {
   explicit Shadowing(std::span<const BucketSource> layers);
 
   bool IsVisible(const schema::Descriptor* descriptor) const;
+  // The kernel's own regions, and those in which it failed in any layer that defines it alike.
+  std::vector<const schema::Region*> RegionsOf(const KernelEntry& visible) const;
   // Uppermost first, with the visible one among them. Empty if it stands alone.
   std::span<const KernelEntry> TwinsOf(std::string_view name) const;
 
  private:
   std::unordered_map<std::string_view, std::vector<KernelEntry>> entries_;
+  std::unordered_multimap<std::string_view, KernelEntry> with_regions_;
 };
 
 }  // namespace planreg::internal

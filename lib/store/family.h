@@ -10,6 +10,9 @@ namespace planreg::internal {
 // Among plans that wait for the host, this much of the device time still counts, to rank them.
 inline constexpr double kDeviceShareWhenHostBound = 1.0 / 16;
 
+// The revision of kernels whose time is given as a formula.
+inline constexpr std::string_view kStatedRevision = "stated";
+
 // A family record whose every index has been checked.
 struct Family {
   schema::FamilyT record;

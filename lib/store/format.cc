@@ -4,7 +4,9 @@
 
 #include <bit>
 
+#include "lib/problem/operation.h"
 #include "lib/problem/trait_words.h"
+#include "lib/problem/words.h"
 
 namespace planreg::internal {
 namespace {
@@ -31,6 +33,11 @@ RecordKey BucketKey(std::string_view device, const Requirements& requirements) {
 
 RecordKey SamplesKey(std::string_view device, const Requirements& requirements) {
   return KeyInBucket("samples", device, requirements);
+}
+
+bool ServesOperation(std::string_view signature, std::string_view operation) {
+  return AreSameInAnyCase(signature.substr(0, signature.find('(')), operation) ||
+         signature == OperationNamed(operation).signature;
 }
 
 std::string_view DirectionWord(Direction direction) { return WordFor(kDirectionWords, direction); }

@@ -11,7 +11,8 @@
 
 namespace planreg::internal {
 
-inline constexpr uint32_t kFormatVersion = 1;
+// The newest. A file that uses nothing of it is written as version 1.
+inline constexpr uint32_t kFormatVersion = 2;
 // Names what gives keys their meaning. A file with another is refused.
 inline constexpr std::string_view kKeyEncoding = "xxh3-128/1";
 inline constexpr size_t kMaxDescriptorsInBucket = 8192;
@@ -31,6 +32,9 @@ RecordKey CatalogKey();
 RecordKey FamilyKey(std::string_view id);
 RecordKey BucketKey(std::string_view device, const Requirements& requirements);
 RecordKey SamplesKey(std::string_view device, const Requirements& requirements);
+
+// Whether buckets of this signature answer for the operation, whose name may be in any case.
+bool ServesOperation(std::string_view signature, std::string_view operation);
 
 // "conv forward 32x32-bit"
 std::string Describe(const Requirements& requirements);

@@ -45,6 +45,11 @@ Result<std::vector<Problem>> ReadSampledProblems(const StoredBucket& bucket) {
       return malformed("samples");
     }
   }
+  const auto programs = Span(stored.programs());
+  if (!programs.empty() && (programs.size() != Span(stored.samples()).size() ||
+                            *std::max_element(programs.begin(), programs.end()) > INT64_MAX)) {
+    return malformed("numbers of programs");
+  }
   for (const schema::Failure* failure : Items(stored.failures())) {
     if (failure->problem() >= problems.size() || failure->kernel() >= kernel_count ||
         failure->kind() > schema::FailureKind::MAX) {

@@ -101,8 +101,8 @@ Result<SealedFile> SealedFile::Open(const std::string& path) {
   sealed.size_bytes_ = status.st_size;
   PLANREG_TRY(At(path, CheckEnds(file, sealed.size_bytes_)));
   PLANREG_ASSIGN(const FileDescriptor copy, At(path, CreateMemoryFile(sealed.size_bytes_)));
-  PLANREG_ASSIGN(const uint64_t checksum, At(path, CopyAndFreeze(file, sealed.size_bytes_, copy)));
-  PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_, checksum)));
+  PLANREG_ASSIGN(sealed.checksum_, At(path, CopyAndFreeze(file, sealed.size_bytes_, copy)));
+  PLANREG_TRY(At(path, CheckSeal(copy, sealed.size_bytes_, sealed.checksum_)));
   // A map size of 1 maps only the pages in use, whatever size the writer had.
   PLANREG_ASSIGN(sealed.environment_, At(path, OpenLmdb(copy.path(), 1, MDB_RDONLY)));
   PLANREG_ASSIGN(sealed.transaction_,
@@ -117,7 +117,8 @@ std::string_view SealedFile::Find(const RecordKey& key) const {
   return View(value);
 }
 
-Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records) {
+Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records,
+                                uint32_t format_version) {
   constexpr size_t kLargestPage = 32768;
   size_t map_bytes = 16 * kLargestPage;
   for (const auto& [key, value] : records) {
@@ -137,8 +138,7 @@ Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records)
     PLANREG_TRY(transaction.Commit());
   }
   PLANREG_ASSIGN(std::string bytes, ReadWholeFile(file.path(), map_bytes));
-  Seal seal;
-  seal.length = bytes.size();
+  Seal seal{.format_version = format_version, .length = bytes.size()};
   bytes.append(reinterpret_cast<const char*>(&seal), offsetof(Seal, checksum));
   seal.checksum = HashBytes(bytes).low;
   return bytes.append(reinterpret_cast<const char*>(&seal.checksum), sizeof seal.checksum);

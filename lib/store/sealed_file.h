@@ -18,14 +18,17 @@ class SealedFile {
   // Empty if there is no such record. It lives as long as this object.
   std::string_view Find(const RecordKey& key) const;
   size_t size_bytes() const { return size_bytes_; }
+  uint64_t checksum() const { return checksum_; }
 
  private:
   LmdbHandle<MDB_env> environment_;
   LmdbTransaction transaction_;
   size_t size_bytes_ = 0;
+  uint64_t checksum_ = 0;
 };
 
 // The bytes of a file with these records. Equal records give equal bytes.
-Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records);
+Result<std::string> SealRecords(const std::map<RecordKey, std::string>& records,
+                                uint32_t format_version = kFormatVersion);
 
 }  // namespace planreg::internal

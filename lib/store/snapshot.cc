@@ -57,6 +57,8 @@ Status Snapshot::Load() {
       return Error(StatusCode::kDamaged, "device '{}' is malformed or out of order", device.name);
     }
     devices_.push_back(ToDeviceInfo(device));
+    for (const auto& note : device.notes)
+      notes_.push_back({device.name, note->operation, note->text});
   }
   for (const flatbuffers::String* id : Items(catalog_->families())) {
     PLANREG_ASSIGN(Family family, At("family " + id->str(), ReadFamily(file_, View(id))));
@@ -110,5 +112,6 @@ Result<Registry> Registry::Open(const std::string& path) {
 }
 
 const std::vector<DeviceInfo>& Registry::devices() const { return snapshot_->devices(); }
+const std::vector<OperationNote>& Registry::notes() const { return snapshot_->notes(); }
 
 }  // namespace planreg

@@ -29,10 +29,12 @@ class Snapshot {
   static Result<std::shared_ptr<const Snapshot>> Open(const std::string& path);
 
   const std::vector<DeviceInfo>& devices() const { return devices_; }
+  const std::vector<OperationNote>& notes() const { return notes_; }
   const std::vector<Family>& families() const { return families_; }
   const std::vector<StoredBucket>& buckets() const { return buckets_; }
   const schema::Catalog& catalog() const { return *catalog_; }
   size_t size_bytes() const { return file_.size_bytes(); }
+  uint64_t checksum() const { return file_.checksum(); }
 
  private:
   Status Load();
@@ -41,6 +43,7 @@ class Snapshot {
   SealedFile file_;
   const schema::Catalog* catalog_ = nullptr;
   std::vector<DeviceInfo> devices_;
+  std::vector<OperationNote> notes_;
   std::vector<Family> families_;
   std::vector<StoredBucket> buckets_;
 };

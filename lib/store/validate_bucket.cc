@@ -3,6 +3,7 @@
 
 #include "lib/model/residual.h"
 #include "lib/problem/tensors.h"
+#include "lib/store/regions.h"
 #include "lib/store/snapshot.h"
 
 namespace planreg::internal {
@@ -22,6 +23,13 @@ Status ValidateDescriptor(const schema::Descriptor& descriptor, const Family& fa
       Span(descriptor.parameters()).size() != family.record.parameters.size() ||
       !AreAllFinite(descriptor.parameters())) {
     return BadBucket("its parameters do not match its family");
+  }
+  for (const schema::TypedParameter* parameter : Items(descriptor.typed_parameters())) {
+    if (parameter->type() > schema::ValueType::MAX || !std::isfinite(parameter->real()))
+      return BadBucket("a parameter is malformed");
+  }
+  for (const schema::Region* region : Items(descriptor.regions())) {
+    PLANREG_TRY(Region::Load(*region, family.record.signature).status());
   }
   if (descriptor.state() > schema::State::MAX) return BadBucket("unknown state");
   const auto layouts = Span(descriptor.layouts());
@@ -72,6 +80,7 @@ Status ValidateExactResults(const schema::ExactResults& exact,
 
 Status ValidateBucket(StoredBucket* bucket) {
   const schema::Bucket& record = *bucket->record;
+  if (!IsAligned(bucket->samples->programs())) return BadBucket("its samples are misaligned");
   if (!record.program()) return BadBucket("its program is missing");
   if (!IsAligned(record.program())) return BadBucket("its program is misaligned");
   schema::ProgramT program;

@@ -1,3 +1,4 @@
+#include "importer/writer/external_kernel.h"
 #include "lib/api/c/boundary.h"
 #include "planreg/planreg_writer.h"
 #include "planreg/writer.h"
@@ -11,7 +12,7 @@ namespace planreg::c {
 namespace {
 
 static_assert(Mirrors(PLANREG_FAILURE_CUT_SHORT, Failure::kCutShort) &&
-              Mirrors(PLANREG_PRUNING_ON, Pruning::kOn));
+              Mirrors(PLANREG_PRUNING_FEWEST, Pruning::kFewest));
 
 Status CheckWhole(const planreg_writer& writer) {
   if (!writer.is_half_changed) return {};
@@ -62,6 +63,12 @@ Result<ExternalKernel> ReadKernel(const planreg_kernel& from) {
     PLANREG_REQUIRE(parameter.name);
     read.parameters.emplace_back(parameter.name, parameter.value);
   }
+  PLANREG_ASSIGN(const auto typed,
+                 ReadArray(from.typed_parameters, from.typed_parameter_count, "typed_parameters"));
+  for (const planreg_typed_parameter& given : typed) {
+    PLANREG_ASSIGN(const TypedParameter parameter, ReadTypedParameter(given));
+    read.typed_parameters.emplace_back(parameter.name, internal::ToOwned(parameter.value));
+  }
   PLANREG_ASSIGN(const auto payload,
                  ReadArray(static_cast<const char*>(from.payload), from.payload_size, "payload"));
   read.payload.assign(payload.begin(), payload.end());
@@ -92,6 +99,15 @@ planreg_status planreg_writer_open(const char* path, planreg_writer** writer,
   return Produce(writer, "writer", error, [&]() -> Result<planreg_writer*> {
     PLANREG_REQUIRE(path);
     PLANREG_ASSIGN(Writer opened, Writer::Open(path));
+    return new planreg_writer{std::move(opened)};
+  });
+}
+
+planreg_status planreg_writer_edit(const char* path, planreg_writer** writer,
+                                   planreg_error** error) {
+  return Produce(writer, "writer", error, [&]() -> Result<planreg_writer*> {
+    PLANREG_REQUIRE(path);
+    PLANREG_ASSIGN(Writer opened, Writer::Edit(path));
     return new planreg_writer{std::move(opened)};
   });
 }
@@ -129,9 +145,11 @@ planreg_status planreg_writer_add_timing(planreg_writer* writer, const char* dev
     PLANREG_REQUIRE(timing);
     planreg_timing from = PLANREG_TIMING_INIT;
     PLANREG_TRY(ReadStruct(timing, "timing", &from));
-    return target.AddTiming(
-        device, kernel, *problem->value,
-        {.time_ns = from.time_ns, .spread = from.spread, .is_exact = from.is_exact});
+    return target.AddTiming(device, kernel, *problem->value,
+                            {.time_ns = from.time_ns,
+                             .spread = from.spread,
+                             .is_exact = from.is_exact,
+                             .programs = from.programs});
   });
 }
 
@@ -147,6 +165,15 @@ planreg_status planreg_writer_add_failure(planreg_writer* writer, const char* de
   });
 }
 
+planreg_status planreg_writer_add_local_failure(planreg_writer* writer, const char* device,
+                                                const char* kernel, const planreg_problem* problem,
+                                                const char* message, planreg_error** error) {
+  return ChangeWriter(writer, error, [&](Writer& target) -> Status {
+    PLANREG_TRY(CheckSubject(device, kernel, problem));
+    return target.AddLocalFailure(device, kernel, *problem->value, OrEmpty(message));
+  });
+}
+
 planreg_status planreg_writer_set_pin(planreg_writer* writer, const char* device,
                                       const char* kernel, const planreg_problem* problem,
                                       const planreg_range* ranges, size_t range_count,
@@ -156,6 +183,27 @@ planreg_status planreg_writer_set_pin(planreg_writer* writer, const char* device
     std::vector<Range> read;
     PLANREG_TRY(AppendRanges(ranges, range_count, &read));
     return target.SetPin(device, kernel, *problem->value, read);
+  });
+}
+
+planreg_status planreg_writer_set_note(planreg_writer* writer, const char* device,
+                                       const char* operation, const char* text,
+                                       planreg_error** error) {
+  return ChangeWriter(writer, error, [&](Writer& target) -> Status {
+    PLANREG_REQUIRE(device);
+    PLANREG_REQUIRE(operation);
+    PLANREG_REQUIRE(text);
+    return target.SetNote(device, operation, text);
+  });
+}
+
+planreg_status planreg_writer_remove_operation(planreg_writer* writer, const char* device,
+                                               const char* operation, planreg_error** error) {
+  return ChangeWriter(writer, error, [&](Writer& target) -> Status {
+    PLANREG_REQUIRE(device);
+    PLANREG_REQUIRE(operation);
+    target.RemoveOperation(device, operation);
+    return {};
   });
 }
 
@@ -169,14 +217,39 @@ planreg_status planreg_writer_merge(planreg_writer* writer, const planreg_writer
   });
 }
 
+planreg_status planreg_writer_update(planreg_writer* writer, const planreg_writer* newer,
+                                     bool replace, size_t* lower_kept, planreg_error** error) {
+  if (lower_kept) *lower_kept = 0;
+  return ChangeWriter(writer, error, [&](Writer& target) -> Status {
+    PLANREG_REQUIRE(newer);
+    if (newer == writer) return {};
+    PLANREG_TRY(CheckWhole(*newer));
+    PLANREG_ASSIGN(const UpdateSummary summary, target.Update(newer->value, {.replace = replace}));
+    if (lower_kept) *lower_kept = summary.lower_kept;
+    return {};
+  });
+}
+
 planreg_status planreg_writer_fit(planreg_writer* writer, const planreg_fit_options* options,
                                   planreg_error** error) {
   return ChangeWriter(writer, error, [&](Writer& target) -> Status {
     planreg_fit_options from = PLANREG_FIT_OPTIONS_INIT;
     PLANREG_TRY(ReadStruct(options, "options", &from));
-    FitOptions read{.with_residual = from.with_residual, .everything = from.everything};
-    PLANREG_TRY(ReadEnum(from.pruning, Pruning::kOn, "pruning", &read.pruning));
+    FitOptions read{.with_residual = from.with_residual,
+                    .everything = from.everything,
+                    .max_kernels = from.max_kernels};
+    PLANREG_TRY(ReadEnum(from.pruning, Pruning::kFewest, "pruning", &read.pruning));
     target.Fit(read);
+    return {};
+  });
+}
+
+planreg_status planreg_writer_to_registry(planreg_writer* writer, planreg_registry** registry,
+                                          planreg_error** error) {
+  if (registry) *registry = nullptr;
+  return ChangeWriter(writer, error, [&](Writer& target) -> Status {
+    PLANREG_REQUIRE(registry);
+    PLANREG_ASSIGN(*registry, CreateRegistryHandle(target.ToRegistry()));
     return {};
   });
 }

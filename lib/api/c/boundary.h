@@ -11,6 +11,7 @@
 #include "planreg/planreg.h"
 #include "planreg/problem.h"
 #include "planreg/query.h"
+#include "planreg/registry.h"
 
 struct planreg_problem {
   planreg::Result<planreg::Problem> value = planreg::Status();  // Empty unless ok().
@@ -128,5 +129,9 @@ Status CheckFilled(const planreg_problem* problem);
 // A null `given` is a device of which nothing is known.
 Result<DeviceInfo> ReadDevice(const planreg_device* given);
 Status AppendRanges(const planreg_range* given, size_t count, std::vector<Range>* ranges);
+// Each result views the texts of its argument.
+Result<TypedParameter> ReadTypedParameter(const planreg_typed_parameter& parameter);
+planreg_typed_parameter ViewTypedParameter(const TypedParameter& parameter);
+Result<planreg_registry*> CreateRegistryHandle(Result<Registry> registry);
 
 }  // namespace planreg::c

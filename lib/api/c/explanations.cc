@@ -11,12 +11,23 @@ struct planreg_explanation {
   // The kernels point into these. A deque never moves its entries.
   std::deque<std::string> texts;
   std::deque<std::vector<planreg_parameter>> lists;
+  std::deque<std::vector<planreg_typed_parameter>> typed_lists;
 
   const char* Keep(std::string_view text) { return texts.emplace_back(text).c_str(); }
 
   const planreg_parameter* Keep(const std::vector<planreg::Parameter>& parameters) {
     std::vector<planreg_parameter>& list = lists.emplace_back();
     for (const auto& [name, value] : parameters) list.push_back({Keep(name), value});
+    return list.data();
+  }
+
+  const planreg_typed_parameter* Keep(const planreg::Configuration& configuration) {
+    std::vector<planreg_typed_parameter>& list = typed_lists.emplace_back();
+    for (const planreg::TypedParameter parameter : configuration) {
+      planreg_typed_parameter& kept = list.emplace_back(planreg::c::ViewTypedParameter(parameter));
+      kept.name = Keep(kept.name);
+      kept.text = Keep(kept.text);
+    }
     return list.data();
   }
 
@@ -32,7 +43,9 @@ struct planreg_explanation {
                        .modelled_ns = kernel.modelled_ns,
                        .measured_ns = kernel.measured_ns,
                        .facts = Keep(kernel.facts),
-                       .fact_count = kernel.facts.size()});
+                       .fact_count = kernel.facts.size(),
+                       .typed_parameters = Keep(kernel.configuration),
+                       .typed_parameter_count = kernel.configuration.size()});
   }
 };
 

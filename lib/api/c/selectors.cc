@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "lib/problem/words.h"
 #include "lib/store/format.h"
 
 struct planreg_registry {
@@ -51,16 +52,31 @@ Result<SelectorOptions> ReadSelectorOptions(const planreg_selector_options* give
   PLANREG_ASSIGN(options.device, ReadDevice(from.device));
   PLANREG_TRY(
       ReadEnum(from.stale_policy, StalePolicy::kRefuse, "stale_policy", &options.stale_policy));
+  PLANREG_ASSIGN(const auto names, ReadArray(from.operations, from.operation_count, "operations"));
+  for (const char* operation : names) {
+    PLANREG_REQUIRE(operation);
+    options.operations.emplace_back(operation);
+  }
   return options;
 }
 
 }  // namespace
+
+Result<planreg_registry*> CreateRegistryHandle(Result<Registry> registry) {
+  PLANREG_TRY(registry.status());
+  auto handle = std::make_unique<planreg_registry>(planreg_registry{*std::move(registry)});
+  for (const DeviceInfo& device : handle->value.devices()) {
+    handle->devices.push_back(ViewDevice(device));
+  }
+  return handle.release();
+}
 
 QueryReader::QueryReader() {
   constexpr size_t kUsualLength = 16;
   bans_.reserve(kUsualLength);
   ranges_.reserve(kUsualLength);
   parameters_.reserve(kUsualLength);
+  typed_parameters_.reserve(kUsualLength);
 }
 
 Status QueryReader::ReadBans(std::span<const planreg_ban> given) {
@@ -92,13 +108,21 @@ Status QueryReader::Read(const planreg_query* given, Query* query) {
     PLANREG_REQUIRE(parameter.name);
     parameters_.push_back({parameter.name, parameter.value});
   }
+  PLANREG_ASSIGN(const auto typed,
+                 ReadArray(from.typed_parameters, from.typed_parameter_count, "typed_parameters"));
+  typed_parameters_.clear();
+  for (const planreg_typed_parameter& parameter : typed) {
+    PLANREG_ASSIGN(typed_parameters_.emplace_back(), ReadTypedParameter(parameter));
+  }
   *query = {.max_workspace_bytes = from.max_workspace_bytes,
             .deterministic = from.deterministic,
             .constant_weights = from.constant_weights,
             .model_only = from.model_only,
             .bans = bans_,
             .kernel = OrEmpty(from.kernel),
-            .parameters = parameters_};
+            .parameters = parameters_,
+            .typed_parameters = typed_parameters_,
+            .refuse_extrapolated = from.refuse_extrapolated};
   return ReadEnum(from.scope, Scope::kEnumerated, "scope", &query->scope);
 }
 
@@ -111,12 +135,7 @@ planreg_status planreg_registry_open(const char* path, planreg_registry** regist
                                      planreg_error** error) {
   return Produce(registry, "registry", error, [&]() -> Result<planreg_registry*> {
     PLANREG_REQUIRE(path);
-    PLANREG_ASSIGN(Registry opened, Registry::Open(path));
-    auto handle = std::make_unique<planreg_registry>(planreg_registry{std::move(opened)});
-    for (const DeviceInfo& device : handle->value.devices()) {
-      handle->devices.push_back(ViewDevice(device));
-    }
-    return handle.release();
+    return CreateRegistryHandle(Registry::Open(path));
   });
 }
 
@@ -124,6 +143,18 @@ void planreg_registry_destroy(planreg_registry* registry) { delete registry; }
 
 const planreg_device* planreg_registry_device(const planreg_registry* registry, size_t index) {
   return registry ? ItemAt(registry->devices, index) : nullptr;
+}
+
+const char* planreg_registry_note(const planreg_registry* registry, const char* device,
+                                  const char* operation) {
+  if (!registry) return "";
+  for (const OperationNote& note : registry->value.notes()) {
+    if (note.device == OrEmpty(device) &&
+        internal::AreSameInAnyCase(note.operation, OrEmpty(operation))) {
+      return note.text.c_str();
+    }
+  }
+  return "";
 }
 
 planreg_status planreg_selector_create(planreg_registry* const* layers, size_t layer_count,

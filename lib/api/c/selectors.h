@@ -26,6 +26,7 @@ class QueryReader {
   std::vector<Ban> bans_;
   std::vector<Range> ranges_;
   std::vector<Parameter> parameters_;
+  std::vector<TypedParameter> typed_parameters_;
 };
 
 }  // namespace planreg::c

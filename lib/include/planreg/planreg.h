@@ -335,6 +335,9 @@ planreg_status planreg_registry_open(const char* path, planreg_registry** regist
 void planreg_registry_destroy(planreg_registry* registry);
 // Sorted by name. Like every accessor with an index, it gives null past the end.
 const planreg_device* planreg_registry_device(const planreg_registry* registry, size_t index);
+// The text that planreg_writer_set_note stored, or "". It lives as long as the registry.
+const char* planreg_registry_note(const planreg_registry* registry, const char* device,
+                                  const char* operation);
 
 // What to do when the device's driver is not the one that the timings were taken with.
 typedef int32_t planreg_stale_policy;
@@ -353,6 +356,9 @@ typedef struct planreg_selector_options {
   bool price_launches;        // True by default. Turn it off if launches are replayed.
   size_t cache_bytes;         // All the memory that remembering answers may take.
   size_t miss_log_capacity;   // How many distinct problems the miss log keeps.
+  // If any are named, only these are prepared and answered for, which makes creation quicker.
+  const char* const* operations;
+  size_t operation_count;
 } planreg_selector_options;
 
 // Ranks kernels for one device. Any number of threads may use it at once.
@@ -377,6 +383,23 @@ typedef struct planreg_parameter {
   const char* name;
   double value;
 } planreg_parameter;
+
+typedef int32_t planreg_value_type;
+enum {
+  PLANREG_VALUE_INTEGER = 0,
+  PLANREG_VALUE_FLOAT = 1,
+  PLANREG_VALUE_BOOLEAN = 2,
+  PLANREG_VALUE_TEXT = 3,
+};
+
+// A parameter with the case of its name and its type. The type says which field holds the value.
+typedef struct planreg_typed_parameter {
+  const char* name;
+  planreg_value_type type;
+  int64_t integer;  // Also a boolean, as 0 or 1.
+  double real;
+  const char* text;
+} planreg_typed_parameter;
 
 // Both ends are included. `variable` is any variable of docs/reference/expressions.md, such as "mb"
 // or "n".
@@ -412,6 +435,10 @@ typedef struct planreg_query {
   const char* kernel;                   // This kernel comes first.
   const planreg_parameter* parameters;  // Only kernels with these values are ranked.
   size_t parameter_count;
+  // More of those. Names match in any case. A text also matches the number or boolean it spells.
+  const planreg_typed_parameter* typed_parameters;
+  size_t typed_parameter_count;
+  bool refuse_extrapolated;  // Leaves out the candidates that would be EXTRAPOLATED.
 } planreg_query;
 
 typedef int32_t planreg_source;
@@ -459,6 +486,16 @@ const planreg_candidate* planreg_selection_candidate(const planreg_selection* se
 uint32_t planreg_selection_ignored(const planreg_selection* selection);
 // Why the latest call failed, in brief; otherwise "".
 const char* planreg_selection_reason(const planreg_selection* selection);
+
+// These two take a candidate that was selected for this problem, and allocate nothing. What they
+// give lives as long as the selector. The first fills `parameter`, or returns false past the end.
+bool planreg_candidate_parameter(const planreg_selector* selector, const planreg_problem* problem,
+                                 const planreg_candidate* candidate, size_t index,
+                                 planreg_typed_parameter* parameter);
+// As planreg_plan_payload.
+const void* planreg_candidate_payload(const planreg_selector* selector,
+                                      const planreg_problem* problem,
+                                      const planreg_candidate* candidate, size_t* size);
 
 // Plans
 
@@ -551,6 +588,9 @@ typedef struct planreg_kernel_explanation {
   double measured_ns;              // 0 if it was not timed on this problem.
   const planreg_parameter* facts;  // Padded sizes, grid, thread and wave utilisation.
   size_t fact_count;
+  // All its parameters as they were given, whether it fits or not.
+  const planreg_typed_parameter* typed_parameters;
+  size_t typed_parameter_count;
 } planreg_kernel_explanation;
 
 // For each kernel, why it does not fit or what it costs. It does not depend on the selector.
@@ -589,10 +629,10 @@ const char* planreg_explanation_reason(const planreg_explanation* explanation);
 #define PLANREG_BATCH_NORM_SHAPE_INIT {sizeof(planreg_batch_norm_shape), 1, 1, 2, 1, 1, 1, 1e-5F}
 #define PLANREG_DEVICE_INIT {sizeof(planreg_device), NULL, NULL, NULL, true, 0, 0, 0, 0, 0, 0}
 #define PLANREG_SELECTOR_OPTIONS_INIT \
-  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0}
+  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0, NULL, 0}
 #define PLANREG_QUERY_INIT                                                        \
   {sizeof(planreg_query), UINT64_MAX, false, false, false, PLANREG_SCOPE_ACTIVE, \
-   NULL, 0, NULL, NULL, 0}
+   NULL, 0, NULL, NULL, 0, NULL, 0, false}
 // clang-format on
 
 #ifdef __cplusplus

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "planreg/configuration.h"
 #include "planreg/status.h"
 
 namespace planreg {
@@ -49,6 +50,9 @@ struct Query {
   // Selection::ignored, and the ranking goes on without it.
   std::string_view kernel = {};                // This kernel comes first.
   std::span<const Parameter> parameters = {};  // Only kernels with these values are ranked.
+  // More of those. Names match in any case. A text also matches the number or boolean it spells.
+  std::span<const TypedParameter> typed_parameters = {};
+  bool refuse_extrapolated = false;  // Leaves out the candidates that would be kExtrapolated.
 };
 
 enum class Source : uint8_t {
@@ -99,6 +103,8 @@ struct KernelExplanation {
   double modelled_ns = 0;
   double measured_ns = 0;        // 0 if it was not timed on this problem.
   std::vector<Parameter> facts;  // Padded sizes, grid, thread and wave utilisation.
+
+  Configuration configuration;  // Whether it fits or not.
 };
 
 struct Explanation {

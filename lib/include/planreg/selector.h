@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "planreg/device.h"
 #include "planreg/plan.h"
@@ -33,6 +34,8 @@ struct SelectorOptions {
   size_t cache_bytes = size_t{1} << 20;
   // How many distinct problems MissLog keeps; each takes about a kilobyte.
   size_t miss_log_capacity = 0;
+  // If any are named, only these are prepared and answered for, which makes Create quicker.
+  std::vector<std::string> operations = {};
 };
 
 // Ranks a registry's kernels for one device. Every method may be called from any number of threads
@@ -54,6 +57,10 @@ class Selector {
   // same files and query always give the same list. Allocates nothing and takes no lock.
   Selection Select(const Problem& problem, std::span<Candidate> candidates,
                    const Query& query = {}) const noexcept;
+
+  // The parameters and the payload of a candidate that Select gave for this problem; for any other,
+  // none. Allocates nothing and takes no lock.
+  Configuration ConfigurationOf(const Problem& problem, const Candidate& candidate) const noexcept;
 
   // Fills `plan` for a candidate that Select gave for this problem.
   Status Resolve(const Problem& problem, const Candidate& candidate, Plan* plan) const;

@@ -231,10 +231,94 @@ static void TestRunningOutOfMemory(void) {
   planreg_problem_destroy(problem);
 }
 
+static void TestOwnKernels(void) {
+  const char path[] = FIXTURE_DIR "/own.planreg";
+  remove(path);
+  planreg_writer* writer;
+  CHECK_OK(planreg_writer_edit(path, &writer, &last_error));
+  planreg_device device = PLANREG_DEVICE_INIT;
+  device.name = kCard;
+  CHECK_OK(planreg_writer_add_device(writer, &device, &last_error));
+  planreg_typed_parameter given[] = {{"BLOCK_M", PLANREG_VALUE_INTEGER, 64, 0, NULL},
+                                     {"EVEN_K", PLANREG_VALUE_BOOLEAN, 1, 0, NULL},
+                                     {"precision", PLANREG_VALUE_TEXT, 0, 0, "tf32"},
+                                     {"scale", PLANREG_VALUE_FLOAT, 0, 2, NULL}};
+  planreg_kernel kernel = PLANREG_KERNEL_INIT;
+  kernel.name = "big";
+  kernel.typed_parameters = given, kernel.typed_parameter_count = 4;
+  kernel.payload = "cubin", kernel.payload_size = 6;
+  CHECK_OK(planreg_writer_add_kernel(writer, kCard, &kernel, &last_error));
+  given[0].type = 4;
+  CHECK_INVALID(planreg_writer_add_kernel(writer, kCard, &kernel, &last_error), "type is 4");
+  planreg_problem* narrow = NewProblem("attn dim64seq16");
+  planreg_problem* wide = NewProblem("attn dim128seq16");
+  planreg_problem* longer = NewProblem("attn dim64seq32");
+  planreg_timing timing = PLANREG_TIMING_INIT;
+  timing.time_ns = 200, timing.programs = 4;
+  CHECK_OK(planreg_writer_add_timing(writer, kCard, "big", narrow, &timing, &last_error));
+  CHECK_OK(planreg_writer_add_local_failure(writer, kCard, "big", wide, NULL, &last_error));
+  CHECK_OK(planreg_writer_set_note(writer, kCard, "attn", "keys", &last_error));
+  CHECK_OK(planreg_writer_publish(writer, path, &last_error));
+
+  planreg_selector* selector = OpenSelector(path, kCard);
+  planreg_selection* selection = NewSelection(1);
+  CHECK(planreg_select(selector, wide, NULL, selection) == PLANREG_NOTHING_FITS);
+  planreg_query query = PLANREG_QUERY_INIT;
+  query.typed_parameters = &given[1], query.typed_parameter_count = 3;
+  FailAllocationsAfter(0);
+  CHECK(planreg_select(selector, longer, &query, selection) == PLANREG_OK);
+  CHECK(planreg_selection_ignored(selection) == 0);
+  const planreg_candidate* pick = planreg_selection_candidate(selection, 0);
+  planreg_typed_parameter read[5];
+  size_t count = 0;
+  while (planreg_candidate_parameter(selector, longer, pick, count, &read[count])) ++count;
+  FailAllocationsAfter(-1);
+  CHECK(count == 4);
+  CHECK_TEXT(read[0].name, "BLOCK_M");
+  CHECK(read[0].type == PLANREG_VALUE_INTEGER && read[0].integer == 64);
+  CHECK(read[1].type == PLANREG_VALUE_BOOLEAN && read[1].integer == 1);
+  CHECK_TEXT(read[2].text, "tf32");
+  CHECK(read[3].type == PLANREG_VALUE_FLOAT && read[3].real == 2);
+  CHECK_TEXT(planreg_candidate_payload(selector, longer, pick, NULL), "cubin");
+  CHECK(!planreg_candidate_parameter(selector, longer, NULL, 0, read));
+  query.refuse_extrapolated = true;
+  CHECK(planreg_select(selector, longer, &query, selection) == PLANREG_NOTHING_FITS);
+  planreg_explanation* explanation;
+  CHECK_OK(planreg_explain(selector, wide, NULL, &explanation, &last_error));
+  planreg_selector_destroy(selector);
+  CHECK_TEXT(planreg_explanation_kernel(explanation, 0)->obstacle, "failed where dim > 64");
+  CHECK_TEXT(planreg_explanation_kernel(explanation, 0)->typed_parameters[2].text, "tf32");
+  planreg_explanation_destroy(explanation);
+
+  planreg_writer* faster = Reopen(path);
+  timing.time_ns = 100;
+  CHECK_OK(planreg_writer_add_timing(faster, kCard, "big", narrow, &timing, &last_error));
+  CHECK_OK(planreg_writer_update(faster, writer, false, &count, &last_error));
+  CHECK(count == 1);
+  CHECK_OK(planreg_writer_update(faster, writer, true, &count, &last_error));
+  CHECK(count == 0);
+  planreg_writer_destroy(faster);
+
+  planreg_registry* registry;
+  CHECK_OK(planreg_writer_to_registry(writer, &registry, &last_error));
+  CHECK_TEXT(planreg_registry_note(registry, kCard, "ATTN"), "keys");
+  planreg_registry_destroy(registry);
+  CHECK_OK(planreg_writer_remove_operation(writer, kCard, "attn", &last_error));
+  CHECK_OK(planreg_writer_to_registry(writer, &registry, &last_error));
+  CHECK_TEXT(planreg_registry_note(registry, kCard, "attn"), "");
+  planreg_registry_destroy(registry);
+  planreg_selection_destroy(selection);
+  planreg_problem_destroy(narrow);
+  planreg_problem_destroy(wide);
+  planreg_problem_destroy(longer);
+  planreg_writer_destroy(writer);
+}
+
 int main(void) {
   WriteFixtures();
   TestExtendingARegistry();
   TestStatedCost();
+  TestOwnKernels();
   TestRefusedCallsChangeNothing();
   TestRunningOutOfMemory();
   return 0;

@@ -90,7 +90,8 @@ TEST_CASE("A changed driver is reported, and the policy says what it costs") {
   AddTimedKernel(&fresh, {.name = "new"}, 50);
   RequireOk(fresh.AddTiming("gpu", "new", problem, {650000}));
   const Registry layers[] = {RegistryOf(std::move(fresh)), shipped};
-  CHECK(Ranked(Value(Selector::Create(layers, options)), problem, {}, 2) == "new:measured atomic");
+  CHECK(Ranked(Value(Selector::Create(layers, options)), problem) ==
+        "atomic split aligned plain new:measured");
 
   options.stale_policy = StalePolicy::kRefuse;
   CheckError(Selector::Create(shipped, options).status(), StatusCode::kStale,

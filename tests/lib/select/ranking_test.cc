@@ -150,7 +150,8 @@ TEST_CASE("Forced parameters are kept one by one, and each that is dropped is na
   CHECK(Ranked(selector, problem, {.parameters = stages_first}) == "split aligned !parameters");
   CHECK(Ranked(selector, problem, {.parameters = width_first}) == "deep !parameters");
   CHECK(NotesOf(selector, problem, {.parameters = stages_first}) ==
-        "the forced parameter depth=1 was ignored: no kernel that fits has it\n"
+        "the forced parameter depth=1 was ignored: no kernel has a parameter depth; they have "
+        "stages, width\n"
         "the forced parameter width=2 was ignored: no kernel that fits has it together with "
         "stages=3\n");
 }

@@ -96,10 +96,52 @@ TEST_CASE("A registry of format 1 keeps its residuals, formulas, failures and ow
   }
 }
 
+// The released regtool imported this file's table, whose columns were BLOCK_M, EVEN_K and mode.
+TEST_CASE("A registry of format 1 answers for a user's operation in both spellings") {
+  const std::string path = PLANREG_SOURCE_DIR "/tests/lib/store/format_1_own.reg";
+  const Selector selector = Value(Selector::Create(Value(Registry::Open(path))));
+  for (const char* text : {"rms_norm rows16cols4096", "rms_norm ROWS=16 cols=4096"})
+    CHECK(Ranked(selector, Parsed(text)) == "narrow:measured wide:measured");
+  for (const char* text : {"rms_norm rows900cols2000", "rms_norm cols=2000 rows=900"}) {
+    CHECK(Ranked(selector, Parsed(text)) == "wide narrow");
+    const Candidate best = Best(selector, Parsed(text));
+    CHECK(selector.ConfigurationOf(Parsed(text), best)[0].name == "block_m");
+    CHECK((selector.ConfigurationOf(Parsed(text), best).Find("BLOCK_M") == ParameterValue(128)));
+  }
+  const TempFolder folder;
+  RequireOk(Value(Writer::Open(path)).Publish(folder / "copy.reg"));
+  CHECK(RegistryAccess::Of(Value(Registry::Open(folder / "copy.reg"))).catalog().format_version() ==
+        1);
+}
+
+TEST_CASE("A file is of format 2 only if it uses something new") {
+  const auto version_after = [](const std::function<Status(Writer&)>& change) {
+    Writer writer;
+    RequireOk(writer.AddDevice(TestDevice()));
+    RequireOk(writer.AddKernel("gpu", {.name = "a", .typed_parameters = {{"x", 1}, {"y", 0.5}}}));
+    RequireOk(writer.AddTiming("gpu", "a", Parsed("norm rows=1"), {100}));
+    RequireOk(change(writer));
+    const std::string bytes = BytesOf(std::move(writer));
+    return bytes == Resealed(bytes, 1) ? 1 : bytes == Resealed(bytes, 2) ? 2 : 0;
+  };
+  const Problem rows = Parsed("norm rows2");
+  const Problem none = Parsed("norm rows=0");
+  const ExternalKernel typed{.name = "a", .typed_parameters = {{"x", 1.0}}};
+  CHECK(version_after([&](Writer& w) { return w.AddTiming("gpu", "a", rows, {200}); }) == 1);
+  CHECK(version_after([&](Writer& w) { return w.AddTiming("gpu", "a", none, {200}); }) == 2);
+  CHECK(version_after([&](Writer& w) { return w.SetPin("gpu", "a", none); }) == 2);
+  CHECK(version_after([&](Writer& w) { return w.AddKernel("gpu", typed, rows); }) == 2);
+  CHECK(version_after([&](Writer& w) { return w.AddLocalFailure("gpu", "a", rows, ""); }) == 2);
+  CHECK(version_after([&](Writer& w) { return w.SetNote("gpu", "norm", "x"); }) == 2);
+  CHECK(version_after([&](Writer& w) {
+          return w.AddTiming("gpu", "a", rows, {.time_ns = 200, .programs = 2});
+        }) == 2);
+}
+
 TEST_CASE("A newer format and sealed pages that are not LMDB's get typed errors") {
   const TempFolder folder;
-  CheckError(Registry::Open(folder.Write("newer.reg", Resealed(IntactBytes(), 2))).status(),
-             StatusCode::kNewerFormat, "format version 2");
+  CheckError(Registry::Open(folder.Write("newer.reg", Resealed(IntactBytes(), 3))).status(),
+             StatusCode::kNewerFormat, "format version 3");
   CheckError(
       Registry::Open(folder.Write("other.reg", Resealed(std::string(20000, 'x'), 1))).status(),
       StatusCode::kDamaged, "other.reg");

@@ -75,6 +75,55 @@ TEST_CASE("An edit that is given up or killed leaves nothing behind") {
   CHECK(NamesIn(folder) == std::set<std::string>{"r", "r.mine.tmp", "r2.4711.tmp"});
 }
 
+TEST_CASE("Writers that opened one file keep each other's additions and removals") {
+  const TempFolder folder;
+  const std::string path = folder / "r";
+  fs::create_symlink(path, folder / "link");
+  Writer start = ProductWriter();
+  RequireOk(start.SetPin("gpu", "plain", Product(8, 8, 8)));
+  RequireOk(start.SetNote("gpu", "matmul", "old"));
+  RequireOk(start.AddTiming("gpu", "plain", Product(50, 50, 50), {1}));
+  RequireOk(start.Publish(path));
+  Writer writers[] = {Value(Writer::Open(path)), Value(Writer::Open(folder / "link"))};
+  const auto change_first = [](Writer* writer) {
+    RequireOk(writer->AddDevice(TestDevice("second")));
+    RequireOk(writer->SetPin("gpu", "", Product(8, 8, 8)));
+    RequireOk(writer->AddTiming("gpu", "plain", Product(60, 60, 60), {2}));
+  };
+  const auto change_second = [](Writer* writer) {
+    RequireOk(writer->SetPin("gpu", "split", Product(9, 9, 9)));
+    RequireOk(writer->SetNote("gpu", "matmul", "new"));
+    writer->RemoveTimings("gpu", Product(50, 50, 50));
+  };
+  change_first(&writers[0]);
+  change_second(&writers[1]);
+  const int earlier = GENERATE(0, 1);
+  RequireOk(writers[earlier].Publish(path));
+  RequireOk(writers[1 - earlier].Publish(folder / "link"));
+  RequireOk(writers[earlier].Publish(path));
+
+  change_first(&start);
+  change_second(&start);
+  RequireOk(start.Publish(folder / "in turn"));
+  CHECK((ReadFile(path) == ReadFile(folder / "in turn")));
+}
+
+TEST_CASE("A change that conflicts with another writer's is refused, and loses nothing") {
+  const TempFolder folder;
+  const std::string path = folder.Write("r", BytesOf(ProductWriter()));
+  Writer first = Value(Writer::Open(path));
+  Writer second = Value(Writer::Open(path));
+  RequireOk(first.SetPin("gpu", "plain", Product(8, 8, 8)));
+  RequireOk(second.SetPin("gpu", "split", Product(8, 8, 8)));
+  RequireOk(first.Publish(path));
+  const std::string bytes = ReadFile(path);
+  CheckError(second.Publish(path), StatusCode::kBusy, "pinned to both");
+  CHECK((ReadFile(path) == bytes));
+  // A writer that did not start from the file replaces it.
+  RequireOk(Writer().Publish(path));
+  CHECK(CountDevices(path) == 0);
+}
+
 TEST_CASE("A rewritten file keeps its owner and mode") {
   const TempFolder folder;
   const std::string path = folder / "r";

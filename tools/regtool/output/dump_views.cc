@@ -204,7 +204,7 @@ Table SampleTable(const BucketView& bucket) {
 Table FailureTable(const BucketView& bucket) {
   static constexpr const char* kCauses[] = {"compile error", "launch error", "wrong result",
                                             "out of bounds", "crash",        "hang",
-                                            "cut short"};
+                                            "cut short",     "cannot run"};
   static_assert(std::size(kCauses) == static_cast<size_t>(schema::FailureKind::MAX) + 1);
   Table table({"kernel", "cause", "problem", "message"});
   std::set<std::string_view> shown;

@@ -36,6 +36,10 @@ typedef struct planreg_kernel {
   size_t cost_term_count;
   // If given, the kernel is offered for such problems at once. With a formula it needs no timings.
   const planreg_problem* like;
+  // More parameters, which planreg_candidate_parameter gives back as they are here. Numbers and
+  // booleans also count as `parameters`, under lower-case names.
+  const planreg_typed_parameter* typed_parameters;
+  size_t typed_parameter_count;
 } planreg_kernel;
 
 typedef struct planreg_timing {
@@ -44,7 +48,8 @@ typedef struct planreg_timing {
   // where only a few arbitrary kernels were timed on it.
   bool is_exact;
   double time_ns;
-  double spread;  // (slowest - fastest) / fastest over the runs behind time_ns, if known.
+  double spread;     // (slowest - fastest) / fastest over the runs behind time_ns, if known.
+  int64_t programs;  // The work-groups that were launched, if known. It improves the model.
 } planreg_timing;
 
 // All but CUT_SHORT reject the kernel, so that it is never offered.
@@ -64,6 +69,8 @@ enum {
   PLANREG_PRUNING_AS_BEFORE = 0,
   PLANREG_PRUNING_OFF = 1,
   PLANREG_PRUNING_ON = 2,  // Keeps the fewest kernels that lose under 0.5%, and no coverage.
+  // Keeps the fewest that lose under 1% on held-out problems, or every winner if problems are few.
+  PLANREG_PRUNING_FEWEST = 3,
 };
 
 typedef struct planreg_fit_options {
@@ -71,15 +78,16 @@ typedef struct planreg_fit_options {
   planreg_pruning pruning;
   bool with_residual;  // True by default. Without it, a fit is quicker and picks a little worse.
   bool everything;     // Also refit what has not changed.
+  size_t max_kernels;  // In a bucket; 0 for any number. Any other implies FEWEST.
 } planreg_fit_options;
 
 // clang-format off
 #define PLANREG_KERNEL_INIT \
   {sizeof(planreg_kernel), NULL, NULL, 0, NULL, 0, NULL, 0, true, false, NULL, \
-   NULL, 0, NULL, 0, NULL}
-#define PLANREG_TIMING_INIT {sizeof(planreg_timing), true, 0, 0}
+   NULL, 0, NULL, 0, NULL, NULL, 0}
+#define PLANREG_TIMING_INIT {sizeof(planreg_timing), true, 0, 0, 0}
 #define PLANREG_FIT_OPTIONS_INIT \
-  {sizeof(planreg_fit_options), PLANREG_PRUNING_AS_BEFORE, true, false}
+  {sizeof(planreg_fit_options), PLANREG_PRUNING_AS_BEFORE, true, false, 0}
 // clang-format on
 
 // Collects kernels and timings in memory, fits models and publishes a registry. One thread may use
@@ -89,6 +97,10 @@ typedef struct planreg_writer planreg_writer;
 planreg_status planreg_writer_create(planreg_writer** writer, planreg_error** error);
 // Starts from everything that a registry holds.
 planreg_status planreg_writer_open(const char* path, planreg_writer** writer,
+                                   planreg_error** error);
+// Waits for other writers of the file, and starts from what it then holds: nothing, if it is
+// missing or empty. Others, in this process too, wait until this one publishes or is destroyed.
+planreg_status planreg_writer_edit(const char* path, planreg_writer** writer,
                                    planreg_error** error);
 void planreg_writer_destroy(planreg_writer* writer);
 
@@ -108,19 +120,40 @@ planreg_status planreg_writer_add_failure(planreg_writer* writer, const char* de
                                           const char* kernel, const planreg_problem* problem,
                                           planreg_failure_kind failure, const char* message,
                                           planreg_error** error);
+// The kernel did not compile or ran out of resources on this problem. It is not offered on problems
+// like this one, and still is on those like the ones that it was timed on. `message` may be null.
+planreg_status planreg_writer_add_local_failure(planreg_writer* writer, const char* device,
+                                                const char* kernel, const planreg_problem* problem,
+                                                const char* message, planreg_error** error);
 // Makes a kernel the first pick for the problem or, given ranges, for every problem with its traits
 // inside them. A kernel of "" removes the pin.
 planreg_status planreg_writer_set_pin(planreg_writer* writer, const char* device,
                                       const char* kernel, const planreg_problem* problem,
                                       const planreg_range* ranges, size_t range_count,
                                       planreg_error** error);
+// Stores up to 1 MiB of the caller's own text, for planreg_registry_note. "" removes it.
+planreg_status planreg_writer_set_note(planreg_writer* writer, const char* device,
+                                       const char* operation, const char* text,
+                                       planreg_error** error);
+// Forgets an operation's kernels, timings, pins and note, whatever its keys, labels and types.
+planreg_status planreg_writer_remove_operation(planreg_writer* writer, const char* device,
+                                               const char* operation, planreg_error** error);
 // Takes in all that `other` holds. Fails where the two disagree on a driver, a kernel or a pin.
 planreg_status planreg_writer_merge(planreg_writer* writer, const planreg_writer* other,
                                     planreg_error** error);
+// The same, but with `replace` the newer timings, failures, kernels, pins and notes win.
+// `lower_kept` may be null. It gets the number of newer timings that have no effect, since an older
+// time is lower or the kernel failed there.
+planreg_status planreg_writer_update(planreg_writer* writer, const planreg_writer* newer,
+                                     bool replace, size_t* lower_kept, planreg_error** error);
 // Fits models where timings have changed. Null `options` are the defaults.
 planreg_status planreg_writer_fit(planreg_writer* writer, const planreg_fit_options* options,
                                   planreg_error** error);
-// Fits what still needs it, and replaces the file in one step.
+// Fits what still needs it, and gives what publishing would write, with no file.
+planreg_status planreg_writer_to_registry(planreg_writer* writer, planreg_registry** registry,
+                                          planreg_error** error);
+// Fits what still needs it, and replaces the file in one step. If this writer started from that
+// file, what others have published there since is kept too, or the result is PLANREG_BUSY.
 planreg_status planreg_writer_publish(planreg_writer* writer, const char* path,
                                       planreg_error** error);
 

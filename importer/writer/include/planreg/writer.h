@@ -7,12 +7,14 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "planreg/device.h"
 #include "planreg/family_spec.h"
 #include "planreg/problem.h"
 #include "planreg/query.h"
+#include "planreg/registry.h"
 
 namespace planreg {
 
@@ -28,6 +30,8 @@ struct StatedCost {
   std::vector<NamedExpression> terms_ns = {};  // The time is their sum.
 };
 
+using OwnedParameterValue = std::variant<int64_t, double, bool, std::string>;
+
 // A kernel of any API, which the engine launches itself.
 struct ExternalKernel {
   std::string name = {};
@@ -41,6 +45,9 @@ struct ExternalKernel {
   // It fits only problems with traits that it was timed on, unless this leaves that to `reqs`.
   bool any_traits = false;
   StatedCost stated_cost = {};  // Without terms, a model is fitted to the timings.
+  // More parameters, which a Configuration gives back as they are here. Numbers and booleans also
+  // count as `parameters`, under lower-case names. No two names may differ only in case.
+  std::vector<std::pair<std::string, OwnedParameterValue>> typed_parameters = {};
 };
 
 struct Timing {
@@ -49,6 +56,7 @@ struct Timing {
   // Whether the problem's timings also answer queries for it directly. Say no where only a few
   // arbitrary kernels were timed on it.
   bool is_exact = true;
+  int64_t programs = 0;  // The work-groups that were launched, if known. It improves the model.
 };
 
 // All but kCutShort reject the kernel, so that it is never offered.
@@ -70,13 +78,41 @@ struct Extension {
   bool works = true;
 };
 
-enum class Pruning : uint8_t { kAsBefore = 0, kOff = 1, kOn = 2 };
+enum class Pruning : uint8_t { kAsBefore = 0, kOff = 1, kOn = 2, kFewest = 3 };
 
 struct FitOptions {
-  // kOn keeps active the fewest kernels that lose under 0.5% of speed, and no coverage.
+  // kOn keeps active the fewest kernels that lose under 0.5% of speed, and no coverage. kFewest
+  // keeps the fewest that lose under 1% on held-out problems, or every winner if problems are few.
   Pruning pruning = Pruning::kAsBefore;
   bool with_residual = true;  // Without it, a fit is much quicker and picks a little worse.
   bool everything = false;    // Also refit what has not changed.
+  size_t max_kernels = 0;     // In a bucket; 0 for any number. Any other implies kFewest.
+};
+
+struct UpdateOptions {
+  // The newer timing or failure of a kernel on a problem replaces the older, and so do newer notes
+  // and pins. A kernel that is defined differently loses its older timings.
+  bool replace = false;
+};
+
+struct UpdateSummary {
+  size_t replaced = 0;  // Older timings and failures that are gone.
+  // Newer timings that have no effect, since an older time is lower or the kernel failed there.
+  size_t lower_kept = 0;
+  std::string first_lower_kept = {};  // One of those, in words.
+};
+
+struct StoredResult {
+  Problem problem;
+  Timing timing = {};        // A failure has a time of 0.
+  std::string failure = {};  // Its message.
+  bool rejects = false;      // Whether the failure keeps the kernel from every problem.
+};
+
+struct StoredKernel {
+  std::string name = {};
+  std::vector<std::pair<std::string, OwnedParameterValue>> parameters = {};
+  std::vector<StoredResult> results = {};
 };
 
 // Called before waiting for another writer of the file.
@@ -87,7 +123,7 @@ using WaitNotice = std::function<void(const std::string& path)>;
 class Writer {
  public:
   Writer();
-  // Starts from everything that a registry holds.
+  // Starts from everything that a registry holds. It takes no lock.
   static Result<Writer> Open(const std::string& path);
   // Waits for other writers of the file, and starts from what it then holds: nothing, if it is
   // missing or empty. Others, in this process too, wait until this one publishes or is destroyed.
@@ -118,10 +154,15 @@ class Writer {
   // The time must be positive and finite. Of two timings of one pair, the lower is kept.
   Status AddTiming(std::string_view device, std::string_view kernel, const Problem& problem,
                    const Timing& timing);
-  // Forgets every kernel's timing of the problem, so that it can be measured afresh.
+  // Forgets every kernel's timing and local failure on the problem, so that it can be measured
+  // afresh.
   void RemoveTimings(std::string_view device, const Problem& problem);
   Status AddFailure(std::string_view device, std::string_view kernel, const Problem& problem,
                     Failure failure, std::string_view message);
+  // The kernel did not compile or ran out of resources on this problem. It is not offered on
+  // problems like this one, and still is on those like the ones that it was timed on.
+  Status AddLocalFailure(std::string_view device, std::string_view kernel, const Problem& problem,
+                         std::string_view message);
   Status AddExtension(std::string_view device, std::string_view kernel, const Problem& like,
                       const Extension& extension);
 
@@ -131,13 +172,31 @@ class Writer {
   Status SetPin(std::string_view device, std::string_view kernel, const Problem& problem,
                 std::span<const Range> ranges = {});
 
-  // Takes in all that `other` holds. Fails where the two disagree on a driver, a kernel or a pin.
+  // These four take an operation by name, whatever its keys, labels and types.
+  // A note is up to 1 MiB of the caller's own text, for Registry::notes. An empty one removes it.
+  Status SetNote(std::string_view device, std::string_view operation, std::string_view text);
+  std::string Note(std::string_view device, std::string_view operation) const;
+  // Every timing and failure. A kernel is listed once for each bucket that it is in.
+  std::vector<StoredKernel> Results(std::string_view device, std::string_view operation) const;
+  // Forgets its kernels, timings, pins and note.
+  void RemoveOperation(std::string_view device, std::string_view operation);
+
+  // Takes in all that `other` holds. Fails where the two disagree on a driver, a kernel, a pin or a
+  // note.
   Status Merge(const Writer& other);
+  // The same, but it can prefer what is newer, and it says what became of timings that both have.
+  // When replacing, a bucket that `newer` has fitted also brings its way of pruning.
+  Result<UpdateSummary> Update(const Writer& newer, const UpdateOptions& options = {});
 
   // Fits the buckets whose timings have changed.
   void Fit(const FitOptions& options = {});
 
-  // Fits what still needs it, and replaces the file in one step, after any writer that edits it.
+  // Fits what still needs it, and gives what Publish would write, with no file.
+  Result<Registry> ToRegistry();
+
+  // Fits what still needs it, and replaces the file in one step, after any writer that edits it. If
+  // this writer started from that file, what others have published there since is kept too; where
+  // that conflicts with this writer's changes, the result is kBusy.
   Status Publish(const std::string& path);
 
  private:
