@@ -60,6 +60,11 @@ planreg_add_tests(importer/tuner READS_SHARED mock_backend)
 add_dependencies(tuner_test mock_worker)
 planreg_add_tests(importer/onednn READS_SHARED planreg_importer DNNL::dnnl)
 planreg_add_tests(tools/regtool READS_SHARED planreg_importer)
+add_library(other_driver MODULE tools/regtool/other_driver/other_driver.cc)
+target_link_libraries(other_driver PRIVATE planreg_opencl ${CMAKE_DL_LIBS})
+set_target_properties(other_driver PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY
+                                                        ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(regtool_test other_driver)
 
 add_subdirectory(lib/c)
 planreg_add_tests(lib/opencl planreg_importer planreg_allocation_hooks planreg_product_registry

@@ -81,6 +81,7 @@ struct Launcher::State {
   std::vector<LauncherBuffer> buffers;
   std::vector<LauncherStep> steps;
   uint64_t workspace_bytes = 0;
+  uint64_t sub_buffer_alignment = 1;
   Owned<cl_mem> own_workspace;
   bool is_bound = false;
   bool has_weights = false;
@@ -92,7 +93,10 @@ struct Launcher::State {
 
   Status BindBuffer(std::span<const Tensor> tensors, cl_mem workspace,
                     LauncherBuffer* buffer) const {
-    if (buffer->role == BufferRole::kConstant) {
+    // A part of the workspace at which this driver cannot start a sub-buffer gets its own memory.
+    if (buffer->role == BufferRole::kConstant ||
+        (buffer->role == BufferRole::kScratch &&
+         buffer->workspace_offset % sub_buffer_alignment != 0)) {
       if (buffer->memory) return {};
       PLANREG_ASSIGN(buffer->memory, Allocate(buffer->bytes));
     } else if (buffer->role == BufferRole::kScratch) {
@@ -164,7 +168,8 @@ Launcher::Launcher(Launcher&&) noexcept = default;
 Launcher& Launcher::operator=(Launcher&&) noexcept = default;
 
 Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
-  if (!cache || !cache->state_) return Invalid("there is no program cache");
+  auto* programs = CacheAccess::Of(cache);
+  if (!programs) return Invalid("there is no program cache");
   if (plan.kernel().empty()) return Invalid("the plan is empty");
   if (plan.steps().empty()) {
     return internal::Error(StatusCode::kUnsupported,
@@ -172,9 +177,11 @@ Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
                            plan.kernel());
   }
   auto state = std::make_unique<State>();
-  PLANREG_TRY(Check(clRetainContext(cache->state_->context.get()), "retaining the context"));
-  state->context.reset(cache->state_->context.get());
+  PLANREG_TRY(Check(clRetainContext(programs->context.get()), "retaining the context"));
+  state->context.reset(programs->context.get());
   state->workspace_bytes = plan.workspace_bytes();
+  state->sub_buffer_alignment = std::max<cl_uint>(
+      QueryValue<cl_uint>(clGetDeviceInfo, programs->device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1);
   for (const PlanBuffer& buffer : plan.buffers()) {
     state->buffers.push_back(
         {std::string(buffer.name), buffer.role, buffer.bytes, buffer.workspace_offset});
@@ -189,7 +196,13 @@ Result<Launcher> Launcher::Prepare(const Plan& plan, ProgramCache* cache) {
                      step.local,
                      {step.arguments.begin(), step.arguments.end()}});
     if (step.kernel.empty()) continue;
-    PLANREG_ASSIGN(auto kernel, At(ready.name, cache->state_->Borrow(step)));
+    PLANREG_ASSIGN(auto kernel, At(ready.name, programs->Borrow(step)));
+    const size_t threads = step.local[0] * step.local[1] * step.local[2];
+    if (const size_t limit = programs->ThreadLimit(kernel.get()); threads > limit) {
+      return internal::Error(StatusCode::kDeviceError,
+                             "{}: it needs {} threads in a work-group, and the driver allows it {}",
+                             ready.name, threads, limit);
+    }
     PLANREG_ASSIGN(ready.kernel, At(ready.name, WithNumbers(std::move(kernel), step.arguments)));
   }
   return Launcher(std::move(state));

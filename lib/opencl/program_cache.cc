@@ -1,6 +1,7 @@
 #include "lib/opencl/program_cache.h"
 
 #include <filesystem>
+#include <vector>
 
 #include "lib/base/file.h"
 #include "lib/opencl/sm_90a.h"
@@ -29,15 +30,26 @@ Result<Owned<cl_program>> BuildBinary(cl_context context, cl_device_id device,
   return program;
 }
 
-// Empty if the driver gives none.
-std::string BinaryOf(cl_program program) {
-  std::string binary(QueryValue<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  char* target = binary.data();
-  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof target, &target,
-                                         nullptr) != CL_SUCCESS) {
-    return {};
+// Empty if the driver gives none. It lists a binary for each device of the context, though some
+// list only those that the program was built for.
+std::string BinaryOf(cl_program program, cl_device_id device) {
+  const size_t count = QueryValue<cl_uint>(clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
+  const auto query = [&](cl_program_info name, auto* list) {
+    return clGetProgramInfo(program, name, std::span(*list).size_bytes(), list->data(), nullptr) ==
+           CL_SUCCESS;
+  };
+  std::vector<cl_device_id> devices(count);
+  std::vector<size_t> sizes(count);
+  if (!query(CL_PROGRAM_DEVICES, &devices) || !query(CL_PROGRAM_BINARY_SIZES, &sizes)) return {};
+  std::vector<std::string> binaries(count);
+  std::vector<char*> targets(count);
+  size_t ours = 0;
+  for (size_t i = 0; i < count; ++i) {
+    binaries[i].resize(sizes[i]);
+    targets[i] = binaries[i].data();
+    if (devices[i] == device && sizes[i] > 0) ours = i;
   }
-  return binary;
+  return count > 0 && query(CL_PROGRAM_BINARIES, &targets) ? std::move(binaries[ours]) : "";
 }
 
 // Null unless the file is whole: drivers may crash on a damaged binary.
@@ -52,8 +64,7 @@ Owned<cl_program> LoadBinary(const std::string& path, cl_context context, cl_dev
 }
 
 // A cache that cannot be written costs only time, so failures are not reported.
-void SaveBinary(const std::filesystem::path& path, cl_program program) {
-  const std::string binary = BinaryOf(program);
+void SaveBinary(const std::filesystem::path& path, const std::string& binary) {
   if (binary.empty()) return;
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
@@ -73,10 +84,10 @@ Result<Owned<cl_program>> LoadOrCompile(cl_context context, cl_device_id device,
       program, Create("creating a program", clCreateProgramWithSource, context, 1, &text, nullptr));
   PLANREG_TRY(BuildProgram(program.get(), device, options));
   if (is_sm_90a) {
-    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(program.get())));
+    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(program.get(), device)));
     PLANREG_ASSIGN(program, BuildBinary(context, device, ptx, options));
   }
-  if (!path.empty()) SaveBinary(path, program.get());
+  if (!path.empty()) SaveBinary(path, BinaryOf(program.get(), device));
   return program;
 }
 
@@ -89,6 +100,7 @@ ProgramCache::ProgramCache(cl_context context, cl_device_id device, std::string 
   state_->folder = std::move(folder);
   state_->device_identity = QueryText(clGetDeviceInfo, device, CL_DEVICE_NAME) + "\n" +
                             QueryText(clGetDeviceInfo, device, CL_DRIVER_VERSION);
+  state_->is_nvidia = QueryText(clGetDeviceInfo, device, CL_DEVICE_VENDOR).starts_with("NVIDIA");
 }
 
 ProgramCache::~ProgramCache() = default;
@@ -114,6 +126,14 @@ Result<KernelPool::Borrowed> ProgramCache::State::Borrow(const PlanStep& step) {
   std::shared_ptr<KernelPool>& pool = entry.pools[name];
   if (!pool) pool = std::make_shared<KernelPool>();
   return pool->Borrow(entry.program.get(), name);
+}
+
+size_t ProgramCache::State::ThreadLimit(cl_kernel kernel) const {
+  // NVIDIA's driver answers 256 for kernels that it will launch with more, so there a launch
+  // decides.
+  const auto limit =
+      QueryValue<size_t>(clGetKernelWorkGroupInfo, kernel, device, CL_KERNEL_WORK_GROUP_SIZE);
+  return is_nvidia || limit == 0 ? SIZE_MAX : limit;
 }
 
 }  // namespace planreg::opencl

@@ -116,6 +116,10 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
   index.is_nearest = !stated.name.empty() && stated.name != index.entry.name;
   // Plans must respect the limits of the device that will run them, so the caller's facts win.
   DeviceInfo actual = WithGapsFilled(stated, index.entry);
+  // A build lowers this where the driver allows kernels fewer threads than it states for the
+  // device.
+  if (!stated.name.empty() && !index.is_nearest && index.entry.max_threads != 0)
+    actual.max_threads = std::min(actual.max_threads, index.entry.max_threads);
   actual.launch_ns = options.price_launches ? std::ceil(actual.launch_ns) : 0;
   index.launch_ns = actual.launch_ns;
   index.max_buffer_bytes = actual.max_buffer_bytes == 0 ? UINT64_MAX : actual.max_buffer_bytes;

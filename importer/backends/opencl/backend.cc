@@ -1,13 +1,26 @@
 #include "importer/backends/opencl/backend.h"
 
 #include <algorithm>
+#include <optional>
 
-#include "lib/opencl/handles.h"
+#include "lib/opencl/program_cache.h"
 
 namespace planreg::importer {
 namespace {
 
 cl_mem MemoryOf(const DeviceBuffer& buffer) { return static_cast<cl_mem>(buffer.get()); }
+
+// A driver may say at first that it has no time for a command that has ended.
+Result<cl_ulong> MomentOf(const DeviceEvent& event, cl_profiling_info name) {
+  cl_ulong moment = 0;
+  cl_int code = CL_PROFILING_INFO_NOT_AVAILABLE;
+  for (int attempt = 0; attempt < 3 && code != CL_SUCCESS; ++attempt)
+    code = clGetEventProfilingInfo(static_cast<cl_event>(event.get()), name, sizeof moment, &moment,
+                                   nullptr);
+  if (code == CL_SUCCESS) return moment;
+  return Status(StatusCode::kUnsupported,
+                opencl::Check(code, "reading the device's clock").message());
+}
 
 class OpenClPlan : public PreparedPlan {
  public:
@@ -77,24 +90,29 @@ struct OpenClQueue : DeviceQueue {
     return {std::make_unique<OpenClPlan>(plan, std::move(launcher), queue.get())};
   }
 
+  Result<size_t> ThreadLimit(const PlanStep& step) override {
+    auto* cache = opencl::CacheAccess::Of(&*programs);
+    PLANREG_ASSIGN(const auto kernel, cache->Borrow(step));
+    return cache->ThreadLimit(kernel.get());
+  }
+
   Status Finish() override { return opencl::Check(clFinish(queue.get()), "running"); }
 
   Result<double> ElapsedNs(const DeviceEvent& after, const DeviceEvent& last) override {
     const auto event = static_cast<cl_event>(last.get());
     PLANREG_TRY(opencl::Check(clWaitForEvents(1, &event), "running"));
-    const auto moment = [](const DeviceEvent& of, cl_profiling_info name) {
-      return opencl::QueryValue<cl_ulong>(clGetEventProfilingInfo, static_cast<cl_event>(of.get()),
-                                          name);
-    };
-    const cl_ulong start =
-        after ? moment(after, CL_PROFILING_COMMAND_END) : moment(last, CL_PROFILING_COMMAND_START);
-    const cl_ulong end = moment(last, CL_PROFILING_COMMAND_END);
-    return end > start ? static_cast<double>(end - start) : 1.0;
+    PLANREG_ASSIGN(const cl_ulong start, after ? MomentOf(after, CL_PROFILING_COMMAND_END)
+                                               : MomentOf(last, CL_PROFILING_COMMAND_START));
+    PLANREG_ASSIGN(const cl_ulong end, MomentOf(last, CL_PROFILING_COMMAND_END));
+    if (start == 0 || end < start)
+      return Status(StatusCode::kUnsupported, "the device's clock gave times that cannot be right");
+    return std::max(static_cast<double>(end - start), tick_ns);
   }
 
   opencl::Owned<cl_context> context;
   opencl::Owned<cl_command_queue> queue;
   std::optional<opencl::ProgramCache> programs;
+  double tick_ns = 1;  // A command can start and end within one.
 };
 
 Result<std::unique_ptr<DeviceQueue>> OpenOpenClQueue(const Device& device,
@@ -106,6 +124,8 @@ Result<std::unique_ptr<DeviceQueue>> OpenOpenClQueue(const Device& device,
   PLANREG_ASSIGN(open->queue, opencl::Create("creating a queue", clCreateCommandQueue,
                                              open->context.get(), id, CL_QUEUE_PROFILING_ENABLE));
   open->programs.emplace(open->context.get(), id, cache);
+  open->tick_ns = std::max<double>(
+      opencl::QueryValue<size_t>(clGetDeviceInfo, id, CL_DEVICE_PROFILING_TIMER_RESOLUTION), 1);
   return {std::move(open)};
 }
 

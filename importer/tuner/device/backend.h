@@ -38,8 +38,8 @@ class PreparedPlan {
   virtual Status RunStep(size_t index, DeviceEvent* done) = 0;
 };
 
-// An open device that runs plans in order. A lack of memory is kOutOfMemory, and a plan for another
-// API is kUnsupported: neither counts against a kernel.
+// An open device that runs plans in order. A lack of memory is kOutOfMemory. A plan for another
+// API, or a time that the driver cannot give, is kUnsupported. Neither counts against a kernel.
 class DeviceQueue {
  public:
   explicit DeviceQueue(Device device) : device_(std::move(device)) {}
@@ -55,6 +55,8 @@ class DeviceQueue {
 
   // Compiles what is new. The result does not refer to the plan.
   virtual Result<std::unique_ptr<PreparedPlan>> Prepare(const Plan& plan) = 0;
+  // The most threads in a work-group that the driver allows the step's kernel, once compiled.
+  virtual Result<size_t> ThreadLimit(const PlanStep& /*step*/) { return SIZE_MAX; }
   virtual Status Finish() = 0;
   // Waits for `last`, and gives the device's time until its end: from the end of `after`, or from
   // its own start if that is null.
@@ -85,5 +87,9 @@ struct Backend {
       open_queue;
   std::function<Result<std::unique_ptr<KernelLibrary>>(const Device&)> open_library;
 };
+
+inline bool IsNoFaultOfTheKernel(const Status& status) {
+  return status.code() == StatusCode::kOutOfMemory || status.code() == StatusCode::kUnsupported;
+}
 
 }  // namespace planreg::importer

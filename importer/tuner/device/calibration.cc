@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "importer/tuner/device/own_kernel.h"
@@ -41,7 +42,8 @@ class Calibrator {
     constexpr std::byte kZero[sizeof(float)] = {};
     PLANREG_ASSIGN(sink_, queue_.Allocate(sizeof kZero));
     PLANREG_TRY(queue_.Write(sink_, 0, kZero));
-    PLANREG_ASSIGN(kernel_ns_, Time("add_apart", {}, 1, 0, 32));
+    PLANREG_ASSIGN(const OwnKernel empty, KernelFor("add_apart", {}));
+    PLANREG_ASSIGN(kernel_ns_, Time(empty, {1, 0, 1}, 32));
     facts_["kernel_ns"] = kernel_ns_;
     PLANREG_TRY(MeasureLevel("memory", large_bytes_));
     PLANREG_TRY(MeasureLevel("cache", small_bytes_));
@@ -57,13 +59,18 @@ class Calibrator {
   }
 
  private:
-  // The time of one launch, less that of an empty one.
-  Result<double> Time(const std::string& name, const DeviceProbe& probe, size_t count,
-                      size_t rounds, int repeats) {
-    constexpr std::string_view kFiles[] = {"common/types.cl", "common/atomic_add.cl",
-                                           "common/calibration.cl"};
+  // The name must outlive the kernel.
+  Result<OwnKernel> KernelFor(std::string_view name, const DeviceProbe& probe) {
+    static constexpr std::string_view kFiles[] = {"common/types.cl", "common/atomic_add.cl",
+                                                  "common/calibration.cl"};
     OwnKernel kernel{kFiles, name, probe.groups, probe.threads, {data_, sink_}};
-    for (const size_t number : {count, rounds, probe.spread})
+    PLANREG_TRY(ShrinkToLimit(&queue_, &kernel));
+    return kernel;
+  }
+
+  // The time of one launch, less that of an empty one. `numbers` are count, rounds and spread.
+  Result<double> Time(OwnKernel kernel, const std::array<size_t, 3>& numbers, int repeats) {
+    for (const size_t number : numbers)
       kernel.numbers.emplace_back(PlanArgument::Kind::kUint, number);
     PLANREG_ASSIGN(const auto prepared, PrepareOwnKernel(&queue_, kernel));
     PLANREG_ASSIGN(const double time_ns, timer_.TimeKernel(prepared.get(), repeats));
@@ -72,14 +79,16 @@ class Calibrator {
 
   // Moves about `traffic` bytes in each launch, within the first `span`. The result is in GB/s.
   Result<double> Rate(const DeviceProbe& probe, size_t span, size_t traffic) {
-    const size_t grid = probe.groups * probe.threads;
+    const std::string name = fmt::format("{}_{}_by_{}", probe.action, probe.width, probe.loads);
+    PLANREG_ASSIGN(const OwnKernel kernel, KernelFor(name, probe));
+    const size_t grid = kernel.groups * kernel.threads;
     const size_t round_bytes = grid * probe.width * probe.loads;
     const size_t rounds = std::max<size_t>(traffic / round_bytes, 1);
     // An odd number of work-groups' worth, so that a unit meets new addresses after wrapping.
-    const size_t tile = probe.threads * probe.spread;
-    const size_t count = ((std::max(span / probe.width / tile, probe.groups + 1) - 1) | 1) * tile;
-    const std::string name = fmt::format("{}_{}_by_{}", probe.action, probe.width, probe.loads);
-    PLANREG_ASSIGN(const double time_ns, Time(name, probe, count, rounds, device_.is_gpu ? 4 : 1));
+    const size_t tile = kernel.threads * probe.spread;
+    const size_t count = ((std::max(span / probe.width / tile, kernel.groups + 1) - 1) | 1) * tile;
+    PLANREG_ASSIGN(const double time_ns,
+                   Time(kernel, {count, rounds, probe.spread}, device_.is_gpu ? 4 : 1));
     return static_cast<double>(rounds * round_bytes) / time_ns;
   }
 
@@ -146,12 +155,12 @@ class Calibrator {
 
   Status MeasureAtomics() {
     constexpr size_t kRounds = 64;
-    const DeviceProbe probe = Filling(256, 1);
-    const auto additions = static_cast<double>(probe.groups * kRounds);
-    PLANREG_ASSIGN(const double apart_ns, Time("add_apart", probe, 1, kRounds, 4));
-    PLANREG_ASSIGN(const double together_ns, Time("add_together", probe, 1, kRounds, 4));
-    facts_["atomic_ns"] = apart_ns / (additions * static_cast<double>(probe.threads));
-    facts_["contended_atomic_ns"] = together_ns / additions;
+    PLANREG_ASSIGN(const OwnKernel apart, KernelFor("add_apart", Filling(256, 1)));
+    PLANREG_ASSIGN(const OwnKernel together, KernelFor("add_together", Filling(256, 1)));
+    PLANREG_ASSIGN(const double apart_ns, Time(apart, {1, kRounds, 1}, 4));
+    PLANREG_ASSIGN(const double together_ns, Time(together, {1, kRounds, 1}, 4));
+    facts_["atomic_ns"] = apart_ns / static_cast<double>(apart.groups * apart.threads * kRounds);
+    facts_["contended_atomic_ns"] = together_ns / static_cast<double>(together.groups * kRounds);
     return {};
   }
 

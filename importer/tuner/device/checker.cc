@@ -129,6 +129,34 @@ Status RunGuarded(DeviceQueue* queue, const Problem& problem, const Plan& plan, 
   return {};
 }
 
+// The first line of a message is all that tables show, so the compiler's first error goes there.
+// What precedes it in the log is left out, since a long run of warnings could crowd it out.
+Fault CompileFault(const std::string& message) {
+  const size_t log = message.find('\n');
+  if (log == message.npos) return {Failure::kCompileError, message};
+  const size_t error = message.find("error", log);
+  const size_t line = error == message.npos ? log : message.rfind('\n', error);
+  return {Failure::kCompileError, message.substr(0, log) + ": " + message.substr(line + 1)};
+}
+
+// Compiles the plan's kernels. One that cannot run as planned is a fault.
+Result<std::optional<Fault>> FindFaultInSteps(DeviceQueue* queue, const Plan& plan) {
+  for (const PlanStep& step : plan.steps()) {
+    if (step.kernel.empty()) continue;
+    const Result<size_t> limit = internal::At(step.kernel, queue->ThreadLimit(step));
+    if (IsNoFaultOfTheKernel(limit.status())) return limit.status();
+    if (!limit.ok()) return {CompileFault(limit.status().message())};
+    const size_t threads = step.local[0] * step.local[1] * step.local[2];
+    if (threads <= *limit) continue;
+    return {
+        Fault{Failure::kLaunchError,
+              fmt::format("{}: it needs {} threads in a work-group, and the driver allows it {}",
+                          step.kernel, threads, *limit),
+              *limit}};
+  }
+  return std::optional<Fault>();
+}
+
 }  // namespace
 
 std::string_view FailureWords(Failure failure) {
@@ -157,15 +185,17 @@ Status Checker::Execute(const Problem& problem, const Plan& plan, const CheckOpt
                              ToString(buffer.type));
     }
   }
+  PLANREG_ASSIGN(execution->fault, FindFaultInSteps(queue_, plan));
+  if (execution->fault) return {};
   const auto prepared = queue_->Prepare(plan);
-  if (prepared.status().code() == StatusCode::kUnsupported) return prepared.status();
+  if (IsNoFaultOfTheKernel(prepared.status())) return prepared.status();
   if (!prepared.ok()) {
-    execution->fault = {Failure::kCompileError, prepared.status().message()};
+    execution->fault = CompileFault(prepared.status().message());
     return {};
   }
   Status status =
       RunGuarded(queue_, problem, plan, options.guard_bytes, prepared->get(), execution);
-  if (status.ok() || status.code() == StatusCode::kOutOfMemory) return status;
+  if (status.ok() || IsNoFaultOfTheKernel(status)) return status;
   execution->fault = {Failure::kLaunchError, status.message()};
   return {};
 }

@@ -15,6 +15,7 @@ namespace planreg::importer {
 struct Fault {
   Failure kind;
   std::string message;
+  size_t thread_limit = 0;  // What the driver allows the kernel, if its work-group is larger.
 };
 
 struct Execution {

@@ -5,14 +5,14 @@
 #include "lib/plan/resolve.h"
 
 namespace planreg::importer {
+namespace {
 
-Result<std::unique_ptr<PreparedPlan>> PrepareOwnKernel(DeviceQueue* queue,
-                                                       const OwnKernel& kernel) {
+Plan PlanOf(const DeviceInfo& device, const OwnKernel& kernel) {
   constexpr std::string_view kBufferNames[] = {"first", "second"};
   Plan plan;
   internal::PlanData& data = PlanAccess::Of(plan);
   data.kernel = kernel.name;
-  data.defines = {{"NVIDIA_VERSION", static_cast<double>(queue->device().info.compute_capability)},
+  data.defines = {{"NVIDIA_VERSION", static_cast<double>(device.compute_capability)},
                   {"WIDE_OFFSETS", 1}};
   for (const std::string_view path : kernel.files) {
     for (const EmbeddedFile& file : EmbeddedFiles()) {
@@ -30,7 +30,23 @@ Result<std::unique_ptr<PreparedPlan>> PrepareOwnKernel(DeviceQueue* queue,
                  .global = {kernel.groups * kernel.threads, 1, 1},
                  .local = {kernel.threads, 1, 1},
                  .arguments = data.arguments}};
-  PLANREG_ASSIGN(std::unique_ptr<PreparedPlan> prepared, queue->Prepare(plan));
+  return plan;
+}
+
+}  // namespace
+
+Status ShrinkToLimit(DeviceQueue* queue, OwnKernel* kernel) {
+  const Plan plan = PlanOf(queue->device().info, *kernel);
+  PLANREG_ASSIGN(const size_t limit, queue->ThreadLimit(plan.steps()[0]));
+  for (; kernel->threads > limit; kernel->threads /= 2)
+    kernel->groups *= kernel->groups > 1 ? 2 : 1;
+  return {};
+}
+
+Result<std::unique_ptr<PreparedPlan>> PrepareOwnKernel(DeviceQueue* queue,
+                                                       const OwnKernel& kernel) {
+  PLANREG_ASSIGN(std::unique_ptr<PreparedPlan> prepared,
+                 queue->Prepare(PlanOf(queue->device().info, kernel)));
   PLANREG_TRY(prepared->Bind(kernel.buffers, nullptr));
   return prepared;
 }

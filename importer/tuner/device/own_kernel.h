@@ -14,6 +14,9 @@ struct OwnKernel {
   std::vector<std::pair<PlanArgument::Kind, double>> numbers;
 };
 
+// Halves its work-groups until the driver allows them. Several stay as many threads in all.
+Status ShrinkToLimit(DeviceQueue* queue, OwnKernel* kernel);
+
 // As a plan of one step, bound to its buffers, so that a backend needs no second way to launch.
 Result<std::unique_ptr<PreparedPlan>> PrepareOwnKernel(DeviceQueue* queue, const OwnKernel& kernel);
 

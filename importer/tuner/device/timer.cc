@@ -20,6 +20,16 @@ constexpr double kLongRunNs = 20e6;
 // How much longer the queue is held than the host should need.
 constexpr double kSlackNs = 40e3;
 
+// Runs the work again where the driver had no time for it. No time is ever made up.
+template <typename Measure>
+auto Retrying(const Measure& measure) {
+  constexpr int kAttempts = 5;
+  auto result = measure();
+  for (int i = 1; i < kAttempts && result.status().code() == StatusCode::kUnsupported; ++i)
+    result = measure();
+  return result;
+}
+
 }  // namespace
 
 Result<std::vector<double>> TimeBatches(int count, double warm_up_ns,
@@ -54,13 +64,12 @@ Status Timer::Calibrate() {
   double step_ns = std::numeric_limits<double>::infinity();
   launch_ns_ = step_ns;
   for (int attempt = 0; attempt < kTries; ++attempt) {
-    PLANREG_ASSIGN(const DeviceEvent held, Hold(kSteps));
+    PLANREG_TRY(Hold(kSteps).status());
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < kLaunches; ++i) PLANREG_TRY(brief->Run(nullptr));
     const std::chrono::duration<double, std::nano> spent = std::chrono::steady_clock::now() - start;
     launch_ns_ = std::min(launch_ns_, spent.count() / kLaunches);
-    PLANREG_TRY(queue_->Finish());
-    PLANREG_ASSIGN(const double held_ns, queue_->ElapsedNs(nullptr, held));
+    PLANREG_ASSIGN(const double held_ns, TimeHold(kSteps));
     step_ns = std::min(step_ns, held_ns / kSteps);
   }
   hold_step_ns_ = std::max(step_ns, 0.1);
@@ -79,13 +88,19 @@ Result<DeviceEvent> Timer::Hold(double steps) {
   return held;
 }
 
+Result<double> Timer::TimeHold(double steps) {
+  return Retrying([&]() -> Result<double> {
+    PLANREG_ASSIGN(const DeviceEvent held, Hold(steps));
+    return queue_->ElapsedNs(nullptr, held);
+  });
+}
+
 Result<double> Timer::ProbeSpeed() {
   constexpr int kTries = 5;
   constexpr double kSteps = 200000;
   double least_ns = std::numeric_limits<double>::infinity();
   for (int attempt = 0; attempt < kTries; ++attempt) {
-    PLANREG_ASSIGN(const DeviceEvent held, Hold(kSteps));
-    PLANREG_ASSIGN(const double held_ns, queue_->ElapsedNs(nullptr, held));
+    PLANREG_ASSIGN(const double held_ns, TimeHold(kSteps));
     least_ns = std::min(least_ns, held_ns);
   }
   return least_ns;
@@ -142,11 +157,13 @@ Result<std::vector<double>> Timer::Probe(const Plan& plan, PreparedPlan* prepare
 
 Result<double> Timer::TimeBatch(const std::function<Status(DeviceEvent*)>& run, int repeats,
                                 double hold_ns) {
-  PLANREG_ASSIGN(const DeviceEvent held, Hold(hold_ns / hold_step_ns_));
-  DeviceEvent last;
-  for (int i = 1; i <= repeats; ++i) PLANREG_TRY(run(i == repeats ? &last : nullptr));
-  PLANREG_ASSIGN(const double total_ns, queue_->ElapsedNs(held, last));
-  return total_ns / repeats;
+  return Retrying([&]() -> Result<double> {
+    PLANREG_ASSIGN(const DeviceEvent held, Hold(hold_ns / hold_step_ns_));
+    DeviceEvent last;
+    for (int i = 1; i <= repeats; ++i) PLANREG_TRY(run(i == repeats ? &last : nullptr));
+    PLANREG_ASSIGN(const double total_ns, queue_->ElapsedNs(held, last));
+    return total_ns / repeats;
+  });
 }
 
 Result<double> Timer::TimeKernel(PreparedPlan* kernel, int repeats) {
@@ -169,7 +186,8 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   PLANREG_TRY(queue_->Finish());
   const auto filled = now();
   Measurement result;
-  PLANREG_ASSIGN(result.step_ns, Probe(plan, prepared.get()));
+  const auto probe = [&] { return Probe(plan, prepared.get()); };
+  PLANREG_ASSIGN(result.step_ns, Retrying(probe));
   result.first_call_ns =
       std::chrono::duration<double, std::nano>((compiled - start) + (now() - filled)).count();
   for (size_t i = 0; i < result.step_ns.size(); ++i)
@@ -191,7 +209,7 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   result.time_ns = *fastest;
   result.spread = *slowest / *fastest - 1;
   if (effort.wants_steps && !is_long) {
-    PLANREG_ASSIGN(result.step_ns, Probe(plan, prepared.get()));
+    PLANREG_ASSIGN(result.step_ns, Retrying(probe));
   }
   return result;
 }

@@ -76,7 +76,7 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
       for (const int64_t value : family.space[i]) {
         ParameterValues values = original;
         values[i] = value;
-        if (!table_.IsExactOnly(family, values)) continue;
+        if (table_.is_full() || !table_.IsExactOnly(family, values)) continue;
         PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(family, values));
         if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
       }

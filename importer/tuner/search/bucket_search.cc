@@ -136,7 +136,6 @@ std::vector<Trial> BucketSearch::FirstTrials(std::span<SearchedKernel* const> ke
 
 Status BucketSearch::Cover() {
   observer_("building the fallback", 0);
-  PLANREG_TRY(Enumerate());
   std::vector<SearchedKernel*> fallbacks;
   for (SearchedKernel& kernel : table_.kernels()) {
     if (kernel.is_fallback()) fallbacks.push_back(&kernel);
@@ -239,7 +238,7 @@ Status BucketSearch::Explore(Exploration* exploration, const Deadlines& deadline
     std::vector<SearchedKernel*> wave;
     const size_t wave_size = std::min<size_t>(left, 2 * workers_->size());
     for (const ParameterValues& values : ProposeNear(exploration->space, BestOf(family), &random)) {
-      if (wave.size() == wave_size) break;
+      if (wave.size() == wave_size || table_.is_full()) break;
       if (table_.IsExactOnly(family, values)) continue;
       const size_t known = table_.kernels().size();
       PLANREG_ASSIGN(SearchedKernel * kernel, table_.Add(family, values));
@@ -289,7 +288,6 @@ Status BucketSearch::CountWork(WorkCount* work) {
   // The models pass over the rest.
   constexpr double kTimedShare = 0.75;
   constexpr size_t kTimingsOfAWorkloadProblem = 8;
-  PLANREG_TRY(Enumerate());
   const size_t known_before = workers_->samples_reused();
   const auto count_fits = [&](const Problem& problem, JobKind kind) {
     const std::vector<Prediction> fits = table_.Rank(problem);

@@ -22,15 +22,19 @@ class BucketSearch {
   BucketSearch(const BuildOptions& options, const Target& target, const DeviceInfo& device,
                WorkerPool* workers, std::string draft_prefix, Observer observer);
 
-  // Enumerates descriptors, then checks and times the fallbacks. It has no deadline, and fails if
-  // some problem of the target has no kernel that works.
+  // Lists the descriptors and draws the problems, and runs nothing. Call it first. It fails if some
+  // problem of the target has no kernel.
+  Status Enumerate();
+
+  // Checks and times the fallbacks. It has no deadline, and fails if some problem of the target has
+  // no kernel that works.
   Status Cover();
 
   // Everything else, in the time until `end`. Outcomes that are already known are taken in even
   // when there is no time at all. Called again, it goes on with what it had no time for.
   Status Tune(Clock::time_point end);
 
-  // In place of both: adds about how much they would have to do.
+  // In place of those two: adds about how much they would have to do.
   Status CountWork(WorkCount* work);
 
   KernelTable& table() { return table_; }
@@ -44,7 +48,6 @@ class BucketSearch {
     int limit;  // Descriptors that may still be added.
   };
 
-  Status Enumerate();
   Status AddPresets(const FamilyDefinition& family, const ParameterSpace& within);
   Status RefuseUncovered();
   std::vector<Trial> FirstTrials(std::span<SearchedKernel* const> kernels);

@@ -1,7 +1,10 @@
 #include "importer/tuner/search/build.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <set>
 
 #include "importer/tuner/search/build_driver.h"
@@ -80,6 +83,12 @@ Status CheckBuildOptions(const BuildOptions& options) {
 
 Result<BuildReport> BuildRegistry(const BuildOptions& options) {
   PLANREG_TRY(CheckBuildOptions(options));
+  // Behind a link, the registry's folder is not the journal's.
+  std::error_code ignored;
+  const auto folder =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(options.output, ignored), ignored)
+          .parent_path();
+  if (access(folder.c_str(), W_OK) != 0) return internal::SystemError("write", options.output);
   // The journal's lock also keeps two builds from aiming at one file.
   PLANREG_ASSIGN(Journal journal,
                  Journal::Open(JournalPathOf(options.output), options.start_afresh));

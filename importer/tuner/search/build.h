@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,6 +46,9 @@ struct BuildReport {
   size_t exact_problems = 0;  // Of the workload's, those with measured results.
   size_t workload_problems = 0;
   bool ran_out_of_time = false;
+  std::map<Failure, size_t> rejections;  // Numbers of kernels.
+  // Those that were asked for, and of which no kernel works. The registry is written all the same.
+  std::vector<std::string> failed_families;
 };
 
 // Adds to the registry at options.output, or creates it. Measurements are kept in a journal beside

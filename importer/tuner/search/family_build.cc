@@ -13,6 +13,8 @@
 #include "importer/tuner/search/incumbents.h"
 #include "importer/writer/output_file.h"
 #include "lib/expr/device_facts.h"
+#include "lib/store/format.h"
+#include "lib/store/snapshot.h"
 
 namespace planreg::importer {
 namespace {
@@ -42,12 +44,9 @@ class FamilyBuild : public BuildDriver {
   Result<BuildEstimate> Estimate() {
     PLANREG_TRY(TakeInPrevious());
     PLANREG_TRY(MakeDraftFolder());
+    PLANREG_TRY(StartSearches());
     BuildEstimate estimate;
-    for (const Target& target : targets_) {
-      BucketSearch search(options_, target, device_, &workers_, folder_ + "/",
-                          [](std::string_view, double) {});
-      PLANREG_TRY(search.CountWork(&estimate.work));
-    }
+    for (BucketSearch& search : searches_) PLANREG_TRY(search.CountWork(&estimate.work));
     estimate.samples_known = workers_.samples_reused();
     estimate.seconds = EstimateSeconds(estimate.work, device_, workers_.size());
     return estimate;
@@ -66,16 +65,26 @@ class FamilyBuild : public BuildDriver {
 
   Status TakeInPrevious() {
     if (options_.start_afresh || internal::IsMissingOrEmpty(options_.output)) return {};
-    PLANREG_ASSIGN(const RegistryView previous, RegistryView::Open(options_.output));
-    for (const DeviceInfo& known : previous.devices) {
-      if (known.name == device_.name) device_.calibration = known.calibration;
+    PLANREG_ASSIGN(const Registry previous, Registry::Open(options_.output));
+    for (const DeviceInfo& known : previous.devices()) {
+      if (known.name != device_.name) continue;
+      device_.calibration = known.calibration;
+      if (known.max_threads != 0 && known.max_threads < device_.max_threads)
+        LimitThreads(known.max_threads);
     }
-    for (const BucketView& bucket : previous.buckets) {
-      if (bucket.device != device_.name) continue;
-      RememberSamples(bucket, &workers_);
-      incumbents_.Add(bucket);
-      for (const auto& [name, kernel] : bucket.kernels)
-        previous_revisions_[kernel.family->record.name] = kernel.family->record.revision;
+    const internal::Snapshot& snapshot = RegistryAccess::Of(previous);
+    for (const internal::StoredBucket& bucket : snapshot.buckets()) {
+      if (bucket.device() != device_.name) continue;
+      PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
+      RememberSamples(bucket, problems, &workers_);
+      incumbents_.Add(bucket, problems);
+      std::set<std::string>& names = previous_kernels_[internal::Describe(bucket.requirements())];
+      for (const schema::Group* group : internal::Items(bucket.record->groups())) {
+        for (const schema::Descriptor* descriptor : internal::Items(group->descriptors()))
+          names.insert(descriptor->name()->str());
+      }
+      for (const internal::Family* family : bucket.families)
+        previous_revisions_[family->record.name] = family->record.revision;
     }
     if (!options_.retune) return {};
     // Named after the file that it replaces, a round resumes until it has done so.
@@ -131,10 +140,54 @@ class FamilyBuild : public BuildDriver {
     return {};
   }
 
+  void LimitThreads(size_t limit) {
+    device_.max_threads = limit;
+    workers_.LimitThreads(limit);
+  }
+
+  // Fallbacks size their work-groups by the device's limit. Where the driver allows one of them
+  // fewer threads, that becomes the device's limit in the registry. Returns whether it did.
+  bool LowerLimitForFallbacks() {
+    for (BucketSearch& search : searches_) {
+      for (const SearchedKernel& kernel : search.table().kernels()) {
+        const Outcome* rejection = kernel.rejection();
+        const size_t limit = rejection && kernel.is_fallback() ? rejection->thread_limit : 0;
+        if (limit == 0 || limit >= device_.max_threads) continue;
+        Warn(
+            fmt::format("the driver allows {} only {} threads in a work-group, so the registry "
+                        "keeps all kernels of this device to that",
+                        kernel.name, limit));
+        LimitThreads(limit);
+        return true;
+      }
+    }
+    return false;
+  }
+
   Status Cover() override {
     PLANREG_TRY(TakeInPrevious());
     PLANREG_TRY(MakeDraftFolder());
     PLANREG_TRY(Calibrate());
+    PLANREG_TRY(StartSearches());
+    for (size_t i = 0; i < searches_.size();) {
+      const Status covered = searches_[i++].Cover();
+      if (LowerLimitForFallbacks()) {
+        PLANREG_TRY(StartSearches());
+        i = 0;
+      } else {
+        PLANREG_TRY(covered);
+      }
+    }
+    return {};
+  }
+
+  // Refuses a problem that has no kernel, and kernels that the output has no room for, before any
+  // bucket is timed.
+  Status StartSearches() {
+    searches_.clear();
+    PLANREG_ASSIGN(Writer rehearsal,
+                   options_.start_afresh ? Writer() : internal::OpenOrStart(options_.output));
+    PLANREG_TRY(rehearsal.AddDevice(device_));
     for (const Target& target : targets_) {
       const std::string name = internal::Describe(internal::RequirementsOf(target.likes[0]));
       const auto observe = [this, name, &target](std::string_view activity, double fraction) {
@@ -142,9 +195,12 @@ class FamilyBuild : public BuildDriver {
         fraction_ = finished_share_ + fraction * target.share;
         ShowProgress();
       };
-      searches_.emplace_back(options_, target, device_, &workers_,
-                             fmt::format("{}/{}-", folder_, searches_.size()), observe);
-      PLANREG_TRY(searches_.back().Cover());
+      BucketSearch& search = searches_.emplace_back(
+          options_, target, device_, &workers_,
+          fmt::format("{}/{}-{}-", folder_, device_.max_threads, searches_.size()), observe);
+      search.table().ShareWith(previous_kernels_[name]);
+      PLANREG_TRY(search.Enumerate());
+      PLANREG_TRY(internal::At(options_.output, search.table().WriteTo(&rehearsal)));
     }
     return {};
   }
@@ -153,15 +209,21 @@ class FamilyBuild : public BuildDriver {
     PLANREG_TRY(TuneBuckets());
     for (size_t i = 0; i < searches_.size(); ++i) {
       incumbents_.Defend(targets_[i].exact, &searches_[i].table());
-      WarnOfRejections(searches_[i].table());
+      ReportRejections(searches_[i].table());
+      if (searches_[i].table().is_full()) {
+        Warn(fmt::format("{} has reached the limit of {} kernels, so the search added no more",
+                         internal::Describe(internal::RequirementsOf(targets_[i].likes[0])),
+                         internal::kMaxDescriptorsInBucket));
+      }
       report_.workload_problems += targets_[i].exact.size();
       report_.exact_problems += searches_[i].CountExactResults();
       report_.ran_out_of_time |= searches_[i].ran_out_of_time();
     }
     for (const std::string& warning : workers_.steadiness().Warnings()) Warn(warning);
     WarnOfChangedFamilies();
-    // The open keys of a partial descriptor are searched only if there is time.
-    if (options_.kernels.empty() || !report_.ran_out_of_time) WarnOfEmptyFamilies();
+    for (const FamilyDefinition& family : options_.families) {
+      if (IsAskedFor(family)) JudgeFamily(family);
+    }
     return {};
   }
 
@@ -221,35 +283,57 @@ class FamilyBuild : public BuildDriver {
     }
   }
 
-  // Only of those that the user asked for: many built-in ones are for some devices alone.
-  void WarnOfEmptyFamilies() {
-    for (const FamilyDefinition& family : options_.families) {
-      const bool is_wanted =
-          options_.kernels.empty()
-              ? !family.is_built_in
-              : std::any_of(options_.kernels.begin(), options_.kernels.end(),
-                            [&](const auto& wanted) { return wanted.family == family.spec.name; });
-      bool serves = false;
-      bool has_descriptors = false;
-      for (size_t i = 0; i < searches_.size(); ++i) {
-        serves |= family.Serves(targets_[i].likes[0]);
-        for (const SearchedKernel& kernel : searches_[i].table().kernels())
-          has_descriptors |= kernel.family == &family;
+  // The others may well have no kernel: many built-in families are for some devices alone.
+  bool IsAskedFor(const FamilyDefinition& family) const {
+    if (options_.kernels.empty()) return !family.is_built_in;
+    return std::any_of(options_.kernels.begin(), options_.kernels.end(),
+                       [&](const auto& wanted) { return wanted.family == family.spec.name; });
+  }
+
+  // A family fails only if more time, or another shard, could not give it a kernel that works.
+  void JudgeFamily(const FamilyDefinition& family) {
+    bool serves = false;
+    size_t kernels = 0;
+    size_t rejected = 0;
+    for (size_t i = 0; i < searches_.size(); ++i) {
+      serves |= family.Serves(targets_[i].likes[0]);
+      for (const SearchedKernel& kernel : searches_[i].table().kernels()) {
+        if (kernel.family != &family) continue;
+        if (kernel.works()) return;
+        ++kernels;
+        rejected += kernel.is_rejected;
       }
-      if (!is_wanted || has_descriptors) continue;
-      Warn(fmt::format("{} has no descriptor in this build: {}", family.spec.name,
-                       serves ? "none that was tried meets its constraints and the device's limits"
-                              : "no problem has its operation and direction"));
+    }
+    const std::string& name = family.spec.name;
+    if (!serves)
+      return Warn(name +
+                  " has no descriptor in this build: no problem has its operation and direction");
+    const bool is_partial = report_.ran_out_of_time || options_.shard_count > 1;
+    const bool explores =
+        options_.explore ||
+        std::any_of(options_.kernels.begin(), options_.kernels.end(), [&](const auto& wanted) {
+          return wanted.family == name && !wanted.values.empty();
+        });
+    if (is_partial && (explores || rejected < kernels)) return;
+    report_.failed_families.push_back(name);
+    if (kernels == 0) {
+      Warn(name +
+           " has no descriptor in this build: none that was tried meets its constraints and the "
+           "device's limits");
+    } else if (rejected < kernels) {
+      Warn(fmt::format("{} of the kernels of {} fit no problem, or could not be run on one",
+                       kernels - rejected, name));
     }
   }
 
   // One line for each family and kind of failure; dump has them all.
-  void WarnOfRejections(const KernelTable& table) const {
+  void ReportRejections(const KernelTable& table) {
     std::map<std::pair<std::string, Failure>, std::pair<int, std::string>> groups;
     for (const SearchedKernel& kernel : table.kernels()) {
       for (const auto& [key, finding] : kernel.findings) {
         const Outcome& outcome = finding.outcome;
         if (!outcome.failure || outcome.failure == Failure::kCutShort) continue;
+        ++report_.rejections[*outcome.failure];
         auto& [count, first] = groups[{kernel.family->spec.name, *outcome.failure}];
         if (count++ == 0)
           first = fmt::format("{} on '{}': {}", kernel.name, finding.problem->ToString(),
@@ -265,7 +349,8 @@ class FamilyBuild : public BuildDriver {
   const std::vector<Target> targets_;
   std::string folder_;  // Holds the drafts.
   Incumbents incumbents_;
-  std::map<std::string, std::string> previous_revisions_;  // By family.
+  std::map<std::string, std::string> previous_revisions_;          // By family.
+  std::map<std::string, std::set<std::string>> previous_kernels_;  // By bucket.
   std::deque<BucketSearch> searches_;
   double finished_share_ = 0;
 };

@@ -5,8 +5,17 @@
 #include "importer/writer/family_compiler.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
+#include "lib/store/format.h"
 
 namespace planreg::importer {
+
+const Outcome* SearchedKernel::rejection() const {
+  for (const auto& [key, finding] : findings) {
+    if (finding.outcome.failure.value_or(Failure::kCutShort) != Failure::kCutShort)
+      return &finding.outcome;
+  }
+  return nullptr;
+}
 
 std::optional<double> SearchedKernel::TimeOn(const Problem& problem) const {
   const auto found = findings.find(internal::KeyOf(problem));
@@ -27,10 +36,15 @@ Result<SearchedKernel*> KernelTable::Add(const FamilyDefinition& family,
       draft_.AddDescriptor(device_.name, like_, family.spec.name, values);
   if (name.status().code() == StatusCode::kNothingFits) return nullptr;
   if (!name.ok()) return internal::At(family.origin, name.status());
+  others_.erase(*name);
   SearchedKernel*& kernel = by_name_[*name];
   if (!kernel)
     kernel = &kernels_.emplace_back(SearchedKernel{&family, values, *name, revisions_[&family]});
   return kernel;
+}
+
+bool KernelTable::is_full() const {
+  return kernels_.size() + others_.size() >= internal::kMaxDescriptorsInBucket;
 }
 
 bool KernelTable::IsExactOnly(const FamilyDefinition& family, const ParameterValues& values) {

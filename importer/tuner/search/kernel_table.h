@@ -33,6 +33,9 @@ struct SearchedKernel {
   std::vector<Extension> extensions;
 
   bool is_fallback() const { return family->spec.is_fallback; }
+  // Whether it has passed its checks, and not been rejected since.
+  bool works() const { return !is_rejected && (!findings.empty() || !extensions.empty()); }
+  const Outcome* rejection() const;  // Null if there was none.
   std::optional<double> TimeOn(const Problem& problem) const;
 };
 
@@ -50,6 +53,9 @@ class KernelTable {
 
   // Null if the values break a constraint. Adding a descriptor again returns the same one.
   Result<SearchedKernel*> Add(const FamilyDefinition& family, const ParameterValues& values);
+  // Notes the kernels that the output has in this bucket already, which share its room.
+  void ShareWith(std::set<std::string> names) { others_ = std::move(names); }
+  bool is_full() const;
   bool IsExactOnly(const FamilyDefinition& family, const ParameterValues& values);
   std::deque<SearchedKernel>& kernels() { return kernels_; }
   const std::deque<SearchedKernel>& kernels() const { return kernels_; }
@@ -82,6 +88,7 @@ class KernelTable {
   std::optional<Selector> selector_;
   std::deque<SearchedKernel> kernels_;
   std::map<std::string, SearchedKernel*, std::less<>> by_name_;
+  std::set<std::string> others_;
   std::map<const FamilyDefinition*, std::string> revisions_;
   std::map<const FamilyDefinition*, internal::Family> compiled_;
   std::map<internal::Hash128, double> best_ns_;

@@ -166,6 +166,7 @@ class LibraryBuild : public BuildDriver {
     }
     if (declared_.insert(kernel.name).second) PLANREG_TRY(writer_.AddKernel(device_.name, kernel));
     if (outcome.failure && outcome.failure != Failure::kCutShort) {
+      if (rejected_.insert(kernel.name).second) ++report_.rejections[*outcome.failure];
       WarnOnce(fmt::format("rejected {} ({})", kernel.name, FailureWords(*outcome.failure)),
                problem);
     }
@@ -177,6 +178,7 @@ class LibraryBuild : public BuildDriver {
   std::vector<TraitsStream> streams_;
   std::vector<WeightedProblem> exact_;
   std::set<std::string> declared_;
+  std::set<std::string> rejected_;
   std::set<std::string> warned_of_;
   Deadlines deadlines_;
 };

@@ -25,7 +25,7 @@ Status WriteOutcome(std::string_view device, std::string_view kernel, const Prob
 std::string EncodeOutcome(const Outcome& outcome) {
   return ToLine({outcome.failure ? static_cast<int>(*outcome.failure) : -1,
                  outcome.is_unknown ? 1 : 0, outcome.message.substr(0, kMaxMessageBytes),
-                 outcome.time_ns, outcome.spread, outcome.calibration});
+                 outcome.time_ns, outcome.spread, outcome.calibration, outcome.thread_limit});
 }
 
 std::optional<Outcome> DecodeOutcome(std::string_view line) try {
@@ -34,6 +34,7 @@ std::optional<Outcome> DecodeOutcome(std::string_view line) try {
                   fields.at(3), fields.at(4),      fields.at(5)};
   if (const int failure = fields.at(0); failure >= 0)
     outcome.failure = static_cast<Failure>(failure);
+  if (fields.size() > 6) outcome.thread_limit = fields[6];  // Older journals lack it.
   return outcome;
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;

@@ -51,6 +51,7 @@ struct Outcome {
   double time_ns = 0;
   double spread = 0;
   Calibration calibration;
+  size_t thread_limit = 0;  // What the driver allows the kernel, if its work-group is larger.
 
   static Outcome Failed(Failure failure, std::string why) {
     return {failure, false, std::move(why)};

@@ -63,7 +63,10 @@ class PlanServer {
       return Outcome();
     }
     PLANREG_ASSIGN(const Execution run, checker_.Check(*selector_, problem, plan_));
-    return run.fault ? Outcome::Failed(run.fault->kind, run.fault->message) : Outcome();
+    if (!run.fault) return Outcome();
+    return Outcome{.failure = run.fault->kind,
+                   .message = run.fault->message,
+                   .thread_limit = run.fault->thread_limit};
   }
 
   Result<Outcome> TimePlan(const Request& request) {
@@ -71,7 +74,7 @@ class PlanServer {
         request.kind == JobKind::kTimeClosely || request.kind == JobKind::kEvaluateClosely;
     const auto result =
         timer_->Time(plan_, {.batches = is_close ? 5 : 2, .cut_off_ns = request.cut_off_ns});
-    if (result.status().code() == StatusCode::kOutOfMemory) return result.status();
+    if (IsNoFaultOfTheKernel(result.status())) return result.status();
     if (!result.ok()) return Outcome::Failed(Failure::kLaunchError, result.status().message());
     if (!result->was_cut_short)
       return Outcome{.time_ns = result->time_ns, .spread = result->spread};

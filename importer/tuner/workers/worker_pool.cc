@@ -50,9 +50,9 @@ WorkerPool::WorkerPool(WorkerOptions options, std::optional<Journal> journal)
 internal::Hash128 WorkerPool::KeyOf(const Job& job) const {
   const DeviceInfo& device = options_.device.info;
   return internal::HashBytes(fmt::format(
-      "{}\n{}\n{}{}\n{}\n{}\n{}", device.name, device.driver, static_cast<int>(job.kind),
+      "{}\n{}\n{}{}\n{}\n{}\n{}{}", device.name, device.driver, static_cast<int>(job.kind),
       job.kind == JobKind::kTimeClosely ? round_ : "", job.revision, job.kernel,
-      job.problem ? internal::CanonicalBytes(*job.problem) : ""));
+      job.problem ? internal::CanonicalBytes(*job.problem) : "", job.problem ? thread_limit_ : ""));
 }
 
 void WorkerPool::Remember(const Job& job, const Outcome& outcome) {

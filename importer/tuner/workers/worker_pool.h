@@ -66,6 +66,10 @@ class WorkerPool {
   // Close timings from before this call, and from other rounds, count as unknown.
   void StartRound(std::string name) { round_ = std::move(name); }
 
+  // Plans are now made for smaller work-groups than the device states, so that what is known of
+  // kernels under another limit no longer counts.
+  void LimitThreads(size_t limit) { thread_limit_ = " within " + std::to_string(limit); }
+
   // Adds to what steadiness() knows of the device's speed.
   Status ProbeSpeed();
   const Steadiness& steadiness() const { return steadiness_; }
@@ -104,6 +108,7 @@ class WorkerPool {
   std::set<internal::Hash128> reused_;
   std::function<void()> heartbeat_;
   std::string round_;
+  std::string thread_limit_;
   Steadiness steadiness_;
 };
 

@@ -11,6 +11,7 @@
 #include "importer/tuner/search/bucket_search.h"
 #include "importer/tuner/search/build.h"
 #include "lib/base/random.h"
+#include "lib/store/format.h"
 #include "lib/store/snapshot.h"
 #include "planreg/selector.h"
 #include "tests/importer/tuner/mock/mock_backend.h"
@@ -222,12 +223,40 @@ TEST_CASE("A changed driver is refused, with both versions named") {
   CHECK(registry.devices()[0].driver == "2");
 }
 
-TEST_CASE("A family whose constraints leave no descriptor gets a warning") {
+TEST_CASE("A family whose constraints leave no descriptor has failed") {
   MockBuild build;
   BuildOptions options = build.Options({}, 1);
   options.families[0].spec.constraints.emplace_back("max_threads > 256");
-  Value(BuildRegistry(options));
+  CHECK(Value(BuildRegistry(options)).failed_families == std::vector<std::string>{"planted"});
   CHECK(build.warnings().starts_with("planted has no descriptor in this build: none"));
+}
+
+TEST_CASE("A family that there was no time to try has not failed") {
+  MockBuild build;
+  BuildOptions options = build.Options({}, 1);
+  options.budget_seconds = 0;
+  const BuildReport report = Value(BuildRegistry(options));
+  CHECK(report.ran_out_of_time);
+  CHECK(report.failed_families.empty());
+}
+
+TEST_CASE("A bucket's limit is met before anything is timed, and ends an exploration") {
+  MockBuild build;
+  BuildOptions options = build.Options({}, 1);
+  Writer crowd;
+  testing::RequireOk(crowd.AddDevice(options.workers.device.info));
+  // That leaves room for the reference and two more.
+  for (size_t i = 3; i < internal::kMaxDescriptorsInBucket; ++i)
+    testing::RequireOk(
+        crowd.AddKernel("mock", {.name = fmt::format("k{}", i)}, MockBuild::Layer(0)));
+  testing::RequireOk(crowd.Publish(build.path()));
+  testing::CheckError(BuildRegistry(options).status(), StatusCode::kLimitExceeded, "8192 kernels");
+  CHECK(build.Log().empty());
+
+  options.families[0].presets = {{{0}}};
+  options.explore = 7;
+  CHECK(Value(BuildRegistry(options)).exact_problems == 1);
+  CHECK_THAT(build.warnings(), ContainsSubstring("has reached the limit of 8192 kernels"));
 }
 
 TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had not") {
@@ -238,6 +267,7 @@ TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had
     WorkerPool workers(options.workers, Value(Journal::Open(JournalPathOf(build.path()), true)));
     BucketSearch search(options, target, options.workers.device.info, &workers, build.path(),
                         [](std::string_view, double) {});
+    testing::RequireOk(search.Enumerate());
     testing::RequireOk(search.Cover());
     for (const Clock::time_point end : ends) {
       testing::RequireOk(search.Tune(end));

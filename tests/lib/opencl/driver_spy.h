@@ -16,6 +16,9 @@ struct DriverSpy {
   std::string driver_version;  // If not empty, it replaces the real one.
   bool refuses_binaries = false;
   bool refuses_launches = false;
+  bool has_second_device = false;   // Programs then list another device before the real one.
+  size_t kernel_threads = 0;        // If not 0, each kernel's limit on a work-group.
+  size_t sub_buffer_alignment = 0;  // If not 0, in bytes.
 };
 
 // Forgets all earlier counts and settings.

@@ -267,6 +267,27 @@ TEST_CASE_METHOD(Engine, "A stored binary is used only if it is whole and from t
   CHECK((spy.compiled == 1 && spy.loaded == 1));
 }
 
+TEST_CASE_METHOD(Engine, "Binaries are kept in a context of several devices") {
+  spy.has_second_device = true;
+  RunWithBinaries();
+  RunWithBinaries();
+  CHECK((spy.compiled == 0 && spy.loaded == 1));
+}
+
+TEST_CASE_METHOD(Engine, "A kernel's own limit on work-groups is met in preparing it") {
+  spy.kernel_threads = 1;
+  const Plan plan = PlanFor(kWithoutReorder, {.kernel = "product_t2"});
+  CheckError(Launcher::Prepare(plan, &programs).status(), StatusCode::kDeviceError,
+             "and the driver allows it 1");
+}
+
+TEST_CASE_METHOD(Engine, "A workspace serves a driver that wants sub-buffers far apart") {
+  spy.sub_buffer_alignment = 4096;
+  REQUIRE(PlanFor(kTransposed).workspace_bytes() > 1024);
+  Launcher launcher = Bound();
+  CHECK(Run(launcher) == kProduct);
+}
+
 TEST_CASE_METHOD(Engine, "A folder for binaries that cannot be written costs only time") {
   folder.Write("binaries", "a file is in the way");
   RunWithBinaries();

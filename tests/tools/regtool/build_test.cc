@@ -186,6 +186,32 @@ TEST_CASE("Kernels that are wrong, crash, hang or crawl are recorded and skipped
   }
 }
 
+TEST_CASE(
+    "A family of which no kernel works fails the build, and dump has the compiler's message") {
+  const testing::TempFolder folder;
+  std::filesystem::copy(kPlantedFamily, folder / "family");
+  std::string manifest = testing::ReadFile(folder / "family/family.toml");
+  const std::string faults = "[0, 1, 2, 3, 4, 5, 6, 7]";
+  folder.Write("family/family.toml",
+               manifest.replace(manifest.find(faults), faults.size(), "[6, 7]"));
+  std::string warnings;
+  for (int i = 0; i < 100; ++i) warnings += "#warning \"noise\"\n";
+  folder.Write("family/planted.cl", warnings + testing::ReadFile(folder / "family/planted.cl"));
+  // The second build takes all from the journal.
+  for (int build = 0; build < 2; ++build) {
+    const Finished built =
+        Regtool(OnTheDevice({"build", "-o", folder / "r", "--family", folder / "family"}));
+    CHECK(built.status == 1);
+    CHECK_THAT(built.err, ContainsSubstring("no kernel of planted works"));
+    const json summary = json::parse(built.out);
+    CHECK(summary["rejected"] == 2);
+    CHECK(summary["rejections"] == json{{"compile error", 1}, {"wrong result", 1}});
+    CHECK(summary["failed_families"] == json::array({"planted"}));
+  }
+  CHECK_THAT(RegtoolOutput({"dump", folder / "r", "--show", "failures"}),
+             ContainsSubstring("\"planted\""));
+}
+
 TEST_CASE("GNU parallel builds shards that merge into one registry") {
   const testing::TempFolder folder;
   const std::string family = folder / "family";
@@ -225,6 +251,7 @@ TEST_CASE("Bad arguments to the device commands name their cause") {
   CheckRefusal({"build", "-o", registry, "--device", "abacus"}, "abacus");
   CheckRefusal({"build", "-o", registry, "--family", folder / "missing"}, "missing");
   CheckRefusal({"build", "-o", registry, "conv --attr-post-ops=tanh mb1ic8ih8oc8kh1"}, "tanh");
+  CheckRefusal({"build", "-o", folder / "absent/r"}, "absent/r: No such file");
   CheckRefusal({"build", "-o", notes}, "notes.txt");
   CHECK(testing::ReadFile(notes) == "not a registry\n");
   CHECK(!std::filesystem::exists(registry));

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "importer/operations/operation.h"
+#include "importer/tuner/device/checker.h"
 #include "tools/regtool/arguments/device_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -103,6 +104,17 @@ void PrintReport(const BuildArguments& arguments, const importer::BuildOptions& 
   const double seconds = importer::Seconds(importer::Clock::now() - options.start).count();
   if (report.ran_out_of_time)
     PrintMessage("The budget ended before the search did; the same command goes on from here.");
+  for (const std::string& family : report.failed_families) {
+    PrintMessage(fmt::format(
+        "regtool: no kernel of {} works; `regtool dump {} --show failures` lists the rejections",
+        family, arguments.output));
+  }
+  size_t rejected = 0;
+  Json rejections = Json::object();
+  for (const auto& [failure, count] : report.rejections) {
+    rejected += count;
+    rejections[std::string(importer::FailureWords(failure))] = count;
+  }
   if (arguments.as_json) {
     return PrintJson({{"registry", arguments.output},
                       {"device", options.workers.device.info.name},
@@ -111,7 +123,10 @@ void PrintReport(const BuildArguments& arguments, const importer::BuildOptions& 
                       {"workload_problems", report.workload_problems},
                       {"exact_problems", report.exact_problems},
                       {"samples_measured", report.samples_measured},
-                      {"samples_reused", report.samples_reused}});
+                      {"samples_reused", report.samples_reused},
+                      {"rejected", rejected},
+                      {"rejections", rejections},
+                      {"failed_families", report.failed_families}});
   }
   std::error_code ignored;
   const auto bytes = static_cast<double>(std::filesystem::file_size(arguments.output, ignored));
@@ -201,7 +216,7 @@ Result<Exit> Build(BuildArguments* arguments) {
   PLANREG_ASSIGN(const importer::BuildReport report, importer::BuildRegistry(options));
   line.Clear();
   PrintReport(*arguments, options, report);
-  return Exit::kDone;
+  return report.failed_families.empty() ? Exit::kDone : Exit::kNegative;
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ class ProgramCache {
   ProgramCache& operator=(ProgramCache&&) noexcept;
 
  private:
-  friend class Launcher;
+  friend struct CacheAccess;
   struct State;
 
   std::unique_ptr<State> state_;
@@ -45,7 +45,8 @@ struct Tensor {
 // has been prepared. One thread may use it at a time.
 class Launcher {
  public:
-  // Compiles what the cache lacks. A compiler error's message holds the build log.
+  // Compiles what the cache lacks. A compiler error's message holds the build log. A kernel that
+  // the driver allows fewer threads than the plan needs is kDeviceError too.
   static Result<Launcher> Prepare(const Plan& plan, ProgramCache* cache);
 
   ~Launcher();
