@@ -1,5 +1,5 @@
 # Run with -P. Writes OUTPUT, a C++ source that holds every file under FOLDER.
-file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.toml ${FOLDER}/*.cl)
+file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.toml ${FOLDER}/*.cl ${FOLDER}/*.cu ${FOLDER}/*.cuh)
 set(source "#include \"importer/tuner/manifests/embedded.h\"\n\nnamespace planreg::importer {\n\n")
 string(APPEND source "std::span<const EmbeddedFile> EmbeddedFiles() {\n")
 string(APPEND source "  static constexpr EmbeddedFile kFiles[] = {\n")

@@ -34,6 +34,7 @@ endfunction()
 
 planreg_install_pkg_config(planreg "${PROJECT_DESCRIPTION}" "" -lplanreg)
 planreg_install_pkg_config(planreg-writer "Writes planreg registries" planreg "")
+planreg_install_pkg_config(planreg-cuda "Runs planreg's plans through CUDA" planreg "")
 planreg_install_pkg_config(planreg-onednn "Applies planreg's picks to oneDNN" planreg "")
 
 if(PLANREG_BUILD_OPENCL)

@@ -1,7 +1,7 @@
 # The targets that users link. The static libraries keep their private symbols, for the importer and
 # the tests. The shared ones are linked from the same objects, and export the public interface alone.
 
-set(planreg_components planreg writer onednn)
+set(planreg_components planreg writer onednn cuda)
 if(PLANREG_BUILD_OPENCL)
   list(APPEND planreg_components opencl)
 endif()
@@ -24,21 +24,25 @@ function(planreg_add_shared_library component name)
 endfunction()
 
 if(PLANREG_INSTALL OR BUILD_SHARED_LIBS)
-  # The writer uses most of lookup's private code and needs no other library, so they share a file.
-  planreg_add_shared_library(planreg planreg planreg_base planreg planreg_writer)
+  # The writer and the CUDA launcher use lookup's private code and link no other library, so they
+  # share its file.
+  planreg_add_shared_library(planreg planreg planreg_base planreg planreg_writer planreg_launch
+                             planreg_cuda)
+  target_link_libraries(planreg_shared_planreg PRIVATE ${CMAKE_DL_LIBS})
   target_compile_features(planreg_shared_planreg INTERFACE cxx_std_20)
-  add_library(planreg_shared_writer INTERFACE)
-  add_library(planreg_shared_onednn INTERFACE)
-  target_link_libraries(planreg_shared_writer INTERFACE planreg_shared_planreg)
-  target_link_libraries(planreg_shared_onednn INTERFACE planreg_shared_planreg)
+  foreach(component IN ITEMS writer onednn cuda)
+    add_library(planreg_shared_${component} INTERFACE)
+    target_link_libraries(planreg_shared_${component} INTERFACE planreg_shared_planreg)
+  endforeach()
   if(PLANREG_BUILD_OPENCL)
-    planreg_add_shared_library(opencl planreg_opencl planreg_base planreg_opencl)
+    planreg_add_shared_library(opencl planreg_opencl planreg_base planreg_launch planreg_opencl)
     target_link_libraries(planreg_shared_opencl PUBLIC planreg_shared_planreg OpenCL::OpenCL)
   endif()
 endif()
 
 set(planreg_headers_of_planreg ${PROJECT_SOURCE_DIR}/lib/include)
 set(planreg_headers_of_opencl ${PROJECT_SOURCE_DIR}/lib/opencl/include)
+set(planreg_headers_of_cuda ${PROJECT_SOURCE_DIR}/lib/cuda/include)
 set(planreg_headers_of_writer ${PROJECT_SOURCE_DIR}/importer/writer/include)
 set(planreg_headers_of_onednn ${PROJECT_SOURCE_DIR}/lib/onednn/include)
 
@@ -60,3 +64,6 @@ foreach(component IN LISTS planreg_components)
     set_target_properties(${static} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
 endforeach()
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(planreg_launch PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,7 +1,7 @@
-# find_package(planreg [COMPONENTS planreg writer onednn opencl]) defines planreg::<component>.
+# find_package(planreg [COMPONENTS planreg writer onednn cuda opencl]) defines planreg::<component>.
 # Only opencl needs another package. With no list, it is defined if OpenCL is found.
 
-foreach(_planreg_component IN ITEMS planreg writer onednn)
+foreach(_planreg_component IN ITEMS planreg writer onednn cuda)
   include("${CMAKE_CURRENT_LIST_DIR}/${_planreg_component}-targets.cmake")
   set(planreg_${_planreg_component}_FOUND TRUE)
 endforeach()
@@ -25,7 +25,7 @@ foreach(_planreg_component IN LISTS planreg_FIND_COMPONENTS)
     if(DEFINED _planreg_reason_${_planreg_component})
       string(APPEND planreg_NOT_FOUND_MESSAGE "${_planreg_reason_${_planreg_component}}.")
     else()
-      string(APPEND planreg_NOT_FOUND_MESSAGE "there are only planreg, writer, onednn and opencl.")
+      string(APPEND planreg_NOT_FOUND_MESSAGE "there are only planreg, writer, onednn, cuda and opencl.")
     endif()
   endif()
 endforeach()

@@ -4,7 +4,8 @@ target_include_directories(planreg_writer PUBLIC writer/include)
 target_link_libraries(planreg_writer PUBLIC planreg PRIVATE planreg_private)
 
 if(PLANREG_BUILD_IMPORTER)
-  file(GLOB_RECURSE family_files CONFIGURE_DEPENDS ../kernels/*.toml ../kernels/*.cl)
+  file(GLOB_RECURSE family_files CONFIGURE_DEPENDS ../kernels/*.toml ../kernels/*.cl ../kernels/*.cu
+       ../kernels/*.cuh)
   set(embedded ${PROJECT_BINARY_DIR}/generated/embedded_families.cc)
   add_custom_command(
     OUTPUT ${embedded}
@@ -32,9 +33,9 @@ if(PLANREG_BUILD_IMPORTER)
 
   add_library(planreg_importer STATIC)
   add_library(planreg::importer ALIAS planreg_importer)
-  planreg_add_folders(planreg_importer operations tuner/device tuner/scoring tuner/search
+  planreg_add_folders(planreg_importer operations tuner/device tuner/pack tuner/scoring tuner/search
                       tuner/workers backends)
   target_link_libraries(
-    planreg_importer PUBLIC planreg_manifests planreg_inspect planreg_opencl planreg_onednn
+    planreg_importer PUBLIC planreg_manifests planreg_inspect planreg_opencl planreg_cuda planreg_onednn
                             nlohmann_json::nlohmann_json PRIVATE DNNL::dnnl)
 endif()

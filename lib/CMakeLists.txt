@@ -20,13 +20,24 @@ target_compile_options(planreg PRIVATE -fno-math-errno -fno-trapping-math -fopen
 target_compile_options(planreg PRIVATE -fno-semantic-interposition)
 target_link_libraries(planreg PRIVATE planreg_private)
 
+# What the launchers share. Like the base, it has no state.
+add_library(planreg_launch OBJECT)
+planreg_add_folders(planreg_launch launch)
+target_link_libraries(planreg_launch PRIVATE planreg planreg_private)
+
+# It loads NVIDIA's libraries at run time, and so needs no toolkit to build.
+add_library(planreg_cuda STATIC $<TARGET_OBJECTS:planreg_launch>)
+planreg_add_folders(planreg_cuda cuda)
+target_include_directories(planreg_cuda PUBLIC cuda/include)
+target_link_libraries(planreg_cuda PUBLIC planreg PRIVATE planreg_private ${CMAKE_DL_LIBS})
+
 # Header-only. Its user links a oneDNN of their own.
 add_library(planreg_onednn INTERFACE)
 target_include_directories(planreg_onednn INTERFACE onednn/include)
 target_link_libraries(planreg_onednn INTERFACE planreg)
 
 if(PLANREG_BUILD_OPENCL)
-  add_library(planreg_opencl STATIC)
+  add_library(planreg_opencl STATIC $<TARGET_OBJECTS:planreg_launch>)
   planreg_add_folders(planreg_opencl opencl)
   target_include_directories(planreg_opencl PUBLIC opencl/include)
   target_link_libraries(planreg_opencl PUBLIC planreg OpenCL::OpenCL PRIVATE planreg_private)

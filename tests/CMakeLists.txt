@@ -69,4 +69,5 @@ add_dependencies(regtool_test other_driver)
 add_subdirectory(lib/c)
 planreg_add_tests(lib/opencl planreg_importer planreg_allocation_hooks planreg_product_registry
                   ${CMAKE_DL_LIBS})
+add_subdirectory(lib/cuda)
 add_subdirectory(fuzz)

@@ -31,9 +31,10 @@ for layer in problem expr model store select plan api; do
   may_include "lib/$layer" "$below"
   below+="|lib/$layer/"
 done
-for adapter in lib/*/include; do
-  may_include "${adapter%/include}" 'lib/base/'
-done
+may_include lib/launch 'lib/base/'
+may_include lib/onednn 'lib/base/'
+may_include lib/opencl 'lib/(base|launch)/'
+may_include lib/cuda 'lib/(base|launch|api/c)/'
 
 # A backend is reached only through the headers that lie directly in importer/backends.
 interface='importer/backends/[a-z_]*\.h'

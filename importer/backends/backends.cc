@@ -8,10 +8,11 @@ namespace planreg::importer {
 
 // Each is defined in the folder of its name.
 Backend OpenClBackend();
+Backend CudaBackend();
 Backend OneDnnBackend();
 
 std::span<const Backend> Backends() {
-  static const Backend backends[] = {OpenClBackend(), OneDnnBackend()};
+  static const Backend backends[] = {OpenClBackend(), CudaBackend(), OneDnnBackend()};
   return backends;
 }
 

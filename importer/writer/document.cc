@@ -49,6 +49,7 @@ schema::DocumentT ReadDocument(const Snapshot& snapshot) {
     document.buckets.emplace_back(bucket.record->UnPack());
     document.samples.emplace_back(bucket.samples->UnPack());
   }
+  if (snapshot.catalog().pack()) document.pack.reset(snapshot.catalog().pack()->UnPack());
   return document;
 }
 
@@ -64,6 +65,7 @@ Result<std::string> SealDocument(const schema::DocumentT& document) {
   schema::CatalogT catalog;
   catalog.format_version = document.format_version;
   catalog.key_encoding = kKeyEncoding;
+  if (document.pack) catalog.pack = std::make_unique<schema::PackingT>(*document.pack);
   std::map<RecordKey, std::string> records;
   for (const auto& device : document.devices) {
     catalog.devices.push_back(std::make_unique<schema::DeviceT>(*device));

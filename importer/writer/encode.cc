@@ -168,10 +168,16 @@ DraftBucket DecodeBucket(const schema::BucketT& bucket,
 }
 
 // Whether a reader of version 1 would misread the bucket, or a writer of it lose something.
+bool NeedsVersion2(const schema::FamilyT& family) {
+  return family.api != schema::Api::OpenCl ||
+         std::ranges::count(family.program->names, "max_shared_bytes") > 0;
+}
+
 bool NeedsVersion2(const DraftBucket& draft, const schema::SamplesT& samples) {
   bool needs = draft.keeps_fewest || draft.max_kernels > 0 || !samples.programs.empty();
   for (const auto& failure : samples.failures)
     needs |= failure->kind == schema::FailureKind::CannotRun;
+  for (const auto& [id, group] : draft.groups) needs |= NeedsVersion2(group.family->record);
   for (const auto& [name, kernel] : draft.kernels)
     needs |= !kernel.descriptor.typed_parameters.empty();
   for (const auto& [key, sampled] : draft.problems) needs |= NeedsKeySpelling(sampled.problem);
@@ -268,6 +274,10 @@ Result<schema::DocumentT> Encode(const Contents& contents) {
 }
 
 Result<Contents> Decode(const Snapshot& snapshot) {
+  if (snapshot.catalog().pack()) {
+    return Status(StatusCode::kUnsupported,
+                  "it is packed, and has no samples; use the registry that it was packed from");
+  }
   Contents contents;
   for (const DeviceInfo& device : snapshot.devices()) contents.devices[device.name] = device;
   for (const auto& [device, operation, text] : snapshot.notes())

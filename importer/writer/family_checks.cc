@@ -76,10 +76,16 @@ Status CheckStep(const FamilySpec& family, const std::set<std::string>& buffers,
       return Invalid("defines: '{}' is not a macro name", define.name);
   }
   for (const SettingSpec& argument : step.arguments) {
-    if (argument.kind == PlanArgument::Kind::kBuffer && !buffers.contains(argument.name)) {
+    const bool names_buffer = argument.kind == PlanArgument::Kind::kBuffer ||
+                              argument.kind == PlanArgument::Kind::kTensorMap;
+    if (names_buffer && !buffers.contains(argument.name)) {
       return Invalid("args: unknown buffer '{}'; a number starts with int, uint, long or float",
                      argument.name);
     }
+  }
+  if (family.api != Api::kCuda && (step.shared_bytes != "0" || !step.cluster.empty() ||
+                                   step.dependent_launch != "0" || !family.tensor_maps.empty())) {
+    return Invalid("shared_bytes, cluster, dependent_launch and tensor maps need api = \"cuda\"");
   }
   return {};
 }

@@ -51,6 +51,7 @@ class FamilyCompiler {
     record_.is_external = is_external;
     record_.parameters = spec.parameters;
     record_.label = spec.label;
+    record_.api = static_cast<schema::Api>(spec.api);
   }
 
   Result<Family> Run() {
@@ -64,6 +65,7 @@ class FamilyCompiler {
     if (is_analytic) recipe_ = {.range = GenericRecipe(record_.signature).range};
     PLANREG_TRY(DeclareNames());
     PLANREG_TRY(CompileBuffers());
+    PLANREG_TRY(CompileTensorMaps());
     PLANREG_TRY(CompileSteps());
     PLANREG_TRY(CompileReqs());
     // The cost model is not in the record yet, so changing it keeps the revision.
@@ -218,21 +220,76 @@ class FamilyCompiler {
   void AddLimit(std::string_view text, Value used, std::string_view fact) {
     const Value limit = graph_.Named(Opcode::DeviceFact, fact, true, kOnDevice);
     const Value holds = graph_.Make(Opcode::LessOrEqual, used, limit);
-    if (!limit_nodes_.insert(holds.node).second) return;
-    limits_.emplace_back(fmt::format("{} <= {}", text, fact), holds);
+    AddLimit(fmt::format("{} <= {}", text, fact), holds);
+  }
+
+  void AddLimit(std::string text, Value holds) {
+    if (limit_nodes_.insert(holds.node).second) limits_.emplace_back(std::move(text), holds);
+  }
+
+  Status CompileTensorMaps() {
+    for (const TensorMapSpec& spec : spec_.tensor_maps) {
+      auto& map = *record_.tensor_maps.emplace_back(std::make_unique<schema::TensorMapT>());
+      const std::string place = "tensor_maps." + spec.name;
+      map.name = spec.name;
+      for (const auto& [text, node] :
+           {std::pair(&spec.element_bytes, &map.element_bytes),
+            std::pair(&spec.swizzle_bytes, &map.swizzle_bytes),
+            std::pair(&spec.l2_promotion_bytes, &map.l2_promotion_bytes)}) {
+        PLANREG_ASSIGN(const Value value, Compile(place, *text, kForReqs, true));
+        *node = value.node;
+      }
+      for (const auto& [texts, nodes] :
+           {std::pair(&spec.sizes, &map.sizes), std::pair(&spec.strides_bytes, &map.strides_bytes),
+            std::pair(&spec.box, &map.box), std::pair(&spec.element_strides, &map.element_strides),
+            std::pair(&spec.lower_corner, &map.lower_corner),
+            std::pair(&spec.upper_corner, &map.upper_corner)}) {
+        PLANREG_TRY(CompileSizes(place, *texts, kForReqs, nodes).status());
+      }
+    }
+    return {};
+  }
+
+  Status CompileCudaLaunch(const StepSpec& spec, schema::CudaLaunchT* launch) {
+    PLANREG_ASSIGN(const Value bytes, Compile("shared_bytes", spec.shared_bytes, kForReqs, true));
+    PLANREG_ASSIGN(const Value waits, Compile("dependent_launch", spec.dependent_launch, kForReqs));
+    launch->shared_bytes = bytes.node;
+    launch->is_dependent = graph_.AsTruth(waits).node;
+    PLANREG_TRY(CompileSizes("cluster", spec.cluster, kForReqs, &launch->cluster).status());
+    std::vector<std::string> needs = {
+        "is_nvidia",
+        fmt::format("({}) + ({}) <= max_shared_bytes", spec.shared_bytes, spec.local_bytes)};
+    if (!spec.cluster.empty() || !spec_.tensor_maps.empty()) {
+      needs.emplace_back("compute_capability >= 90");
+    } else if (spec.dependent_launch != "0") {
+      needs.push_back(fmt::format("!({}) || compute_capability >= 90", spec.dependent_launch));
+    }
+    for (std::string& text : needs) {
+      PLANREG_ASSIGN(const Value holds, Compile("local_bytes", text, kForReqs));
+      AddLimit(std::move(text), holds);
+    }
+    return {};
   }
 
   Status CompileSettings(const std::string& place, const std::vector<SettingSpec>& specs,
                          uint8_t allowed, std::vector<std::unique_ptr<schema::SettingT>>* out) {
     for (const SettingSpec& spec : specs) {
       const bool is_float = spec.kind == PlanArgument::Kind::kFloat;
-      PLANREG_ASSIGN(const Value value, Compile(place, spec.expression, allowed, !is_float));
+      const bool is_map = spec.kind == PlanArgument::Kind::kTensorMap;
+      PLANREG_ASSIGN(const Value value,
+                     Compile(place, is_map ? "0" : spec.expression, allowed, !is_float));
       PLANREG_ASSIGN(const Value when, Compile(place, spec.when, kForReqs));
       auto& setting = out->emplace_back(std::make_unique<schema::SettingT>());
       setting->name = spec.name.empty() ? spec.expression : spec.name;
       setting->kind = static_cast<schema::ArgumentKind>(spec.kind);
       setting->value = value.node;
       setting->when = when.node;
+      if (!is_map) continue;
+      const auto& maps = spec_.tensor_maps;
+      setting->tensor_map =
+          std::ranges::find(maps, spec.expression, &TensorMapSpec::name) - maps.begin();
+      if (setting->tensor_map == maps.size())
+        return Invalid("{}: unknown tensor map '{}'", place, spec.expression);
     }
     return {};
   }
@@ -263,6 +320,10 @@ class FamilyCompiler {
     PLANREG_TRY(CompileSizes("global", spec.global, kForReqs, &step->global).status());
     PLANREG_ASSIGN(const Value threads, CompileSizes("local", spec.local, kForReqs, &step->local));
     AddLimit(fmt::format("{}", fmt::join(spec.local, " * ")), threads, "max_threads");
+    if (spec_.api == Api::kCuda) {
+      step->cuda = std::make_unique<schema::CudaLaunchT>();
+      PLANREG_TRY(CompileCudaLaunch(spec, step->cuda.get()));
+    }
     if (spec.local_bytes == "0") return {};
     PLANREG_ASSIGN(const Value bytes, Compile("local_bytes", spec.local_bytes, kForReqs));
     AddLimit(spec.local_bytes, bytes, "max_local_bytes");

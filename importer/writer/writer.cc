@@ -103,8 +103,10 @@ Writer& Writer::operator=(Writer&&) noexcept = default;
 Result<Writer> Writer::Open(const std::string& path) {
   PLANREG_ASSIGN(Registry registry, Registry::Open(path));
   Writer writer;
-  PLANREG_ASSIGN(*writer.contents_,
-                 At(path + ": damaged registry", Decode(RegistryAccess::Of(registry))));
+  PLANREG_ASSIGN(
+      *writer.contents_,
+      At(RegistryAccess::Of(registry).catalog().pack() ? path : path + ": damaged registry",
+         Decode(RegistryAccess::Of(registry))));
   writer.contents_->origin = {FollowLinks(path), std::move(registry)};
   return writer;
 }

@@ -10,7 +10,7 @@ namespace planreg::internal {
 
 inline constexpr auto kDeviceFactNames = std::to_array<std::string_view>(
     {"compute_units", "max_threads", "max_local_bytes", "max_buffer_bytes", "is_gpu", "is_nvidia",
-     "launch_ns", "compute_capability",
+     "launch_ns", "compute_capability", "max_shared_bytes",
      // From DeviceInfo::calibration. These are floats.
      "kernel_ns", "cache_bytes", "atomic_ns", "contended_atomic_ns", "memory_copy_gbps",
      "memory_write_gbps", "memory_read_gbps", "memory_read_256_gbps", "memory_read_1024_gbps",
@@ -18,7 +18,7 @@ inline constexpr auto kDeviceFactNames = std::to_array<std::string_view>(
      "cache_read_1024_gbps", "cache_read_2048_gbps", "unit_write_gbps", "unit_read_gbps",
      "unit_read_2_gbps", "unit_read_4_gbps", "unit_read_8_gbps", "unit_read_scattered_gbps",
      "memory_read_columns_gbps", "memory_write_columns_gbps", "cache_write_columns_gbps"});
-inline constexpr uint32_t kFirstCalibratedFact = 8;
+inline constexpr uint32_t kFirstCalibratedFact = 9;
 static_assert(kDeviceFactNames[kFirstCalibratedFact] == "kernel_ns");
 inline constexpr size_t kCalibratedFactCount = kDeviceFactNames.size() - kFirstCalibratedFact;
 

@@ -1,16 +1,11 @@
 #include "lib/opencl/program_cache.h"
 
-#include <filesystem>
 #include <vector>
 
-#include "lib/base/file.h"
-#include "lib/opencl/sm_90a.h"
+#include "lib/launch/program_text.h"
 
 namespace planreg::opencl {
 namespace {
-
-constexpr size_t kMaxBinaryBytes = size_t{1} << 28;
-constexpr size_t kChecksumDigits = 32;
 
 Status BuildProgram(cl_program program, cl_device_id device, const std::string& options) {
   Status status =
@@ -52,43 +47,35 @@ std::string BinaryOf(cl_program program, cl_device_id device) {
   return count > 0 && query(CL_PROGRAM_BINARIES, &targets) ? std::move(binaries[ours]) : "";
 }
 
-// Null unless the file is whole: drivers may crash on a damaged binary.
-Owned<cl_program> LoadBinary(const std::string& path, cl_context context, cl_device_id device,
-                             const std::string& options) {
-  const auto file = internal::ReadWholeFile(path, kMaxBinaryBytes);
-  if (!file.ok() || file->size() <= kChecksumDigits) return nullptr;
-  const std::string_view binary = std::string_view(*file).substr(kChecksumDigits);
-  if (!file->starts_with(internal::ToHex(internal::HashBytes(binary)))) return nullptr;
-  auto program = BuildBinary(context, device, binary, options);
-  return program.ok() ? *std::move(program) : nullptr;
-}
-
-// A cache that cannot be written costs only time, so failures are not reported.
-void SaveBinary(const std::filesystem::path& path, const std::string& binary) {
-  if (binary.empty()) return;
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  static_cast<void>(
-      internal::ReplaceFile(path, internal::ToHex(internal::HashBytes(binary)) + binary));
-}
-
-// `path` holds the binary between runs, unless it is empty.
-Result<Owned<cl_program>> LoadOrCompile(cl_context context, cl_device_id device,
-                                        const std::string& source, std::string options,
-                                        const std::string& path) {
-  const bool is_sm_90a = TakeSm90aOption(&options);
-  Owned<cl_program> program = path.empty() ? nullptr : LoadBinary(path, context, device, options);
-  if (program) return program;
+Result<Owned<cl_program>> BuildSource(cl_context context, cl_device_id device,
+                                      const PlanStep& step) {
+  std::string options = step.BuildOptions();
+  const bool is_sm_90a = internal::TakeSm90aOption(&options);
+  const std::string source = internal::JoinSources(step);
   const char* text = source.c_str();
-  PLANREG_ASSIGN(
-      program, Create("creating a program", clCreateProgramWithSource, context, 1, &text, nullptr));
+  PLANREG_ASSIGN(Owned<cl_program> program, Create("creating a program", clCreateProgramWithSource,
+                                                   context, 1, &text, nullptr));
   PLANREG_TRY(BuildProgram(program.get(), device, options));
-  if (is_sm_90a) {
-    PLANREG_ASSIGN(const std::string ptx, RetargetToSm90a(BinaryOf(program.get(), device)));
-    PLANREG_ASSIGN(program, BuildBinary(context, device, ptx, options));
-  }
-  if (!path.empty()) SaveBinary(path, BinaryOf(program.get(), device));
-  return program;
+  if (!is_sm_90a) return program;
+  PLANREG_ASSIGN(const std::string ptx,
+                 internal::RetargetToSm90a(BinaryOf(program.get(), device), true));
+  return BuildBinary(context, device, ptx, options);
+}
+
+// Some drivers compile further when asked for a binary, so that is done only to keep it.
+internal::ProgramLoader LoaderFor(cl_context context, cl_device_id device, bool keeps_binaries) {
+  return {[=](const PlanStep& step, std::string_view binary) -> Result<std::shared_ptr<void>> {
+            std::string options = step.BuildOptions();
+            internal::TakeSm90aOption(&options);
+            PLANREG_ASSIGN(Owned<cl_program> program,
+                           BuildBinary(context, device, binary, options));
+            return std::shared_ptr<void>(std::move(program));
+          },
+          [=](const PlanStep& step) -> Result<internal::LoadedProgram> {
+            PLANREG_ASSIGN(Owned<cl_program> program, BuildSource(context, device, step));
+            std::string binary = keeps_binaries ? BinaryOf(program.get(), device) : "";
+            return internal::LoadedProgram{std::move(program), std::move(binary)};
+          }};
 }
 
 }  // namespace
@@ -97,10 +84,12 @@ ProgramCache::ProgramCache(cl_context context, cl_device_id device, std::string 
     : state_(std::make_unique<State>()) {
   if (clRetainContext(context) == CL_SUCCESS) state_->context.reset(context);
   state_->device = device;
-  state_->folder = std::move(folder);
-  state_->device_identity = QueryText(clGetDeviceInfo, device, CL_DEVICE_NAME) + "\n" +
-                            QueryText(clGetDeviceInfo, device, CL_DRIVER_VERSION);
   state_->is_nvidia = QueryText(clGetDeviceInfo, device, CL_DEVICE_VENDOR).starts_with("NVIDIA");
+  internal::ProgramLoader loader = LoaderFor(state_->context.get(), device, !folder.empty());
+  state_->programs.emplace(std::move(loader),
+                           QueryText(clGetDeviceInfo, device, CL_DEVICE_NAME) + "\n" +
+                               QueryText(clGetDeviceInfo, device, CL_DRIVER_VERSION),
+                           std::move(folder));
 }
 
 ProgramCache::~ProgramCache() = default;
@@ -108,24 +97,24 @@ ProgramCache::ProgramCache(ProgramCache&&) noexcept = default;
 ProgramCache& ProgramCache::operator=(ProgramCache&&) noexcept = default;
 
 Result<KernelPool::Borrowed> ProgramCache::State::Borrow(const PlanStep& step) {
-  std::string source;
-  for (const std::string_view part : step.sources) source.append(part).push_back('\n');
-  const std::string options = step.BuildOptions();
-  const internal::Hash128 key =
-      internal::HashBytes(device_identity + "\n" + options + "\n" + source);
-
-  std::unique_lock finding(entries_mutex);
-  Entry& entry = entries[key];
-  finding.unlock();
-  const std::lock_guard compiling(entry.mutex);
-  if (!entry.program) {
-    const std::string path = folder.empty() ? "" : folder + "/" + internal::ToHex(key) + ".bin";
-    PLANREG_ASSIGN(entry.program, LoadOrCompile(context.get(), device, source, options, path));
+  if (step.api != Api::kOpenCl) {
+    return Status(StatusCode::kUnsupported, "it is in CUDA C++, which only planreg::cuda launches");
   }
+  PLANREG_ASSIGN(const internal::LoadedProgram* program, programs->Get(step));
   const std::string name(step.kernel);
-  std::shared_ptr<KernelPool>& pool = entry.pools[name];
+  std::unique_lock finding(pools_mutex);
+  std::shared_ptr<KernelPool>& pool = pools[{program, name}];
   if (!pool) pool = std::make_shared<KernelPool>();
-  return pool->Borrow(entry.program.get(), name);
+  finding.unlock();
+  return pool->Borrow(static_cast<cl_program>(program->handle.get()), name);
+}
+
+Result<std::string> ProgramCache::State::Binary(const PlanStep& step) {
+  PLANREG_ASSIGN(const internal::LoadedProgram* program, programs->Get(step));
+  std::string binary = program->binary;
+  if (binary.empty()) binary = BinaryOf(static_cast<cl_program>(program->handle.get()), device);
+  if (binary.empty()) return Status(StatusCode::kUnsupported, "the driver gives no binaries");
+  return binary;
 }
 
 size_t ProgramCache::State::ThreadLimit(cl_kernel kernel) const {

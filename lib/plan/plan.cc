@@ -18,7 +18,9 @@ void internal::PlanData::Clear() {
   texts.clear();
   defines.clear();
   arguments.clear();
+  tensor_maps.clear();
   list_ends.clear();
+  program_ids.clear();
   bindings.clear();
 }
 

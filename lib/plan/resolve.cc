@@ -185,6 +185,7 @@ class Resolver {
 Status ResolvePlan(const DeviceIndex& index, const Problem& problem, const Candidate& candidate,
                    PlanData* plan) {
   plan->Clear();
+  plan->packed = &index.packed;
   const BucketIndex* bucket = index.FindBucket(problem);
   const Lane* lane = bucket ? bucket->LaneOf(candidate) : nullptr;
   if (!lane) {

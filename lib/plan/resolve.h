@@ -20,10 +20,14 @@ struct PlanData {
   std::vector<std::string_view> texts;
   std::vector<Parameter> defines;
   std::vector<PlanArgument> arguments;
+  std::vector<TensorMap> tensor_maps;
   struct ListEnds {
-    size_t sources, options, defines, arguments;
+    size_t sources, options, defines, arguments, tensor_maps;
   };
   std::vector<ListEnds> list_ends;
+
+  const PackedPrograms* packed = nullptr;  // Where steps find their binaries.
+  std::vector<uint64_t> program_ids;       // Beside the steps.
 
   // Working memory, kept so that resolving again allocates nothing.
   struct Binding {

@@ -1,10 +1,14 @@
 #include "lib/plan/steps.h"
 
+#include <limits>
+
+#include "lib/plan/cuda_launch.h"
+
 namespace planreg::internal {
 namespace {
 
-static_assert(static_cast<int>(schema::ArgumentKind::Float) ==
-              static_cast<int>(PlanArgument::Kind::kFloat));
+static_assert(static_cast<int>(schema::ArgumentKind::TensorMap) ==
+              static_cast<int>(PlanArgument::Kind::kTensorMap));
 
 int FindBinding(std::span<const PlanData::Binding> bindings, std::string_view name) {
   for (const PlanData::Binding& binding : bindings) {
@@ -40,14 +44,36 @@ Status FillGrid(const schema::StepT& stored, const double* values, PlanStep* ste
   return {};
 }
 
-Status AppendStep(const Family& family, const schema::StepT& stored, const double* values,
+Status AppendArgument(const Family& family, const schema::SettingT& stored, const double* values,
+                      std::span<const PlanData::Binding> bindings, PlanData* plan) {
+  PlanArgument argument{static_cast<PlanArgument::Kind>(stored.kind)};
+  if (stored.kind == schema::ArgumentKind::Buffer) {
+    argument.buffer = FindBinding(bindings, stored.name);
+  } else if (stored.kind == schema::ArgumentKind::TensorMap) {
+    const schema::TensorMapT& map = *family.record.tensor_maps[stored.tensor_map];
+    argument.buffer = FindBinding(bindings, stored.name);
+    const uint64_t bytes = argument.buffer < 0 ? 0 : plan->buffers[argument.buffer].bytes;
+    PLANREG_ASSIGN(const TensorMap resolved, At(map.name, ResolveTensorMap(map, values, bytes)));
+    plan->tensor_maps.push_back(resolved);
+  } else if (argument.value = values[stored.value]; !FitsKind(argument.value, stored.kind)) {
+    return Invalid("argument '{}' is {}, which its type cannot hold", stored.name, argument.value);
+  }
+  plan->arguments.push_back(argument);
+  return {};
+}
+
+Status AppendStep(const Family& family, size_t index, const double* values,
                   std::span<const PlanData::Binding> bindings, bool once, PlanData* plan) {
+  const schema::StepT& stored = *family.record.steps[index];
   PlanStep step{.kernel = stored.kernel, .once = once};
   if (stored.kernel.empty()) {
     step.zeroed_buffer = FindBinding(bindings, stored.zero);
     if (step.zeroed_buffer < 0) return {};
   }
   PLANREG_TRY(FillGrid(stored, values, &step));
+  if (stored.cuda) PLANREG_TRY(FillCudaLaunch(*stored.cuda, values, &step));
+  step.binary =
+      plan->packed->Find(plan->program_ids.emplace_back(ProgramIdOf(family, index, values)));
   PlanData::ListEnds ends{};
   for (const uint16_t source : stored.sources) {
     plan->texts.emplace_back(family.record.sources[source]->text);
@@ -64,16 +90,10 @@ Status AppendStep(const Family& family, const schema::StepT& stored, const doubl
   }
   ends.defines = plan->defines.size();
   for (const auto& argument : stored.arguments) {
-    if (!Holds(values[argument->when])) continue;
-    const double value = values[argument->value];
-    if (!FitsKind(value, argument->kind)) {
-      return Invalid("argument '{}' is {}, which its type cannot hold", argument->name, value);
-    }
-    const bool is_buffer = argument->kind == schema::ArgumentKind::Buffer;
-    plan->arguments.push_back({static_cast<PlanArgument::Kind>(argument->kind),
-                               is_buffer ? FindBinding(bindings, argument->name) : -1,
-                               is_buffer ? 0 : value});
+    if (Holds(values[argument->when]))
+      PLANREG_TRY(AppendArgument(family, *argument, values, bindings, plan));
   }
+  ends.tensor_maps = plan->tensor_maps.size();
   ends.arguments = plan->arguments.size();
   plan->steps.push_back(step);
   plan->list_ends.push_back(ends);
@@ -84,9 +104,10 @@ Status AppendStep(const Family& family, const schema::StepT& stored, const doubl
 
 Status AppendSteps(const Family& family, const double* values,
                    std::span<const PlanData::Binding> bindings, bool once, PlanData* plan) {
-  for (const auto& step : family.record.steps) {
-    if (!Holds(values[step->when])) continue;
-    PLANREG_TRY(At(step->kernel, AppendStep(family, *step, values, bindings, once, plan)));
+  for (size_t i = 0; i < family.record.steps.size(); ++i) {
+    const schema::StepT& step = *family.record.steps[i];
+    if (!Holds(values[step.when])) continue;
+    PLANREG_TRY(At(step.kernel, AppendStep(family, i, values, bindings, once, plan)));
   }
   return {};
 }
@@ -100,6 +121,8 @@ void LinkSteps(PlanData* plan) {
     step.options = std::span(plan->texts).first(end.options).subspan(end.sources);
     step.defines = std::span(plan->defines).first(end.defines).subspan(start.defines);
     step.arguments = std::span(plan->arguments).first(end.arguments).subspan(start.arguments);
+    step.tensor_maps =
+        std::span(plan->tensor_maps).first(end.tensor_maps).subspan(start.tensor_maps);
     start = end;
   }
 }

@@ -230,7 +230,7 @@ size_t Assessor::Survey(Scope scope, RankKey* keys) {
   for (size_t group_index = 0; group_index < bucket_.groups.size(); ++group_index) {
     const LaneGroup& group = bucket_.groups[group_index];
     const size_t lane_count = group.lanes_in_scope[static_cast<int>(scope)];
-    if (lane_count == 0 || !Enter(group_index)) continue;
+    if (lane_count == 0 || !index_.HasApiFor(*group.family) || !Enter(group_index)) continue;
     const bool is_straightforward = IsStraightforward(group, scope);
     const size_t stride = std::min({group.estimates.max_lanes(), group.details.max_lanes(),
                                     group.fits ? group.fits->max_lanes() : SIZE_MAX});
@@ -289,6 +289,11 @@ void Assessor::Predict(const LaneGroup& group, const uint32_t rows[kBlockLanes],
   }
 }
 
+[[gnu::noinline]] bool Assessor::IsPacked(const LaneGroup& group, uint32_t lane) const {
+  return index_.packed.Covers(*group.family,
+                              InputsOf(*bucket_.lanes[lane].descriptor, group.facts, &problem_));
+}
+
 void Assessor::AssessInGroup(size_t group_index, std::span<Assessment* const> results) {
   if (!Enter(group_index)) return;
   const LaneGroup& group = bucket_.groups[group_index];
@@ -305,6 +310,12 @@ void Assessor::AssessInGroup(size_t group_index, std::span<Assessment* const> re
   for (size_t i = 0; i < results.size(); ++i) {
     results[i]->kernel_ns = bucket_.lanes[results[i]->lane].has_model ? times_ns[i] : kUnknownCost;
     if (!std::isnan(results[i]->kernel_ns)) Judge(group, details, i, results[i]);
+  }
+  const bool has_api = index_.HasApiFor(*group.family);
+  if (has_api && !index_.NeedsPackedPrograms(*group.family)) return;
+  for (Assessment* result : results) {
+    if (result->obstacle != Obstacle::kNone || (has_api && IsPacked(group, result->lane))) continue;
+    result->obstacle = has_api ? Obstacle::kNotPacked : Obstacle::kOtherApi;
   }
 }
 

@@ -18,6 +18,8 @@ enum class Obstacle : uint8_t {
   kNoReorder,
   kBufferLimit,
   kUnchecked,
+  kOtherApi,
+  kNotPacked,
   kBanned,  // This and the rest come from the query.
   kNotDeterministic,
   kWorkspace,
@@ -87,6 +89,7 @@ class Assessor {
   static uint64_t BitOf(size_t parameter) { return uint64_t{1} << std::min<size_t>(parameter, 63); }
   bool HasParameters(const Family& family, const Lane& lane) const;
   bool Enter(size_t group_index);
+  bool IsPacked(const LaneGroup& group, uint32_t lane) const;
   bool MayNeedReorders(const LaneGroup& group);
   bool IsStraightforward(const LaneGroup& group, Scope scope);
   void DropMisfits(const LaneGroup& group, size_t first, size_t count, RankKey* keys);

@@ -102,6 +102,18 @@ std::string StalenessOf(const DeviceInfo& stored, const DeviceInfo& stated) {
                      stored.driver, stated.driver);
 }
 
+// CUDA's machine code runs on any GPU of its compute capability. What OpenCL gives is good only for
+// one device and driver.
+bool CanLoad(const schema::Packing& pack, const SelectorOptions& options) {
+  const DeviceInfo& stated = options.device;
+  if (static_cast<Api>(pack.api()) != options.api) return false;
+  if (options.api == Api::kCuda) {
+    return stated.compute_capability == 0 || stated.compute_capability == pack.compute_capability();
+  }
+  return (stated.name.empty() || stated.name == View(pack.device())) &&
+         (stated.driver.empty() || stated.driver == View(pack.driver()));
+}
+
 }  // namespace
 
 Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
@@ -122,6 +134,8 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
     actual.max_threads = std::min(actual.max_threads, index.entry.max_threads);
   actual.launch_ns = options.price_launches ? std::ceil(actual.launch_ns) : 0;
   index.launch_ns = actual.launch_ns;
+  index.api = options.api;
+  index.compilers = options.compilers;
   index.max_buffer_bytes = actual.max_buffer_bytes == 0 ? UINT64_MAX : actual.max_buffer_bytes;
 
   std::map<decltype(SortKey({})), std::vector<BucketSource>> stacks;
@@ -135,6 +149,10 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
       return Error(StatusCode::kStale, "stale registry: {}", staleness);
     }
     if (index.staleness.empty()) index.staleness = staleness;
+    if (const schema::Packing* pack = RegistryAccess::Of(layer).catalog().pack();
+        pack && CanLoad(*pack, options)) {
+      index.packed.Add(*pack);
+    }
     BucketSource source{
         .facts = FactsForLayer(actual, *stored, stated),
         .uses_pins = !index.is_nearest,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lib/select/bucket_index.h"
+#include "lib/store/packed_programs.h"
 #include "planreg/selector.h"
 
 namespace planreg::internal {
@@ -17,12 +18,23 @@ struct DeviceIndex {
   std::string staleness;
   double launch_ns = 0;
   uint64_t max_buffer_bytes = 0;
+  Api api = Api::kOpenCl;
+  Compilers compilers;
+  PackedPrograms packed;  // Those that the caller can load.
   std::vector<BucketIndex> buckets;
   std::vector<Requirements> unprepared;  // Buckets of operations that the options leave out.
   std::vector<std::string> missing_type_reasons;  // By DataType.
 
   static Result<DeviceIndex> Create(std::span<const Registry> layers,
                                     const SelectorOptions& options);
+
+  bool HasApiFor(const Family& family) const {
+    return api == Api::kCuda || family.record.api == schema::Api::OpenCl;
+  }
+  bool NeedsPackedPrograms(const Family& family) const {
+    return !(family.record.api == schema::Api::Cuda ? compilers.cuda_cpp : compilers.opencl_c) &&
+           !family.record.is_external;
+  }
 
   // Null if there are no kernels for such problems.
   const BucketIndex* FindBucket(const Problem& problem) const;

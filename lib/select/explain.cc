@@ -49,6 +49,10 @@ std::string QueryObstacleText(const Assessment& result, const Query& query) {
                          result.workspace_bytes);
     case Obstacle::kUnchecked:
       return "was never checked or timed";
+    case Obstacle::kOtherApi:
+      return "is for callers that launch through CUDA";
+    case Obstacle::kNotPacked:
+      return "needs a program that is not packed for this device and API, and there is no compiler";
     case Obstacle::kBanned:
       return "is banned";
     case Obstacle::kNotDeterministic:

@@ -15,6 +15,38 @@ void AppendNodes(const std::vector<uint16_t>& more, std::vector<uint16_t>* nodes
   nodes->insert(nodes->end(), more.begin(), more.end());
 }
 
+Status AppendMapNodes(const schema::TensorMapT& map, std::vector<uint16_t>* nodes) {
+  const size_t rank = map.sizes.size();
+  const size_t corners = map.lower_corner.size();
+  if (rank < 1 || rank > 5 || map.strides_bytes.size() != rank - 1 ||
+      map.box.size() != (corners > 0 ? 2 : rank) || (corners > 0 && corners + 2 != rank) ||
+      map.upper_corner.size() != corners ||
+      (!map.element_strides.empty() && map.element_strides.size() != rank)) {
+    return Invalid(
+        "tensor map '{}' needs 1 to 5 sizes, one stride fewer, and as many element strides or "
+        "none; "
+        "then a box of as many sizes or, for im2col, a box of two and two corners with two fewer",
+        map.name);
+  }
+  nodes->insert(nodes->end(), {map.element_bytes, map.swizzle_bytes, map.l2_promotion_bytes});
+  for (const auto* list : {&map.sizes, &map.strides_bytes, &map.box, &map.element_strides,
+                           &map.lower_corner, &map.upper_corner}) {
+    AppendNodes(*list, nodes);
+  }
+  return {};
+}
+
+std::vector<uint16_t> ProgramNodes(const schema::FamilyT& record) {
+  std::vector<uint16_t> nodes;
+  for (const auto& step : record.steps) {
+    nodes.push_back(step->when);
+    for (const auto* list : {&step->defines, &step->options}) {
+      for (const auto& setting : *list) nodes.insert(nodes.end(), {setting->value, setting->when});
+    }
+  }
+  return nodes;
+}
+
 Result<std::vector<uint16_t>> PlanNodes(const schema::FamilyT& record) {
   std::vector<uint16_t> nodes = NodesOf(record.layouts);
   AppendNodes(NodesOf(record.scratch), &nodes);
@@ -24,7 +56,17 @@ Result<std::vector<uint16_t>> PlanNodes(const schema::FamilyT& record) {
     nodes.push_back(tensor->type);
     AppendNodes(tensor->shape, &nodes);
   }
+  if (record.api > schema::Api::MAX) return BadFamily("its API is unknown");
+  for (const auto& map : record.tensor_maps) {
+    const Status status = AppendMapNodes(*map, &nodes);
+    if (!status.ok()) return BadFamily(status.message());
+  }
   for (const auto& step : record.steps) {
+    if (const auto& cuda = step->cuda) {
+      if (cuda->cluster.size() > 3) return BadFamily("a step's cluster has more than 3 sizes");
+      nodes.insert(nodes.end(), {cuda->shared_bytes, cuda->is_dependent});
+      AppendNodes(cuda->cluster, &nodes);
+    }
     if (step->global.size() > 3 || step->local.size() != step->global.size()) {
       return BadFamily("a step's grid is malformed");
     }
@@ -37,6 +79,10 @@ Result<std::vector<uint16_t>> PlanNodes(const schema::FamilyT& record) {
     for (const auto* list : {&step->defines, &step->options, &step->arguments}) {
       for (const auto& setting : *list) {
         if (setting->kind > schema::ArgumentKind::MAX) return BadFamily("unknown kind of argument");
+        if (setting->kind == schema::ArgumentKind::TensorMap &&
+            (!step->cuda || setting->tensor_map >= record.tensor_maps.size())) {
+          return BadFamily("a tensor map is missing");
+        }
         nodes.insert(nodes.end(), {setting->value, setting->when});
       }
     }
@@ -81,8 +127,9 @@ Result<Family> Family::Load(schema::FamilyT record) {
   }
   std::vector<uint16_t> plan_slice = program.Slice(plan_nodes);
   std::vector<uint16_t> constraints_slice = program.Slice(NodesOf(record.constraints));
+  std::vector<uint16_t> program_slice = program.Slice(ProgramNodes(record));
   return Family{std::move(record), std::move(program), std::move(plan_slice),
-                std::move(constraints_slice)};
+                std::move(constraints_slice), std::move(program_slice)};
 }
 
 const schema::ExpressionT* FindBrokenConstraint(const Family& family, const Inputs& inputs) {

@@ -19,6 +19,7 @@ struct Family {
   Program program;
   std::vector<uint16_t> plan_slice;  // The nodes that a plan needs.
   std::vector<uint16_t> constraints_slice;
+  std::vector<uint16_t> program_slice;  // Those that decide which programs a plan runs.
 
   static Result<Family> Load(schema::FamilyT record);
 

@@ -9,3 +9,6 @@ target_link_libraries(planreg_lookup_bench PRIVATE planreg::writer SQLite::SQLit
 
 add_subdirectory(clblast)
 add_subdirectory(onednn)
+
+add_executable(planreg_packed_bench packed/packed_bench.cc)
+target_link_libraries(planreg_packed_bench PRIVATE planreg_importer)

@@ -18,9 +18,25 @@ add_test(NAME example_run_softmax COMMAND example_run_softmax softmax.planreg)
 set_tests_properties(example_build_softmax PROPERTIES FIXTURES_SETUP softmax_registry)
 set_tests_properties(example_run_softmax PROPERTIES FIXTURES_REQUIRED softmax_registry)
 
-add_executable(example_resnet resnet/device.cc resnet/engine.cc resnet/main.cc resnet/network.cc
-                              resnet/reference.cc)
-target_link_libraries(example_resnet PRIVATE planreg::opencl DNNL::dnnl CLI11::CLI11)
+add_executable(example_resnet resnet/cuda_device.cc resnet/engine.cc resnet/main.cc
+                              resnet/network.cc resnet/opencl_device.cc resnet/reference.cc)
+target_link_libraries(example_resnet PRIVATE planreg::opencl planreg::cuda DNNL::dnnl CLI11::CLI11)
+if(CUDAToolkit_FOUND)
+  add_custom_command(
+    OUTPUT cuda_kernels.o
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -c -O2 -std=c++20 -Xcompiler=-fPIC --Werror=all-warnings
+            -gencode=arch=compute_80,code=compute_80 -gencode=arch=compute_90,code=sm_90
+            ${CMAKE_CURRENT_SOURCE_DIR}/resnet/cuda_kernels.cu -o cuda_kernels.o
+    DEPENDS resnet/cuda_kernels.cu resnet/cuda_kernels.h resnet/network.h
+    VERBATIM)
+  target_sources(example_resnet PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/cuda_kernels.o)
+  target_compile_definitions(example_resnet PRIVATE HAS_CUDA_TOOLKIT)
+  target_link_libraries(example_resnet PRIVATE CUDA::cudart_static)
+endif()
+add_test(NAME example_resnet_cuda
+         COMMAND example_resnet ${PROJECT_SOURCE_DIR}/tools/registries/hopper.planreg --api cuda
+                 --image 64 --batch 2 --runs 1)
+set_tests_properties(example_resnet_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "there is no CUDA")
 add_test(NAME example_build_resnet COMMAND regtool build -o resnet.planreg --device cpu --dir FWD_I
                                            --dt f16 --budget 15s --fresh)
 add_test(NAME example_resnet COMMAND example_resnet resnet.planreg --image 20 --batch 1,3 --runs 1)

@@ -15,6 +15,7 @@ Command ImportTimingsCommand();
 Command VerifyCommand();
 Command DiffCommand();
 Command MergeCommand();
+Command PackCommand();
 Command PinCommand();
 Command RefitCommand();
 Command RestoreCommand();
@@ -25,8 +26,8 @@ std::vector<Command> AllCommands() {
   return {DevicesCommand(),       ProblemCommand(),      BuildCommand(),  QueryCommand(),
           RunCommand(),           EvalCommand(),         DumpCommand(),   ReportCommand(),
           ImportTimingsCommand(), ImportOneDnnCommand(), VerifyCommand(), DiffCommand(),
-          MergeCommand(),         PinCommand(),          RefitCommand(),  RestoreCommand(),
-          WorkerCommand()};
+          MergeCommand(),         PackCommand(),         PinCommand(),    RefitCommand(),
+          RestoreCommand(),       WorkerCommand()};
 }
 
 }  // namespace planreg::regtool

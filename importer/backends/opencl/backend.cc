@@ -96,6 +96,10 @@ struct OpenClQueue : DeviceQueue {
     return cache->ThreadLimit(kernel.get());
   }
 
+  Result<std::string> CompileToBinary(const PlanStep& step) override {
+    return opencl::CacheAccess::Of(&*programs)->Binary(step);
+  }
+
   Status Finish() override { return opencl::Check(clFinish(queue.get()), "running"); }
 
   Result<double> ElapsedNs(const DeviceEvent& after, const DeviceEvent& last) override {

@@ -57,9 +57,13 @@ class DeviceQueue {
   virtual Result<std::unique_ptr<PreparedPlan>> Prepare(const Plan& plan) = 0;
   // The most threads in a work-group that the driver allows the step's kernel, once compiled.
   virtual Result<size_t> ThreadLimit(const PlanStep& /*step*/) { return SIZE_MAX; }
+  // What a packed registry holds for the step. Several threads may call it at once.
+  virtual Result<std::string> CompileToBinary(const PlanStep& /*step*/) {
+    return Status(StatusCode::kUnsupported, "this backend gives no binaries");
+  }
   virtual Status Finish() = 0;
   // Waits for `last`, and gives the device's time until its end: from the end of `after`, or from
-  // its own start if that is null.
+  // its own start if that is null and `last` came from RunStep.
   virtual Result<double> ElapsedNs(const DeviceEvent& after, const DeviceEvent& last) = 0;
 
  private:
@@ -86,6 +90,7 @@ struct Backend {
   std::function<Result<std::unique_ptr<DeviceQueue>>(const Device&, const std::string& cache)>
       open_queue;
   std::function<Result<std::unique_ptr<KernelLibrary>>(const Device&)> open_library;
+  Api api = Api::kOpenCl;  // Which families it can launch.
 };
 
 inline bool IsNoFaultOfTheKernel(const Status& status) {

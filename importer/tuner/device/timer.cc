@@ -84,7 +84,7 @@ Result<std::unique_ptr<PreparedPlan>> Timer::PrepareHold(double steps) {
 Result<DeviceEvent> Timer::Hold(double steps) {
   PLANREG_ASSIGN(const auto hold, PrepareHold(std::min<double>(steps, UINT32_MAX)));
   DeviceEvent held;
-  PLANREG_TRY(hold->Run(&held));
+  PLANREG_TRY(hold->RunStep(0, &held));
   return held;
 }
 

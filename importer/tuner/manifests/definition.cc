@@ -41,6 +41,14 @@ SettingSpec ParseArgument(std::string_view text) {
                                                              {"long ", Kind::kLong},
                                                              {"float ", Kind::kFloat}};
   SettingSpec argument = SplitCondition(text);
+  // "map NAME of BUFFER"
+  if (const size_t of = argument.name.find(" of ");
+      argument.name.starts_with("map ") && of != std::string::npos) {
+    const std::string_view words = argument.name;
+    return {std::string(internal::TrimSpace(words.substr(of + 4))),
+            std::string(internal::TrimSpace(words.substr(0, of).substr(3))), argument.when,
+            Kind::kTensorMap};
+  }
   for (const auto& [prefix, kind] : kPrefixes) {
     if (argument.name.starts_with(prefix))
       return {"", argument.name.substr(prefix.size()), argument.when, kind};
@@ -59,7 +67,8 @@ class DefinitionReader {
         {"name",    "description", "operation",  "directions", "parameters",    "constraints",
          "presets", "label",       "reqs",       "fallback",   "deterministic", "exact_only",
          "values",  "tables",      "layouts",    "scratch",    "lists",         "steps",
-         "cost",    "explain",     "dimensions", "tensors",    "reference",     "preset_defaults"});
+         "cost",    "explain",     "dimensions", "tensors",    "reference",     "preset_defaults",
+         "api",     "tensor_maps"});
     family_.origin = folder_.PathOf("family.toml");
     family_.is_built_in = folder_.is_built_in();
     ReadOperation();
@@ -67,6 +76,7 @@ class DefinitionReader {
     ReadSpace();
     ReadExpressions();
     ReadCost();
+    ReadTensorMaps();
     for (const toml::node* step : reader_.List(manifest_.get("steps")))
       ReadStep(step, &family_.spec);
     std::vector<FamilyDefinition> families = {family_};
@@ -83,6 +93,10 @@ class DefinitionReader {
     FamilySpec& spec = family_.spec;
     spec.name = reader_.Text(manifest_.get("name"));
     spec.operation = reader_.Text(manifest_.get("operation"));
+    const std::string api = reader_.Text(manifest_.get("api"), "opencl");
+    if (api != "opencl" && api != "cuda")
+      reader_.Fail(*manifest_.get("api"), "expected opencl or cuda");
+    spec.api = api == "cuda" ? Api::kCuda : Api::kOpenCl;
     for (const toml::node* node : reader_.List(manifest_.get("directions"))) {
       const auto direction =
           internal::ValueFor<Direction>(internal::kDirectionWords, reader_.Text(node));
@@ -189,6 +203,31 @@ class DefinitionReader {
     family_.spec.features = reader_.NamedExpressions(cost.get("features"));
   }
 
+  void ReadTensorMaps() {
+    const toml::table& maps = reader_.Table(manifest_.get("tensor_maps"));
+    for (const auto& [name, node] : maps) {
+      const toml::table& own = reader_.Table(&node);
+      reader_.AllowKeys(
+          own, {"like", "element_bytes", "sizes", "strides_bytes", "box", "element_strides",
+                "lower_corner", "upper_corner", "swizzle_bytes", "l2_promotion_bytes"});
+      const toml::table& like = reader_.Table(maps.get(reader_.Text(own.get("like"))));
+      if (own.contains("like") && (like.empty() || like.contains("like"))) {
+        reader_.Fail(node, "`like` must name a tensor map that has no `like` itself");
+      }
+      const auto key = [&](std::string_view word) {
+        return (own.contains(word) ? own : like).get(word);
+      };
+      const TensorMapSpec usual;
+      family_.spec.tensor_maps.push_back(
+          {std::string(name.str()), reader_.Expression(key("element_bytes"), usual.element_bytes),
+           reader_.Expressions(key("sizes")), reader_.Expressions(key("strides_bytes")),
+           reader_.Expressions(key("box")), reader_.Expressions(key("element_strides")),
+           reader_.Expressions(key("lower_corner")), reader_.Expressions(key("upper_corner")),
+           reader_.Expression(key("swizzle_bytes"), usual.swizzle_bytes),
+           reader_.Expression(key("l2_promotion_bytes"), usual.l2_promotion_bytes)});
+    }
+  }
+
   // The strings of a list, with each "@name" replaced by that list's.
   void ExpandList(const toml::node* list, int depth, std::vector<std::string>* texts) {
     constexpr int kMaxDepth = 8;
@@ -238,8 +277,9 @@ class DefinitionReader {
 
   void ReadStep(const toml::node* node, FamilySpec* spec) {
     const toml::table& table = reader_.Table(node);
-    reader_.AllowKeys(table, {"kernel", "zero", "when", "sources", "defines", "options", "global",
-                              "local", "local_bytes", "args"});
+    reader_.AllowKeys(table,
+                      {"kernel", "zero", "when", "sources", "defines", "options", "global", "local",
+                       "local_bytes", "args", "shared_bytes", "cluster", "dependent_launch"});
     StepSpec& step = spec->steps.emplace_back();
     step.kernel = reader_.Text(table.get("kernel"));
     std::vector<std::string> zeroed;
@@ -255,6 +295,9 @@ class DefinitionReader {
     step.local = reader_.Expressions(table.get("local"));
     step.local_bytes = reader_.Expression(table.get("local_bytes"), "0");
     step.arguments = ReadSettings(table.get("args"), ParseArgument);
+    step.shared_bytes = reader_.Expression(table.get("shared_bytes"), "0");
+    step.cluster = reader_.Expressions(table.get("cluster"));
+    step.dependent_launch = reader_.Expression(table.get("dependent_launch"), "0");
   }
 
   FamilyDefinition ReadReference(FamilyDefinition reference) {

@@ -1,29 +1,18 @@
+#include "lib/api/c/plans.h"
+
 #include <algorithm>
+#include <bit>
 
 #include "lib/api/c/selectors.h"
 #include "lib/plan/build_options.h"
-
-struct planreg_plan {
-  planreg::Plan value;
-  bool is_filled = false;
-  std::vector<planreg_parameter> parameters;
-  std::vector<planreg_buffer> buffers;
-  std::vector<planreg_step> steps;
-
-  // Steps point into these. The list never shrinks, so that each entry keeps its memory.
-  struct StepLists {
-    std::vector<const char*> sources;
-    std::vector<planreg_argument> arguments;
-    std::string build_options;
-  };
-  std::vector<StepLists> lists;
-};
 
 namespace planreg::c {
 namespace {
 
 static_assert(Mirrors(PLANREG_BUFFER_CONSTANT, BufferRole::kConstant) &&
-              Mirrors(PLANREG_ARGUMENT_FLOAT, PlanArgument::Kind::kFloat));
+              Mirrors(PLANREG_ARGUMENT_TENSOR_MAP, PlanArgument::Kind::kTensorMap) &&
+              Mirrors(PLANREG_API_CUDA, Api::kCuda) &&
+              offsetof(planreg_tensor_map, span_bytes) == offsetof(TensorMap, span_bytes));
 
 planreg_buffer ViewBuffer(const PlanBuffer& buffer) {
   planreg_buffer view{.name = Terminated(buffer.name),
@@ -48,6 +37,10 @@ planreg_step ViewStep(const PlanStep& step, planreg_plan::StepLists* lists) {
     lists->arguments.push_back(
         {static_cast<planreg_argument_kind>(argument.kind), argument.buffer, argument.value});
   }
+  lists->tensor_maps.clear();
+  for (const TensorMap& map : step.tensor_maps) {
+    lists->tensor_maps.push_back(std::bit_cast<planreg_tensor_map>(map));
+  }
   internal::WriteBuildOptions(step, &lists->build_options);
   return {.kernel = Terminated(step.kernel),
           .zeroed_buffer = step.zeroed_buffer,
@@ -58,7 +51,15 @@ planreg_step ViewStep(const PlanStep& step, planreg_plan::StepLists* lists) {
           .global = {step.global[0], step.global[1], step.global[2]},
           .local = {step.local[0], step.local[1], step.local[2]},
           .arguments = lists->arguments.data(),
-          .argument_count = lists->arguments.size()};
+          .argument_count = lists->arguments.size(),
+          .binary = step.binary.empty() ? nullptr : step.binary.data(),
+          .binary_size = step.binary.size(),
+          .api = static_cast<planreg_api>(step.api),
+          .is_dependent = step.is_dependent,
+          .shared_bytes = step.shared_bytes,
+          .cluster = {step.cluster[0], step.cluster[1], step.cluster[2]},
+          .tensor_maps = lists->tensor_maps.data(),
+          .tensor_map_count = lists->tensor_maps.size()};
 }
 
 void FillViews(planreg_plan* plan) {

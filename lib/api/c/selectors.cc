@@ -28,6 +28,29 @@ static_assert(Mirrors(PLANREG_STALE_REFUSE, StalePolicy::kRefuse) &&
               Mirrors(PLANREG_SCOPE_ENUMERATED, Scope::kEnumerated) &&
               Mirrors(PLANREG_SOURCE_EXTRAPOLATED, Source::kExtrapolated));
 
+Result<SelectorOptions> ReadSelectorOptions(const planreg_selector_options* given) {
+  planreg_selector_options from = PLANREG_SELECTOR_OPTIONS_INIT;
+  PLANREG_TRY(ReadStruct(given, "options", &from));
+  SelectorOptions options{.allow_nearest_device = from.allow_nearest_device,
+                          .price_launches = from.price_launches,
+                          .cache_bytes = from.cache_bytes,
+                          .miss_log_capacity = from.miss_log_capacity,
+                          .compilers = {(from.compilers & PLANREG_COMPILER_OPENCL_C) != 0,
+                                        (from.compilers & PLANREG_COMPILER_CUDA_CPP) != 0}};
+  PLANREG_TRY(ReadEnum(from.api, Api::kCuda, "api", &options.api));
+  PLANREG_ASSIGN(options.device, ReadDevice(from.device));
+  PLANREG_TRY(
+      ReadEnum(from.stale_policy, StalePolicy::kRefuse, "stale_policy", &options.stale_policy));
+  PLANREG_ASSIGN(const auto names, ReadArray(from.operations, from.operation_count, "operations"));
+  for (const char* operation : names) {
+    PLANREG_REQUIRE(operation);
+    options.operations.emplace_back(operation);
+  }
+  return options;
+}
+
+}  // namespace
+
 planreg_device ViewDevice(const DeviceInfo& device) {
   return {.struct_size = sizeof(planreg_device),
           .name = device.name.c_str(),
@@ -41,26 +64,6 @@ planreg_device ViewDevice(const DeviceInfo& device) {
           .launch_ns = device.launch_ns,
           .compute_capability = device.compute_capability};
 }
-
-Result<SelectorOptions> ReadSelectorOptions(const planreg_selector_options* given) {
-  planreg_selector_options from = PLANREG_SELECTOR_OPTIONS_INIT;
-  PLANREG_TRY(ReadStruct(given, "options", &from));
-  SelectorOptions options{.allow_nearest_device = from.allow_nearest_device,
-                          .price_launches = from.price_launches,
-                          .cache_bytes = from.cache_bytes,
-                          .miss_log_capacity = from.miss_log_capacity};
-  PLANREG_ASSIGN(options.device, ReadDevice(from.device));
-  PLANREG_TRY(
-      ReadEnum(from.stale_policy, StalePolicy::kRefuse, "stale_policy", &options.stale_policy));
-  PLANREG_ASSIGN(const auto names, ReadArray(from.operations, from.operation_count, "operations"));
-  for (const char* operation : names) {
-    PLANREG_REQUIRE(operation);
-    options.operations.emplace_back(operation);
-  }
-  return options;
-}
-
-}  // namespace
 
 Result<planreg_registry*> CreateRegistryHandle(Result<Registry> registry) {
   PLANREG_TRY(registry.status());

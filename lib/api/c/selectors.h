@@ -12,6 +12,9 @@ struct planreg_selector {
 
 namespace planreg::c {
 
+// It views the strings of `device`.
+planreg_device ViewDevice(const DeviceInfo& device);
+
 // Turns C queries into C++ ones, and keeps their lists so that the next needs no allocation.
 class QueryReader {
  public:

@@ -6,6 +6,15 @@
 
 namespace planreg {
 
+// How kernels are launched. A caller with CUDA can launch kernels in OpenCL C too.
+enum class Api : uint8_t { kOpenCl = 0, kCuda = 1 };
+
+// The languages that a process can compile.
+struct Compilers {
+  bool opencl_c = true;
+  bool cuda_cpp = true;
+};
+
 // Measured rates and sizes that analytic cost models read, by the names in docs/internals/bnorm.md.
 using Calibration = std::map<std::string, double>;
 

@@ -347,6 +347,11 @@ enum {
   PLANREG_STALE_REFUSE = 2,       // Fail with PLANREG_STALE.
 };
 
+typedef int32_t planreg_api;
+enum { PLANREG_API_OPENCL = 0, PLANREG_API_CUDA = 1 };
+
+enum { PLANREG_COMPILER_OPENCL_C = 1, PLANREG_COMPILER_CUDA_CPP = 2 };
+
 typedef struct planreg_selector_options {
   size_t struct_size;
   // Null takes the registry's only device. Fields left null or 0 are taken from the registry.
@@ -359,6 +364,9 @@ typedef struct planreg_selector_options {
   // If any are named, only these are prepared and answered for, which makes creation quicker.
   const char* const* operations;
   size_t operation_count;
+  planreg_api api;  // How the caller launches. Families in CUDA C++ are offered only with CUDA.
+  // Both by default. Without a compiler, only plans whose programs are all packed are offered.
+  uint32_t compilers;
 } planreg_selector_options;
 
 // Ranks kernels for one device. Any number of threads may use it at once.
@@ -527,6 +535,7 @@ enum {
   PLANREG_ARGUMENT_UINT = 2,
   PLANREG_ARGUMENT_LONG = 3,
   PLANREG_ARGUMENT_FLOAT = 4,
+  PLANREG_ARGUMENT_TENSOR_MAP = 5,  // The next of the step's tensor maps, over `buffer`.
 };
 
 typedef struct planreg_argument {
@@ -535,17 +544,42 @@ typedef struct planreg_argument {
   double value;    // Exact for the integer kinds.
 } planreg_argument;
 
+// As planreg::TensorMap in plan.h.
+typedef struct planreg_tensor_map {
+  int32_t rank;
+  bool is_im2col;
+  int32_t element_bytes;
+  int32_t swizzle_bytes;
+  int32_t l2_promotion_bytes;
+  uint64_t sizes[5];
+  uint64_t strides_bytes[4];
+  uint32_t box[5];
+  uint32_t element_strides[5];
+  int32_t lower_corner[3];
+  int32_t upper_corner[3];
+  uint64_t span_bytes;
+} planreg_tensor_map;
+
 typedef struct planreg_step {
   const char* kernel;  // The entry point; "" for a step that fills `zeroed_buffer` with zeros.
   int32_t zeroed_buffer;
   bool once;             // Needed only when the weights have changed.
-  const char** sources;  // OpenCL C, as clCreateProgramWithSource takes it.
+  const char** sources;  // As clCreateProgramWithSource takes them.
   size_t source_count;
   const char* build_options;  // For clBuildProgram.
   size_t global[3];
   size_t local[3];
   const planreg_argument* arguments;
   size_t argument_count;
+  const void* binary;  // From a packed registry, the compiled program. Otherwise null.
+  size_t binary_size;
+  // With PLANREG_API_CUDA the sources are CUDA C++, and the fields below apply.
+  planreg_api api;
+  bool is_dependent;    // Whether to use programmatic dependent launch.
+  size_t shared_bytes;  // Dynamic shared memory.
+  size_t cluster[3];    // In work-groups.
+  const planreg_tensor_map* tensor_maps;
+  size_t tensor_map_count;
 } planreg_step;
 
 // How to run one kernel on one problem. It starts empty. What its accessors give is valid until it
@@ -629,7 +663,8 @@ const char* planreg_explanation_reason(const planreg_explanation* explanation);
 #define PLANREG_BATCH_NORM_SHAPE_INIT {sizeof(planreg_batch_norm_shape), 1, 1, 2, 1, 1, 1, 1e-5F}
 #define PLANREG_DEVICE_INIT {sizeof(planreg_device), NULL, NULL, NULL, true, 0, 0, 0, 0, 0, 0}
 #define PLANREG_SELECTOR_OPTIONS_INIT \
-  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0, NULL, 0}
+  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0, NULL, 0, \
+   PLANREG_API_OPENCL, PLANREG_COMPILER_OPENCL_C | PLANREG_COMPILER_CUDA_CPP}
 #define PLANREG_QUERY_INIT                                                        \
   {sizeof(planreg_query), UINT64_MAX, false, false, false, PLANREG_SCOPE_ACTIVE, \
    NULL, 0, NULL, NULL, 0, NULL, 0, false}

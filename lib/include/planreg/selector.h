@@ -36,6 +36,10 @@ struct SelectorOptions {
   size_t miss_log_capacity = 0;
   // If any are named, only these are prepared and answered for, which makes Create quicker.
   std::vector<std::string> operations = {};
+  // How the caller launches plans. Families in CUDA C++ are offered only with kCuda.
+  Api api = Api::kOpenCl;
+  // Without a language's compiler, only plans whose programs are all packed are offered in it.
+  Compilers compilers = {};
 };
 
 // Ranks a registry's kernels for one device. Every method may be called from any number of threads

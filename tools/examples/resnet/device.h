@@ -1,13 +1,13 @@
-// The engine's own OpenCL: a queue, tensors of one type, and the kernels that planreg has not.
+// What the engine needs of OpenCL or CUDA: tensors of one type, a launcher for each plan, and the
+// kernels that planreg has not.
 #pragma once
 
-#include <planreg/opencl.h>
-#include <planreg/registry.h>
+#include <planreg/selector.h>
 
-#define CL_HPP_TARGET_OPENCL_VERSION 120
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#define CL_HPP_ENABLE_EXCEPTIONS
-#include <CL/opencl.hpp>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
 #include <stdexcept>
 #include <vector>
 
@@ -25,31 +25,42 @@ T Take(planreg::Result<T> result) {
   return *std::move(result);
 }
 
+using Buffer = std::shared_ptr<void>;  // A cl_mem, or a pointer to CUDA's memory.
+using Tensors = std::map<std::string_view, Buffer>;
+using Work = std::function<void()>;  // It enqueues, and does not wait.
+
 class Device {
  public:
-  // Takes a device that the registry has, or else the first GPU. `type` is f32 or f16.
-  Device(const planreg::Registry& registry, planreg::DataType type);
-
-  cl::Buffer Allocate(int64_t elements) const;
-  void Upload(const std::vector<float>& values, const cl::Buffer& tensor);
-  std::vector<float> Download(const cl::Buffer& tensor, int64_t elements);
-  void EnqueuePooling(const Layer& layer, int64_t batch, const cl::Buffer& input,
-                      const cl::Buffer& output);
+  // `type` is f32 or f16.
+  explicit Device(planreg::DataType type) : type_(type) {}
+  virtual ~Device() = default;
 
   planreg::DataType type() const { return type_; }
-  const cl::Device& handle() const { return device_; }
-  const cl::Context& context() const { return context_; }
-  const cl::CommandQueue& queue() const { return queue_; }
+  size_t element_bytes() const { return type_ == planreg::DataType::kF16 ? 2 : 4; }
+
+  virtual planreg::SelectorOptions Describe() const = 0;
+  virtual Buffer Allocate(size_t bytes) = 0;
+  virtual void Upload(const std::vector<float>& values, const Buffer& tensor) = 0;
+  virtual std::vector<float> Download(const Buffer& tensor, int64_t elements) = 0;
+
+  // Compiles the plans, and gives each its tensors. An engine would keep its programs. Here each
+  // call loads its own, so that times compare.
+  virtual std::vector<Work> Prepare(std::span<const planreg::Plan> plans,
+                                    std::span<const Tensors> tensors, const Buffer& workspace,
+                                    const std::string& cache_folder) = 0;
+  virtual void EnqueuePooling(const Layer& layer, int64_t batch, const Buffer& input,
+                              const Buffer& output) = 0;
+  // The same work, in the form that is quickest to repeat.
+  virtual Work Record(Work work) { return work; }
+  virtual void Finish() = 0;
 
  private:
-  template <typename... Arguments>
-  void Enqueue(cl::Kernel* kernel, int64_t threads, const Arguments&... arguments);
-
   planreg::DataType type_;
-  cl::Device device_;
-  cl::Context context_;
-  cl::CommandQueue queue_;
-  cl::Kernel narrow_, widen_, pool_;
 };
+
+// Takes a device that the registry has, or else the first GPU.
+std::unique_ptr<Device> OpenOpenClDevice(const planreg::Registry& registry, planreg::DataType type);
+// Takes CUDA's first device.
+std::unique_ptr<Device> OpenCudaDevice(planreg::DataType type);
 
 }  // namespace resnet

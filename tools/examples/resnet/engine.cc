@@ -8,25 +8,7 @@ namespace resnet {
 
 using planreg::Candidate;
 
-Engine::Engine(const Network& network, const planreg::Registry& registry, Device* device,
-               std::string cache_folder)
-    : device_(device),
-      selector_(Take(planreg::Selector::Create(
-          registry, {.device = Take(planreg::opencl::DescribeDevice(device->handle()())),
-                     .allow_nearest_device = true}))),
-      cache_folder_(std::move(cache_folder)) {
-  for (const Layer& layer : network) {
-    Stage& stage = stages_.emplace_back(Stage{&layer});
-    if (layer.is_pooling()) continue;
-    stage.weights = device->Allocate(std::ssize(layer.weights));
-    stage.bias = device->Allocate(std::ssize(layer.bias));
-    device->Upload(layer.weights, stage.weights);
-    device->Upload(layer.bias, stage.bias);
-  }
-}
-
-planreg::Problem Engine::ProblemOf(const Layer& layer, int64_t batch) const {
-  const planreg::DataType type = device_->type();
+planreg::Problem ProblemOf(const Layer& layer, int64_t batch, planreg::DataType type) {
   planreg::Traits traits = {.src_type = type,
                             .wei_type = type,
                             .dst_type = type,
@@ -47,6 +29,25 @@ planreg::Problem Engine::ProblemOf(const Layer& layer, int64_t batch) const {
                                      traits));
 }
 
+Engine::Engine(const Network& network, Device* device, std::string cache_folder)
+    : device_(device), cache_folder_(std::move(cache_folder)) {
+  for (const Layer& layer : network) {
+    Stage& stage = stages_.emplace_back(Stage{&layer});
+    if (layer.is_pooling()) continue;
+    stage.weights = device->Allocate(layer.weights.size() * device->element_bytes());
+    stage.bias = device->Allocate(layer.bias.size() * device->element_bytes());
+    device->Upload(layer.weights, stage.weights);
+    device->Upload(layer.bias, stage.bias);
+  }
+}
+
+void Engine::OpenRegistry(const std::string& path) {
+  planreg::SelectorOptions options = device_->Describe();
+  options.allow_nearest_device = true;
+  options.operations = {"conv"};
+  selector_ = Take(planreg::Selector::Create(Take(planreg::Registry::Open(path)), options));
+}
+
 std::string Engine::BestSingleKernel(int64_t batch) const {
   struct Tally {
     size_t layers_after_first = 0;
@@ -57,8 +58,8 @@ std::string Engine::BestSingleKernel(int64_t batch) const {
   for (const Stage& stage : stages_) {
     if (stage.layer->is_pooling()) continue;
     const planreg::Selection found =
-        selector_.Select(ProblemOf(*stage.layer, batch), ranking,
-                         {.constant_weights = true, .scope = planreg::Scope::kTimed});
+        selector_->Select(ProblemOf(*stage.layer, batch, device_->type()), ranking,
+                          {.constant_weights = true, .scope = planreg::Scope::kTimed});
     for (const Candidate& candidate : std::span(ranking).first(found.count)) {
       Tally& tally = tallies[candidate.kernel];
       tally.layers_after_first += &stage != &stages_.front();
@@ -73,29 +74,37 @@ std::string Engine::BestSingleKernel(int64_t batch) const {
 
 void Engine::Prepare(int64_t batch, const std::string& fixed_kernel) {
   batch_ = batch;
+  AllocateActivations();
   const planreg::Query query = {.constant_weights = true, .kernel = fixed_kernel};
-  // An engine would keep this. Here each choice loads its own programs, so that times compare.
-  planreg::opencl::ProgramCache programs(device_->context()(), device_->handle()(), cache_folder_);
+  std::vector<planreg::Plan> plans;
+  std::vector<Tensors> tensors;
   std::set<std::string_view> kernels;
-  uint64_t workspace_bytes = 1;
-  planreg::Plan plan;
-  for (Stage& stage : stages_) {
+  uint64_t workspace_bytes = 1;  // The layers run in order, so they share one workspace.
+  for (const Stage& stage : stages_) {
     if (stage.layer->is_pooling()) continue;
-    const planreg::Problem problem = ProblemOf(*stage.layer, batch);
+    const planreg::Problem problem = ProblemOf(*stage.layer, batch, device_->type());
     Candidate best;
-    if (!selector_.Select(problem, {&best, 1}, query).ok())
-      throw std::runtime_error(selector_.Explain(problem, query).reason);
-    Require(selector_.Resolve(problem, best, &plan));
-    stage.launcher = Take(planreg::opencl::Launcher::Prepare(plan, &programs));
-    workspace_bytes = std::max(workspace_bytes, plan.workspace_bytes());
+    if (!selector_->Select(problem, {&best, 1}, query).ok())
+      throw std::runtime_error(selector_->Explain(problem, query).reason);
+    Require(selector_->Resolve(problem, best, &plans.emplace_back()));
+    tensors.push_back(TensorsOf(stage));
+    workspace_bytes = std::max(workspace_bytes, plans.back().workspace_bytes());
     kernels.insert(best.kernel);
   }
   distinct_kernels_ = kernels.size();
-  workspace_ = cl::Buffer(device_->context(), CL_MEM_READ_WRITE, workspace_bytes);
-  AllocateActivations();
-  for (Stage& stage : stages_) {
-    if (stage.launcher) Bind(&stage);
-  }
+  const std::vector<Work> convolutions =
+      device_->Prepare(plans, tensors, device_->Allocate(workspace_bytes), cache_folder_);
+  network_ = device_->Record([this, convolutions] {
+    auto next = convolutions.begin();
+    for (const Stage& stage : stages_) {
+      const Layer& layer = *stage.layer;
+      if (layer.is_pooling()) {
+        device_->EnqueuePooling(layer, batch_, slots_[layer.input.slot], slots_[layer.output.slot]);
+      } else {
+        (*next++)();
+      }
+    }
+  });
 }
 
 void Engine::AllocateActivations() {
@@ -105,18 +114,17 @@ void Engine::AllocateActivations() {
       elements[used.slot] = std::max(elements[used.slot], used.Elements(batch_));
   }
   for (size_t slot = 0; slot < slots_.size(); ++slot)
-    slots_[slot] = device_->Allocate(elements[slot]);
+    slots_[slot] = device_->Allocate(elements[slot] * device_->element_bytes());
 }
 
-// The first run after this reorders the weights into the kernel's own layout.
-void Engine::Bind(Stage* stage) {
-  const Layer& layer = *stage->layer;
-  std::vector<planreg::opencl::Tensor> tensors = {{"src", slots_[layer.input.slot]()},
-                                                  {"wei", stage->weights()},
-                                                  {"bia", stage->bias()},
-                                                  {"dst", slots_[layer.output.slot]()}};
-  if (layer.residual != kNoSlot) tensors.push_back({"post0", slots_[layer.residual]()});
-  Require(stage->launcher->Bind(tensors, workspace_()));
+Tensors Engine::TensorsOf(const Stage& stage) const {
+  const Layer& layer = *stage.layer;
+  Tensors tensors = {{"src", slots_[layer.input.slot]},
+                     {"wei", stage.weights},
+                     {"bia", stage.bias},
+                     {"dst", slots_[layer.output.slot]}};
+  if (layer.residual != kNoSlot) tensors["post0"] = slots_[layer.residual];
+  return tensors;
 }
 
 void Engine::SetImages(const std::vector<float>& images) {
@@ -124,15 +132,8 @@ void Engine::SetImages(const std::vector<float>& images) {
 }
 
 void Engine::Run() {
-  for (Stage& stage : stages_) {
-    const Layer& layer = *stage.layer;
-    if (stage.launcher) {
-      Require(stage.launcher->Run(device_->queue()()));
-    } else {
-      device_->EnqueuePooling(layer, batch_, slots_[layer.input.slot], slots_[layer.output.slot]);
-    }
-  }
-  device_->queue().finish();
+  network_();
+  device_->Finish();
 }
 
 std::vector<float> Engine::Output() {

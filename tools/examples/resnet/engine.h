@@ -1,4 +1,4 @@
-// All that an engine asks of planreg: a problem for each layer, a pick, a plan and a launcher.
+// All that an engine asks of planreg: a problem for each layer, a pick and a plan.
 #pragma once
 
 #include <planreg/selector.h>
@@ -11,12 +11,17 @@
 
 namespace resnet {
 
+// Channels last, with the bias, the residual and the ReLU fused.
+planreg::Problem ProblemOf(const Layer& layer, int64_t batch, planreg::DataType type);
+
 // A network with its weights on the device, for any batch size.
 class Engine {
  public:
   // With a `cache_folder`, compiled kernels outlive the process.
-  Engine(const Network& network, const planreg::Registry& registry, Device* device,
-         std::string cache_folder);
+  Engine(const Network& network, Device* device, std::string cache_folder);
+
+  // Call it before the rest.
+  void OpenRegistry(const std::string& path);
 
   // The best that one kernel could do: of those that fit the most layers after the first,
   // the one with the lowest predicted total.
@@ -30,26 +35,24 @@ class Engine {
   void Run();
   std::vector<float> Output();
 
-  const planreg::Selector& selector() const { return selector_; }
+  const planreg::Selector& selector() const { return *selector_; }
   size_t distinct_kernels() const { return distinct_kernels_; }
 
  private:
   struct Stage {
     const Layer* layer;
-    cl::Buffer weights, bias;
-    std::optional<planreg::opencl::Launcher> launcher;
+    Buffer weights, bias;
   };
 
-  planreg::Problem ProblemOf(const Layer& layer, int64_t batch) const;
   void AllocateActivations();
-  void Bind(Stage* stage);
+  Tensors TensorsOf(const Stage& stage) const;
 
   Device* device_;
-  planreg::Selector selector_;
+  std::optional<planreg::Selector> selector_;
   std::string cache_folder_;
   std::vector<Stage> stages_;
-  std::array<cl::Buffer, kSlotCount> slots_;
-  cl::Buffer workspace_;  // The layers run in order, so they share one.
+  std::array<Buffer, kSlotCount> slots_;
+  Work network_;
   int64_t batch_ = 0;
   size_t distinct_kernels_ = 0;
 };

@@ -1,6 +1,6 @@
 // Runs ResNet-50 on a registry's picks and then on one fixed kernel, and checks both with oneDNN.
 //
-//   example_resnet tools/registries/hopper.planreg --dt f16 --batch 1 8 32
+//   example_resnet tools/registries/hopper.planreg --dt f16 --batch 1,8,32 --api cuda
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
@@ -16,11 +16,17 @@ using Clock = std::chrono::steady_clock;
 
 struct Options {
   std::string registry;
+  std::string api = "opencl";
   std::string type = "f16";
   std::vector<int64_t> batches = {1, 8, 32};
   int64_t image_side = 224;
   size_t runs = 50;
   std::string cache_folder;
+  bool lists_problems = false;
+
+  planreg::DataType data_type() const {
+    return type == "f16" ? planreg::DataType::kF16 : planreg::DataType::kF32;
+  }
 };
 
 double MillisecondsSince(Clock::time_point start) {
@@ -48,21 +54,32 @@ double RelativeError(const std::vector<float>& got, const std::vector<float>& ex
   return largest / std::ranges::max(expected);
 }
 
+void ListProblems(const Options& options) {
+  const Network network = MakeResNet50(options.image_side);
+  for (const int64_t batch : options.batches) {
+    for (const Layer& layer : network) {
+      if (!layer.is_pooling())
+        std::puts(ProblemOf(layer, batch, options.data_type()).ToString().c_str());
+    }
+  }
+}
+
 bool RunAll(const Options& options) {
-  const bool is_half = options.type == "f16";
   // Each of the 49 layers on the longest path rounds its output.
-  const double tolerance = is_half ? 5e-3 : 2e-5;
+  const double tolerance = options.type == "f16" ? 5e-3 : 2e-5;
   const Network network = MakeResNet50(options.image_side);
 
   Clock::time_point start = Clock::now();
-  const planreg::Registry registry = Take(planreg::Registry::Open(options.registry));
-  Device device(registry, is_half ? planreg::DataType::kF16 : planreg::DataType::kF32);
-  Engine engine(network, registry, &device, options.cache_folder);
-  device.queue().finish();
-  std::printf("%s, %s, with the models of %s\n", device.handle().getInfo<CL_DEVICE_NAME>().c_str(),
+  const std::unique_ptr<Device> device =
+      options.api == "cuda"
+          ? OpenCudaDevice(options.data_type())
+          : OpenOpenClDevice(Take(planreg::Registry::Open(options.registry)), options.data_type());
+  Engine engine(network, device.get(), options.cache_folder);
+  device->Finish();
+  std::printf("Opening the device and loading weights: %.0f ms\n", MillisecondsSince(start));
+  engine.OpenRegistry(options.registry);
+  std::printf("%s, %s, with the models of %s\n\n", device->Describe().device.name.c_str(),
               options.type.c_str(), engine.selector().device().name.c_str());
-  std::printf("Opening the registry and the device, and loading weights: %.0f ms\n\n",
-              MillisecondsSince(start));
 
   std::printf("batch  kernels  first result    latency     error  choice\n");
   bool all_agree = true;
@@ -71,6 +88,7 @@ bool RunAll(const Options& options) {
     const std::vector<float> expected = ComputeReference(network, batch, images);
     for (const std::string& fixed_kernel : {std::string(), engine.BestSingleKernel(batch)}) {
       start = Clock::now();
+      engine.OpenRegistry(options.registry);
       engine.Prepare(batch, fixed_kernel);
       engine.SetImages(images);
       engine.Run();
@@ -95,7 +113,10 @@ bool RunAll(const Options& options) {
 int main(int argc, char** argv) {
   resnet::Options options;
   CLI::App app("Runs ResNet-50 on a registry's picks, and on one fixed kernel");
-  app.add_option("registry", options.registry)->required();
+  app.add_option("registry", options.registry);
+  app.add_option("--api", options.api)->check(CLI::IsMember({"opencl", "cuda"}));
+  app.add_flag("--problems", options.lists_problems,
+               "Print the layers as a workload, and run none");
   app.add_option("--dt", options.type, "The type of all tensors")
       ->check(CLI::IsMember({"f16", "f32"}));
   app.add_option("--batch", options.batches, "Batch sizes")
@@ -106,11 +127,11 @@ int main(int argc, char** argv) {
   app.add_option("--cache", options.cache_folder, "Where compiled kernels are kept");
   try {
     app.parse(argc, argv);
+    if (options.lists_problems) return resnet::ListProblems(options), 0;
+    if (options.registry.empty()) throw CLI::RequiredError("registry");
     return resnet::RunAll(options) ? 0 : 1;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
-  } catch (const cl::Error& error) {
-    std::fprintf(stderr, "%s failed with code %d\n", error.what(), error.err());
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
   }

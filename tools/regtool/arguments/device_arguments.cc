@@ -39,7 +39,11 @@ void DeviceArguments::AddWorkersTo(std::vector<Option>* options) {
 
 void DeviceArguments::AddBackendTo(std::vector<Option>* options) {
   options->push_back(
-      {"--backend", &backend_, "NAME", "opencl, or onednn for its own implementations"});
+      {"--backend", &backend_, "NAME", "opencl, cuda, or onednn for its own implementations"});
+}
+
+void DeviceArguments::AddApiTo(std::vector<Option>* options) {
+  options->push_back({"--api", &backend_, "NAME", "How the engine launches: opencl or cuda"});
 }
 
 Result<const importer::Backend*> DeviceArguments::FindBackend() const {

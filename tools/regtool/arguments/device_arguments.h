@@ -17,6 +17,7 @@ class DeviceArguments {
   // For commands that run kernels in worker processes, within a budget.
   void AddWorkersTo(std::vector<Option>* options);
   void AddBackendTo(std::vector<Option>* options);
+  void AddApiTo(std::vector<Option>* options);  // The same choice, where it is an engine's.
   Result<const importer::Backend*> FindBackend() const;
 
   // `auto` takes one of `preferred` if this machine has it. The choice is announced.

@@ -1,4 +1,4 @@
-// A family of OpenCL kernels, as its manifest describes it. docs/reference/families.md explains
+// A family of kernels, as its manifest describes it. docs/reference/families.md explains
 // each field. Strings that are not names or file contents are expressions.
 #pragma once
 
@@ -18,8 +18,8 @@ struct NamedExpression {
 
 // A macro, a compiler option or a kernel argument. It is left out where `when` is 0.
 struct SettingSpec {
-  std::string name = {};  // The macro, the whole option, or the buffer.
-  std::string expression = "0";
+  std::string name = {};         // The macro, the whole option, or the buffer.
+  std::string expression = "0";  // For a tensor map, the name of one of the family's.
   std::string when = "1";
   PlanArgument::Kind kind = PlanArgument::Kind::kBuffer;
 };
@@ -35,6 +35,24 @@ struct StepSpec {
   std::vector<std::string> local = {};
   std::string local_bytes = "0";
   std::vector<SettingSpec> arguments = {};
+  // These are for a family in CUDA C++.
+  std::string shared_bytes = "0";
+  std::vector<std::string> cluster = {};
+  std::string dependent_launch = "0";
+};
+
+// The fields are those of TensorMap. With corners, it is an im2col map.
+struct TensorMapSpec {
+  std::string name = {};
+  std::string element_bytes = "src_size";
+  std::vector<std::string> sizes = {};
+  std::vector<std::string> strides_bytes = {};
+  std::vector<std::string> box = {};
+  std::vector<std::string> element_strides = {};
+  std::vector<std::string> lower_corner = {};
+  std::vector<std::string> upper_corner = {};
+  std::string swizzle_bytes = "0";
+  std::string l2_promotion_bytes = "128";
 };
 
 struct TensorSpec {
@@ -84,6 +102,9 @@ struct FamilySpec {
   std::vector<NamedExpression> terms = {};
   std::vector<NamedExpression> features = {};
   std::vector<NamedExpression> explain = {};
+
+  Api api = Api::kOpenCl;
+  std::vector<TensorMapSpec> tensor_maps = {};
 };
 
 }  // namespace planreg

@@ -1,0 +1,33 @@
+# The stand-in driver. Its file is named as NVIDIA's is, after the driver's release.
+set(stand_in_folder ${PROJECT_BINARY_DIR}/stand_in)
+add_library(stand_in_cuda SHARED stand_in/driver.cc stand_in/modules.cc)
+add_library(stand_in_opencl SHARED stand_in/opencl_compiler.cc)
+set_target_properties(stand_in_cuda PROPERTIES OUTPUT_NAME cuda VERSION 555.0.1 SOVERSION 1)
+set_target_properties(stand_in_opencl PROPERTIES OUTPUT_NAME nvidia-opencl SOVERSION 1)
+foreach(library IN ITEMS stand_in_cuda stand_in_opencl)
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_in_folder})
+  target_include_directories(${library} PRIVATE $<TARGET_PROPERTY:planreg_cuda,INCLUDE_DIRECTORIES>)
+  target_link_libraries(${library} PRIVATE planreg_private)
+endforeach()
+target_link_libraries(stand_in_cuda PRIVATE OpenCL::OpenCL)
+# The value of ENVIRONMENT_MODIFICATION that puts a test on the stand-in.
+set(on_stand_in LD_LIBRARY_PATH=path_list_prepend:${stand_in_folder} CACHE INTERNAL "")
+
+add_executable(cuda_test)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+target_sources(cuda_test PRIVATE ${sources})
+target_link_libraries(cuda_test PRIVATE planreg_test_support planreg_cuda planreg_manifests
+                                        planreg_product_registry)
+add_dependencies(cuda_test stand_in_cuda stand_in_opencl)
+add_test(NAME cuda COMMAND cuda_test ~[toolkit])
+add_test(NAME cuda_toolkit COMMAND cuda_test [toolkit])
+set_tests_properties(cuda cuda_toolkit PROPERTIES ENVIRONMENT_MODIFICATION ${on_stand_in})
+if(CUDAToolkit_FOUND)
+  target_compile_definitions(cuda_test PRIVATE PLANREG_HAS_CUDA_TOOLKIT)
+  target_include_directories(cuda_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  set_property(TEST cuda_toolkit APPEND PROPERTY ENVIRONMENT_MODIFICATION
+               LD_LIBRARY_PATH=path_list_append:${CUDAToolkit_LIBRARY_DIR})
+  set_tests_properties(cuda_toolkit PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED)
+else()
+  set_tests_properties(cuda_toolkit PROPERTIES SKIP_REGULAR_EXPRESSION "there is no CUDA toolkit")
+endif()
