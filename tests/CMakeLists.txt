@@ -47,7 +47,7 @@ target_sources(conformance_test PRIVATE importer/operations/draw_traits.cc)
 set_tests_properties(conformance PROPERTIES ENVIRONMENT PLANREG_CASES=2 COST 300)
 add_test(NAME conformance_gpu COMMAND conformance_test)
 set_tests_properties(conformance_gpu PROPERTIES ENVIRONMENT PLANREG_TEST_DEVICE=gpu
-                                                SKIP_REGULAR_EXPRESSION "there is no OpenCL GPU")
+                                                SKIP_REGULAR_EXPRESSION "there is no GPU")
 add_test(NAME oclgrind COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/conformance/oclgrind.sh
                                $<TARGET_FILE:conformance_test>)
 set_tests_properties(oclgrind PROPERTIES ENVIRONMENT PLANREG_CASES=1 COST 200)
@@ -70,4 +70,16 @@ add_subdirectory(lib/c)
 planreg_add_tests(lib/opencl planreg_importer planreg_allocation_hooks planreg_product_registry
                   ${CMAKE_DL_LIBS})
 add_subdirectory(lib/cuda)
+
+add_dependencies(regtool_test stand_in_cuda stand_in_opencl)
+add_test(NAME conformance_cuda COMMAND conformance_test [families],[wide])
+set_tests_properties(
+  conformance_cuda PROPERTIES ENVIRONMENT "PLANREG_TEST_BACKEND=cuda;PLANREG_TEST_DEVICE=gpu"
+                              SKIP_REGULAR_EXPRESSION "there is no GPU")
+add_test(NAME conformance_cuda_stand_in COMMAND conformance_test [families])
+set_tests_properties(
+  conformance_cuda_stand_in
+  PROPERTIES ENVIRONMENT
+             "PLANREG_TEST_BACKEND=cuda;PLANREG_TEST_DEVICE=0;PLANREG_FAMILY=matmul_;PLANREG_CASES=1"
+             ENVIRONMENT_MODIFICATION ${on_stand_in})
 add_subdirectory(fuzz)

@@ -189,7 +189,8 @@ Backend CudaBackend() {
           .title = "CUDA",
           .list_devices = ListCudaDevices,
           .open_queue = OpenCudaQueue,
-          .api = Api::kCuda};
+          .api = Api::kCuda,
+          .find_compilers = cuda::FindCompilers};
 }
 
 }  // namespace planreg::importer

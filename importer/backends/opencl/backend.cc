@@ -145,9 +145,9 @@ Result<std::vector<Device>> ListOpenClDevices() {
     PLANREG_ASSIGN(device.info, opencl::DescribeDevice(id));
   }
   if (!devices.empty()) return devices;
-  return Status(
-      StatusCode::kDeviceError,
-      "no OpenCL device was found; install the GPU's driver, or pocl-opencl-icd for the CPU");
+  return Status(StatusCode::kDeviceError,
+                "no OpenCL device was found; install the GPU's driver, or pocl-opencl-icd for the "
+                "CPU. With NVIDIA's driver, --backend cuda needs neither");
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "importer/tuner/workers/job.h"
-#include "planreg/plan.h"
+#include "planreg/selector.h"
 
 namespace planreg::importer {
 
@@ -91,6 +91,8 @@ struct Backend {
       open_queue;
   std::function<Result<std::unique_ptr<KernelLibrary>>(const Device&)> open_library;
   Api api = Api::kOpenCl;  // Which families it can launch.
+  // For a backend whose compilers may not be installed.
+  std::function<Compilers()> find_compilers = [] { return Compilers(); };
 };
 
 inline bool IsNoFaultOfTheKernel(const Status& status) {

@@ -51,6 +51,17 @@ Result<std::vector<Device>> ListDevices(const Backend& backend) {
   return devices;
 }
 
+Status CheckLaunchable(const Backend& backend, const FamilySpec& family) {
+  if (family.api != Api::kCuda) return {};
+  if (backend.api != Api::kCuda)
+    return Error(StatusCode::kUnsupported, "{} is in CUDA C++, and needs --backend cuda",
+                 family.name);
+  if (backend.find_compilers().cuda_cpp) return {};
+  return Error(StatusCode::kUnsupported,
+               "{} is in CUDA C++, and NVRTC was not found; put libnvrtc.so on the library path",
+               family.name);
+}
+
 Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::string_view choice) {
   const size_t equal = std::find(names.begin(), names.end(), choice) - names.begin();
   if (equal < names.size()) return equal;

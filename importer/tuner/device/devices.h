@@ -19,6 +19,9 @@ Result<std::vector<Device>> ListDevices(const Backend& backend);
 // part of one device name in any letter case.
 Result<Device> ChooseDevice(const Backend& backend, std::string_view choice);
 
+// Fails, with the remedy, if the backend cannot compile and launch the family here.
+Status CheckLaunchable(const Backend& backend, const FamilySpec& family);
+
 // The index of the name that `choice` equals or, failing that, has as whole words, in any letter
 // case: "L4" is not "L40S". Equal names count as one.
 Result<size_t> MatchDeviceName(const std::vector<std::string>& names, std::string_view choice);

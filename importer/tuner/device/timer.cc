@@ -81,6 +81,8 @@ Result<std::unique_ptr<PreparedPlan>> Timer::PrepareHold(double steps) {
       queue_, {kTimerFiles, "hold", 1, 1, {hold_result_}, {{PlanArgument::Kind::kUint, steps}}});
 }
 
+double Timer::HoldNsFor(size_t launches) const { return kSlackNs + 2 * launch_ns_ * launches; }
+
 Result<DeviceEvent> Timer::Hold(double steps) {
   PLANREG_ASSIGN(const auto hold, PrepareHold(std::min<double>(steps, UINT32_MAX)));
   DeviceEvent held;
@@ -146,6 +148,8 @@ Status Timer::BindPooled(const Plan& plan, PreparedPlan* prepared) {
 // Each step's own timestamps leave out what a driver compiles or loads on a first launch.
 Result<std::vector<double>> Timer::Probe(const Plan& plan, PreparedPlan* prepared) {
   PLANREG_TRY(prepared->LoadWeights());
+  // On an idle queue, some APIs would count the host's time for a launch as the step's.
+  PLANREG_TRY(Hold(HoldNsFor(plan.steps().size()) / hold_step_ns_).status());
   std::vector<DeviceEvent> events(plan.steps().size());
   for (size_t i = 0; i < events.size(); ++i) PLANREG_TRY(prepared->RunStep(i, &events[i]));
   std::vector<double> step_ns;
@@ -171,7 +175,7 @@ Result<double> Timer::TimeKernel(PreparedPlan* kernel, int repeats) {
   double fastest_ns = std::numeric_limits<double>::infinity();
   for (int batch = 0; batch < kBatches; ++batch) {
     PLANREG_ASSIGN(const double time_ns, TimeBatch(std::bind_front(&PreparedPlan::Run, kernel),
-                                                   repeats, kSlackNs + 2 * launch_ns_ * repeats));
+                                                   repeats, HoldNsFor(repeats)));
     fastest_ns = std::min(fastest_ns, time_ns);
   }
   return fastest_ns;
@@ -198,7 +202,7 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   const bool is_long = result.time_ns > kLongRunNs;
   const int repeats = static_cast<int>(std::clamp<double>(
       kBatchNs / result.time_ns, result.time_ns > 2 * kBatchNs ? 1 : 2, kMaxRepeats));
-  const double hold_ns = kSlackNs + 2 * launch_ns_ * repeats * plan.steps().size();
+  const double hold_ns = HoldNsFor(repeats * plan.steps().size());
   const auto run = std::bind_front(&PreparedPlan::Run, prepared.get());
   PLANREG_ASSIGN(std::vector<double> batches_ns,
                  TimeBatches(is_long ? 1 : effort.batches, result.time_ns, [&](double hold_factor) {

@@ -63,6 +63,7 @@ class Timer {
   Result<std::unique_ptr<PreparedPlan>> PrepareHold(double steps);
   // Enqueues a kernel that keeps the queue busy for that many steps of arithmetic.
   Result<DeviceEvent> Hold(double steps);
+  double HoldNsFor(size_t launches) const;
   Result<double> TimeHold(double steps);
   Status BindPooled(const Plan& plan, PreparedPlan* prepared);
   Result<std::vector<double>> Probe(const Plan& plan, PreparedPlan* prepared);

@@ -60,7 +60,9 @@ Status BucketSearch::AddPresets(const FamilyDefinition& family, const ParameterS
 
 Status BucketSearch::Enumerate() {
   for (const FamilyDefinition& family : options_.families) {
-    if (!family.Serves(target_.likes[0])) continue;
+    if (!family.Serves(target_.likes[0]) ||
+        !CheckLaunchable(*workers_->device().backend, family.spec).ok())
+      continue;
     families_.push_back(&family);
     if (family.spec.is_fallback || options_.kernels.empty()) {
       PLANREG_TRY(AddPresets(family, family.space));

@@ -57,11 +57,13 @@ void BuildDriver::ShowProgress() const {
 
 Status CheckBuildOptions(const BuildOptions& options) {
   if (options.problems.empty()) return internal::Invalid("there are no problems to build for");
+  const Backend& backend = *options.workers.device.backend;
   std::set<std::string> names;
   for (const FamilyDefinition& family : options.families) {
     const FamilySpec& spec = family.spec;
     if (!names.insert(spec.name).second)
       return internal::Invalid("{}: there is already a family called {}", family.origin, spec.name);
+    if (!family.is_built_in) PLANREG_TRY(CheckLaunchable(backend, spec));
   }
   for (const FamilyDefinition& family : options.families) {
     if (family.spec.dimensions.empty() ||
@@ -76,6 +78,7 @@ Status CheckBuildOptions(const BuildOptions& options) {
                      [&](const auto& known) { return known.spec.name == kernel.family; });
     if (family == options.families.end())
       return internal::Invalid("there is no family called '{}'", kernel.family);
+    PLANREG_TRY(CheckLaunchable(backend, family->spec));
     PLANREG_TRY(Narrow(*family, kernel).status());
   }
   return internal::CheckOutput(options.output, options.workers.device.info, options.start_afresh);

@@ -167,6 +167,7 @@ class FamilyBuild : public BuildDriver {
   Status Cover() override {
     PLANREG_TRY(TakeInPrevious());
     PLANREG_TRY(MakeDraftFolder());
+    WarnOfMissingCompiler();
     PLANREG_TRY(Calibrate());
     PLANREG_TRY(StartSearches());
     for (size_t i = 0; i < searches_.size();) {
@@ -270,6 +271,18 @@ class FamilyBuild : public BuildDriver {
     const Clock::time_point end = After(options_.start, options_.budget_seconds);
     return SecondsForMeasuring(Seconds(end - Clock::now()).count(), SampleCount(), buckets,
                                device_);
+  }
+
+  // That an OpenCL build passes over the CUDA families goes without saying.
+  void WarnOfMissingCompiler() const {
+    const Backend& backend = *workers_.device().backend;
+    if (backend.api != Api::kCuda || !options_.kernels.empty()) return;
+    for (const FamilyDefinition& family : options_.families) {
+      const auto is_served = [&](const Target& target) { return family.Serves(target.likes[0]); };
+      if (std::none_of(targets_.begin(), targets_.end(), is_served)) continue;
+      const Status status = CheckLaunchable(backend, family.spec);
+      if (!status.ok()) return Warn("some families are left out: " + status.message());
+    }
   }
 
   void WarnOfChangedFamilies() {

@@ -78,7 +78,8 @@ Status KernelTable::Refresh(Pruning pruning) {
   draft_path_ = draft_prefix_ + std::to_string(++draft_count_);
   PLANREG_TRY(draft_.Publish(draft_path_));
   PLANREG_ASSIGN(const Registry registry, Registry::Open(draft_path_));
-  PLANREG_ASSIGN(selector_, Selector::Create(registry, {.cache_bytes = 0}));
+  // A draft holds only what the backend can launch, and CUDA admits every family.
+  PLANREG_ASSIGN(selector_, Selector::Create(registry, {.cache_bytes = 0, .api = Api::kCuda}));
   return {};
 }
 

@@ -1,8 +1,10 @@
 // The inside of a worker process.
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "importer/tuner/device/calibration.h"
@@ -23,6 +25,9 @@ class PlanServer {
 
   // A failed status says that the job could not be done, through no fault of the kernel.
   Result<Outcome> Serve(const Request& request) {
+    // After some faults every call fails, which must not count against the kernels that follow. The
+    // parent gives the job to a new worker.
+    if (!queue_->Finish().ok()) _exit(EXIT_FAILURE);
     if (request.kind != JobKind::kCheck && !timer_) {
       PLANREG_ASSIGN(timer_, Timer::Create(queue_.get()));
     }
@@ -46,7 +51,8 @@ class PlanServer {
     PLANREG_ASSIGN(const Registry registry, Registry::Open(path));
     PLANREG_ASSIGN(selector_, Selector::Create(registry, {.device = queue_->device().info,
                                                           .allow_nearest_device = true,
-                                                          .cache_bytes = 0}));
+                                                          .cache_bytes = 0,
+                                                          .api = queue_->device().backend->api}));
     registry_path_ = path;
     return {};
   }

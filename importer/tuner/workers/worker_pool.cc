@@ -49,10 +49,13 @@ WorkerPool::WorkerPool(WorkerOptions options, std::optional<Journal> journal)
 
 internal::Hash128 WorkerPool::KeyOf(const Job& job) const {
   const DeviceInfo& device = options_.device.info;
+  // Each API has a compiler of its own, so a check through one says nothing of another.
+  const bool is_for_cuda = options_.device.backend->api == Api::kCuda;
   return internal::HashBytes(fmt::format(
-      "{}\n{}\n{}{}\n{}\n{}\n{}{}", device.name, device.driver, static_cast<int>(job.kind),
-      job.kind == JobKind::kTimeClosely ? round_ : "", job.revision, job.kernel,
-      job.problem ? internal::CanonicalBytes(*job.problem) : "", job.problem ? thread_limit_ : ""));
+      "{}{}\n{}\n{}{}\n{}\n{}\n{}{}", device.name, is_for_cuda ? " through CUDA" : "",
+      device.driver, static_cast<int>(job.kind), job.kind == JobKind::kTimeClosely ? round_ : "",
+      job.revision, job.kernel, job.problem ? internal::CanonicalBytes(*job.problem) : "",
+      job.problem ? thread_limit_ : ""));
 }
 
 void WorkerPool::Remember(const Job& job, const Outcome& outcome) {

@@ -41,6 +41,7 @@ class MockBuild {
                                mock.favourite,
                                std::to_string(mock.gain),
                                mock.device_name,
+                               mock.spoiler,
                                folder_ / "log"};
     for (int i = 0; i < layers; ++i) options.problems.push_back({Layer(i)});
     options.on_warning = [this](const std::string& text) { warnings_ += text + "\n"; };
@@ -280,6 +281,14 @@ TEST_CASE("A bucket that ran out of time ends, after a second turn, as if it had
   const auto in_one = search_in_turns({kNever});
   CHECK((search_in_turns({Clock::now(), kNever}) == in_one));
   CHECK((search_in_turns({kNever, kNever}) == in_one));
+}
+
+TEST_CASE("A lost context does not count against the kernels that follow") {
+  MockBuild build;
+  const BuildReport report = Value(BuildRegistry(
+      build.Options({.favourite = "planted_f7", .gain = 0.5, .spoiler = "planted_f1"})));
+  CHECK(report.rejections.empty());
+  CHECK(build.Winners() == std::vector<std::string>(20, "planted_f7"));
 }
 
 TEST_CASE("A busy or drifting device is warned of") {

@@ -1,6 +1,7 @@
 // Runs every built-in family against oneDNN on seeded ragged problems, with poisoned outputs and
 // guard zones. A case is one descriptor with one set of traits, and so costs one compilation.
 //
+//   PLANREG_TEST_BACKEND  opencl (the default) or cuda
 //   PLANREG_TEST_DEVICE   cpu (the default), gpu or a name
 //   PLANREG_FAMILY        only families whose name holds this
 //   PLANREG_CASES         cases for each family; "all" takes each preset descriptor once, and more
@@ -105,6 +106,8 @@ class Suite {
       CHECK(LegalPresets(family, prototypes, LargeGpu("Another vendor", 0)).empty());
       return testing::ReportSkip(family.spec.name + " needs another GPU than " + device());
     }
+    if (const Status status = CheckLaunchable(*queue_->device().backend, family.spec); !status.ok())
+      return testing::ReportSkip(status.message());
     const std::string cases = Setting("PLANREG_CASES", "3");
     const size_t in_order = cases == "all" ? presets.size() : 1;
     const size_t wanted = cases == "all" ? presets.size() + 6 : std::stoul(cases);
@@ -182,8 +185,8 @@ class Suite {
     RequireOk(name.status());
     writer.Fit({.with_residual = false});
     RequireOk(writer.Publish(folder_ / "case.planreg"));
-    const Selector selector =
-        Value(Selector::Create(Value(Registry::Open(folder_ / "case.planreg"))));
+    const Selector selector = Value(Selector::Create(
+        Value(Registry::Open(folder_ / "case.planreg")), {.api = queue_->device().backend->api}));
 
     const std::vector<Problem> problems = DrawFitting(selector, *name, like, seed);
     if (problems.empty()) return false;
@@ -245,7 +248,7 @@ class Suite {
 
 TEST_CASE("Every family agrees with oneDNN", "[families]") {
   if (testing::TestDevice() == "gpu" && !testing::FindTestDevice().ok()) {
-    return testing::ReportSkip("there is no OpenCL GPU");
+    return testing::ReportSkip("there is no GPU for this backend");
   }
   Suite suite;
   for (const FamilyDefinition& family : suite.families()) {

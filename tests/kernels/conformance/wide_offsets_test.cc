@@ -31,7 +31,8 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
   Writer writer;
   testing::RequireOk(writer.AddDevice(info));
   for (const FamilyDefinition& family : testing::Value(LoadBuiltInFamilies())) {
-    if (!family.Serves(problem)) continue;
+    if (!family.Serves(problem) || !CheckLaunchable(*queue->device().backend, family.spec).ok())
+      continue;
     testing::Value(writer.AddFamily(family.spec));
     for (const ParameterValues& values : testing::Value(Enumerate(family.presets))) {
       const Status added =
@@ -42,7 +43,8 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
   const testing::TempFolder folder;
   testing::RequireOk(writer.Publish(folder / "wide.planreg"));
   const Selector selector =
-      testing::Value(Selector::Create(testing::Value(Registry::Open(folder / "wide.planreg"))));
+      testing::Value(Selector::Create(testing::Value(Registry::Open(folder / "wide.planreg")),
+                                      {.api = queue->device().backend->api}));
   std::vector<Candidate> candidates(1000);
   candidates.resize(selector.Select(problem, candidates, {.scope = Scope::kEnumerated}).count);
   REQUIRE(!candidates.empty());
@@ -80,7 +82,7 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
 TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it", "[wide]") {
   const bool is_gpu = testing::TestDevice() == "gpu";
   if (is_gpu && !testing::FindTestDevice().ok())
-    return testing::ReportSkip("there is no OpenCL GPU");
+    return testing::ReportSkip("there is no GPU for this backend");
   const SparseTensor doubled = {{0, 2}, {1, 4}, {2, 6}, {3, 8}};
   CheckWideProblem(fmt::format("conv --dir=FWD_I {}", kWideConv),
                    {{"src", kCorners}, {"wei", {{0, 2}}}, {"dst", doubled}});

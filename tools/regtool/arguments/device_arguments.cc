@@ -38,8 +38,7 @@ void DeviceArguments::AddWorkersTo(std::vector<Option>* options) {
 }
 
 void DeviceArguments::AddBackendTo(std::vector<Option>* options) {
-  options->push_back(
-      {"--backend", &backend_, "NAME", "opencl, cuda, or onednn for its own implementations"});
+  options->push_back({"--backend", &backend_, "NAME", "opencl or cuda; build also takes onednn"});
 }
 
 void DeviceArguments::AddApiTo(std::vector<Option>* options) {
@@ -63,6 +62,14 @@ Result<importer::Device> DeviceArguments::Choose(const std::vector<std::string>&
   }
   PrintMessage("device: " + chosen.info.name);
   return chosen;
+}
+
+Result<importer::Device> DeviceArguments::ChooseForPlans(
+    const std::vector<std::string>& preferred) const {
+  PLANREG_ASSIGN(const importer::Backend* backend, FindBackend());
+  if (backend->open_queue) return Choose(preferred);
+  return internal::Invalid("{} runs no plans, so only build takes --backend {}", backend->title,
+                           backend->name);
 }
 
 std::string DeviceArguments::cache_folder() const {

@@ -22,6 +22,8 @@ class DeviceArguments {
 
   // `auto` takes one of `preferred` if this machine has it. The choice is announced.
   Result<importer::Device> Choose(const std::vector<std::string>& preferred = {}) const;
+  // The same, for a command that runs plans: a library's backend is refused.
+  Result<importer::Device> ChooseForPlans(const std::vector<std::string>& preferred) const;
   const std::string& choice() const { return device_; }
   std::string cache_folder() const;
   Result<importer::WorkerOptions> MakeWorkerOptions(const importer::Device& device) const;

@@ -99,7 +99,9 @@ Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device,
   Result<Selector> selector = Selector::Create(layers_, {.device = device,
                                                          .allow_nearest_device = nearest_,
                                                          .price_launches = !replayed_,
-                                                         .miss_log_capacity = miss_log_capacity});
+                                                         .miss_log_capacity = miss_log_capacity,
+                                                         .api = api_,
+                                                         .compilers = compilers_});
   if (!selector.ok()) {
     const bool has_remedy = selector.status().code() == StatusCode::kUnknownDevice && !nearest_;
     return internal::Error(selector.status().code(), "{}: {}{}", path_, selector.status().message(),

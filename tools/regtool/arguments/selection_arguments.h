@@ -23,6 +23,10 @@ class SelectionArguments {
   std::vector<std::string> Paths() const;
   std::vector<std::string> DeviceNames() const;
 
+  void LaunchThrough(Api api, Compilers compilers) {
+    api_ = api;
+    compilers_ = compilers;
+  }
   // Warns if the answers will be stale, or another device's.
   Result<Selector> CreateSelector(const DeviceInfo& device, size_t miss_log_capacity = 0) const;
   // Its views point into this object.
@@ -41,6 +45,8 @@ class SelectionArguments {
   std::vector<std::string> ban_texts_;
   std::vector<std::string> parameter_texts_;
 
+  Api api_ = Api::kOpenCl;
+  Compilers compilers_;
   std::vector<Registry> layers_;
   Query query_;
   std::vector<Ban> bans_;

@@ -178,7 +178,7 @@ Status CheckBackend(const BuildArguments& arguments) {
   }
   return internal::Invalid(
       "--family, --kernel, --explore, --specialize, --retune, --shard and --dry-run need "
-      "--backend opencl");
+      "--backend opencl or cuda");
 }
 
 Result<Exit> Build(BuildArguments* arguments) {

@@ -11,10 +11,10 @@
 namespace planreg::regtool {
 namespace {
 
-Result<Exit> ShowDevices(bool as_json) {
-  const importer::Backend& backend = importer::Backends()[0];
-  PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices(backend));
-  PLANREG_ASSIGN(const importer::Device chosen, importer::ChooseDevice(backend, "auto"));
+Result<Exit> ShowDevices(std::string_view backend_name, bool as_json) {
+  PLANREG_ASSIGN(const importer::Backend* backend, importer::FindBackend(backend_name));
+  PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices(*backend));
+  PLANREG_ASSIGN(const importer::Device chosen, importer::ChooseDevice(*backend, "auto"));
   Table table({">#", "name", "type", ">units", ">memory", "driver", "platform", ""});
   for (const importer::Device& device : devices) {
     const DeviceInfo& info = device.info;
@@ -43,11 +43,13 @@ Result<Exit> ShowDevices(bool as_json) {
 
 Command DevicesCommand() {
   const auto as_json = std::make_shared<bool>();
+  const auto backend = std::make_shared<std::string>(importer::Backends()[0].name);
   return {"devices",
-          "List the OpenCL devices",
+          "List the devices",
           "regtool devices",
-          {{"--json", as_json.get(), "", "Print one JSON object a line"}},
-          [as_json] { return ShowDevices(*as_json); }};
+          {{"--backend", backend.get(), "NAME", "opencl, cuda or onednn"},
+           {"--json", as_json.get(), "", "Print one JSON object a line"}},
+          [backend, as_json] { return ShowDevices(*backend, *as_json); }};
 }
 
 }  // namespace planreg::regtool

@@ -39,10 +39,15 @@ Result<Exit> PrintScores(const EvalOptions& options, const Registry& registry,
 // The true times are device times, so the host's share of a launch must not sway the picks.
 Result<Selector> SelectorToScore(const EvalOptions& options, const Registry& registry,
                                  const DeviceInfo& device) {
-  return internal::At(options.registry,
-                      Selector::Create(registry, {.device = device,
-                                                  .allow_nearest_device = options.nearest,
-                                                  .price_launches = false}));
+  PLANREG_ASSIGN(const importer::Backend* backend, options.device.FindBackend());
+  return internal::At(
+      options.registry,
+      Selector::Create(registry, {.device = device,
+                                  .allow_nearest_device = options.nearest,
+                                  .price_launches = false,
+                                  .api = backend->api,
+                                  .compilers = options.timings.empty() ? backend->find_compilers()
+                                                                       : Compilers()}));
 }
 
 Result<Exit> EvaluateOnTable(const EvalOptions& options, const Registry& registry) {
@@ -76,7 +81,7 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
   PLANREG_ASSIGN(std::vector<importer::TrueTimes> truths, ProblemsToTime(options));
   std::vector<std::string> names;
   for (const DeviceInfo& device : registry.devices()) names.push_back(device.name);
-  PLANREG_ASSIGN(const importer::Device device, options.device.Choose(names));
+  PLANREG_ASSIGN(const importer::Device device, options.device.ChooseForPlans(names));
   PLANREG_ASSIGN(const Selector selector, SelectorToScore(options, registry, device.info));
   std::optional<importer::Journal> journal;
   if (!options.journal.empty()) {
@@ -129,6 +134,7 @@ Command EvalCommand() {
                   [options] { return EvaluatePicks(options.get()); }};
   options->problems.AddTo(&command.options);
   options->device.AddWorkersTo(&command.options);
+  options->device.AddBackendTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--timings", &options->timings, "CSV", "True times, in place of problems and a device"},

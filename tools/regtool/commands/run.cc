@@ -83,7 +83,7 @@ class Runner {
     PLANREG_TRY(selector_.Resolve(problem, pick, &plan_));
     if (plan_.steps().empty()) {
       return internal::Error(StatusCode::kUnsupported,
-                             "cannot launch {}: it is an imported kernel, with no OpenCL source",
+                             "cannot launch {}: it is an imported kernel, with no source",
                              pick.kernel);
     }
     RunRecord record{.pick = pick, .ignored = selection.ignored};
@@ -159,7 +159,7 @@ Status CheckHasSources(std::span<const Registry> layers) {
   }
   if (!has_kernels) return {};
   return {StatusCode::kUnsupported,
-          "cannot launch this registry's kernels: they are external, with no OpenCL source"};
+          "cannot launch this registry's kernels: they are external, with no source"};
 }
 
 Result<Exit> RunProblems(RunOptions* options) {
@@ -169,7 +169,8 @@ Result<Exit> RunProblems(RunOptions* options) {
     options->problems.AllowOperationsOf(layer);
   PLANREG_ASSIGN(const auto entries, options->problems.Read());
   PLANREG_ASSIGN(const importer::Device device,
-                 options->device.Choose(options->selection.DeviceNames()));
+                 options->device.ChooseForPlans(options->selection.DeviceNames()));
+  options->selection.LaunchThrough(device.backend->api, device.backend->find_compilers());
   PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device.info));
   PLANREG_ASSIGN(const auto queue,
                  device.backend->open_queue(device, options->device.cache_folder()));
@@ -195,6 +196,7 @@ Command RunCommand() {
   options->selection.AddTo(&command.options);
   options->problems.AddTo(&command.options);
   options->device.AddTo(&command.options);
+  options->device.AddBackendTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--check", &options->checks, "", "Compare the results with oneDNN's"},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "lib/base/error.h"
 #include "lib/base/hash.h"
 #include "lib/base/random.h"
 
@@ -21,6 +22,7 @@ struct MockDevice {
   std::ofstream log;
   double now_ns = 0;
   bool is_hot = false;
+  Status health;
 
   Status Spend(double time_ns, DeviceEvent* done) {
     if (done) *done = std::make_shared<Interval>(Interval{now_ns, now_ns + time_ns});
@@ -44,19 +46,19 @@ class MockPlan : public PreparedPlan {
   Status LoadWeights() override { return {}; }
 
   Status Run(DeviceEvent* done) override {
+    const double slowdown = 1 + device_.settings.noise * (batches_ % 2);
+    batches_ += done ? 1 : 0;
+    return device_.Spend(TimeNs() * slowdown, done);
+  }
+
+  // Only the hold and a timing's warm-up run step by step.
+  Status RunStep(size_t /*index*/, DeviceEvent* done) override {
     if (kernel_ == "hold") {
       // It ends at 0, so that no time depends on what came before.
       const double time_ns = size_ * (1 + (device_.is_hot ? device_.settings.noise : 0));
       device_.now_ns = -time_ns;
       return device_.Spend(time_ns, done);
     }
-    const double slowdown = 1 + device_.settings.noise * (batches_ % 2);
-    batches_ += done ? 1 : 0;
-    return device_.Spend(TimeNs() * slowdown, done);
-  }
-
-  // Only a timing's warm-up runs step by step.
-  Status RunStep(size_t /*index*/, DeviceEvent* done) override {
     device_.log << trial_ << std::endl;
     device_.is_hot |= !kernel_.ends_with("reference");
     device_.now_ns = 0;
@@ -99,9 +101,15 @@ class MockQueue : public DeviceQueue {
     return {};
   }
   Result<std::unique_ptr<PreparedPlan>> Prepare(const Plan& plan) override {
+    PLANREG_TRY(state_.health);
+    // It claims a lack of memory, so that no kernel is at fault.
+    if (plan.kernel() == state_.settings.spoiler) {
+      state_.health = {StatusCode::kDeviceError, "the context is lost"};
+      return Status(StatusCode::kOutOfMemory, "no memory");
+    }
     return {std::make_unique<MockPlan>(&state_, plan)};
   }
-  Status Finish() override { return {}; }
+  Status Finish() override { return state_.health; }
   Result<double> ElapsedNs(const DeviceEvent& after, const DeviceEvent& last) override {
     const auto* interval = static_cast<const Interval*>(last.get());
     return interval->end_ns -

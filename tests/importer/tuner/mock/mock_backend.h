@@ -13,7 +13,8 @@ struct MockSettings {
   std::string favourite = "none";  // This kernel takes `gain` times its usual time.
   double gain = 1;
   std::string device_name = "mock";
-  std::string log;  // Each timing adds a line to this file.
+  std::string spoiler = "none";  // After this kernel has been prepared, nothing compiles or ends.
+  std::string log;               // Each timing adds a line to this file.
 };
 
 Backend MockBackend(const MockSettings& settings);
