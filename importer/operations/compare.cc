@@ -122,8 +122,14 @@ std::vector<int64_t> IndexOfElement(const std::vector<int64_t>& dims, int64_t po
   return index;
 }
 
+double RootMeanSquare(const HostTensor& tensor) {
+  double squares = 0;
+  for (const double value : tensor.values) squares += std::isfinite(value) ? value * value : 0;
+  return std::sqrt(squares / std::max<size_t>(tensor.values.size(), 1));
+}
+
 // An element passes if some value within tolerance of the reference rounds to it.
-Status CompareWithin(double absolute, double relative, const HostTensor& expected,
+Status CompareWithin(Tolerance usual, Tolerance stated, const HostTensor& expected,
                      const HostTensor& actual) {
   const size_t count = ElementCount(expected.dims);
   if (expected.dims != actual.dims || expected.values.size() != count ||
@@ -132,6 +138,9 @@ Status CompareWithin(double absolute, double relative, const HostTensor& expecte
                              actual.values.size(), fmt::join(actual.dims, "x"),
                              expected.values.size(), fmt::join(expected.dims, "x"));
   }
+  const double typical = stated.relative > 0 ? RootMeanSquare(expected) : 0;
+  const double absolute = std::max({usual.absolute, stated.absolute, stated.relative * typical});
+  const double relative = std::max(usual.relative, stated.relative);
   const auto tolerance_at = [&](size_t i) {
     return static_cast<float>(std::max(absolute, relative * std::abs(expected.values[i])));
   };
@@ -165,28 +174,26 @@ Tolerance ProductTolerance(const Problem& problem, std::string_view output) {
   return {EpilogueTolerance(problem.traits(), ranges, product, sum)};
 }
 
-Status CompareOutputs(const Problem& problem, const HostTensor& expected,
-                      const HostTensor& actual) {
+Status CompareOutputs(const Problem& problem, const HostTensor& expected, const HostTensor& actual,
+                      Tolerance stated) {
   for (const internal::TensorInfo& tensor : internal::TensorsOf(problem)) {
     if (!tensor.is_written || tensor.name != expected.name) continue;
     const Tolerance tolerance = ToolsFor(problem).tolerance(problem, tensor.name);
-    return CompareWithin(tolerance.absolute, tolerance.relative, expected, actual);
+    return CompareWithin(tolerance, stated, expected, actual);
   }
   return internal::Invalid("'{}' is not an output of {}", expected.name, problem.ToString());
 }
 
 Status CompareOutputs(int64_t reduction_length, const HostTensor& expected,
-                      const HostTensor& actual) {
+                      const HostTensor& actual, Tolerance stated) {
   // Nothing is known of the operation, so the outputs themselves tell how large a sum is. A few
   // of them may all have cancelled to almost nothing, and then the inputs have to tell.
   constexpr size_t kEnoughOutputs = 16;
   const auto length = static_cast<double>(std::max<int64_t>(reduction_length, 1));
-  double squares = 0;
-  for (const double value : expected.values) squares += std::isfinite(value) ? value * value : 0;
-  double typical = std::sqrt(squares / std::max<size_t>(expected.values.size(), 1));
+  double typical = RootMeanSquare(expected);
   if (expected.values.size() < kEnoughOutputs) typical = std::max(typical, std::sqrt(length));
   const double error = SummationError(length) + 32 * kRoundoff;  // For functions such as exp.
-  return CompareWithin(error * typical, error, expected, actual);
+  return CompareWithin({error * typical, error}, stated, expected, actual);
 }
 
 }  // namespace planreg::importer

@@ -269,6 +269,9 @@ Result<schema::DocumentT> Encode(const Contents& contents) {
   }
   for (const auto& [id, family] : families) {
     document.families.push_back(std::make_unique<schema::FamilyT>(family->record));
+    const auto has_range = [](const auto& tensor) { return !tensor->range.empty(); };
+    if (!family->record.tolerance.empty() || std::ranges::any_of(family->record.tensors, has_range))
+      document.format_version = 2;
   }
   return document;
 }

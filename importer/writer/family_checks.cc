@@ -44,6 +44,10 @@ Result<std::set<std::string>> BufferNames(const FamilySpec& spec) {
     if (tensor.shape.size() > kMaxRank) {
       return Invalid("tensor {} has more than {} dimensions", tensor.name, kMaxRank);
     }
+    if (!tensor.range.empty() && (tensor.range.size() != 2 || tensor.role == BufferRole::kOutput)) {
+      return Invalid("tensor {}: a range is [lowest, highest], for a tensor that is read",
+                     tensor.name);
+    }
     declared.push_back(tensor.name);
   }
   for (const NamedExpression& scratch : spec.scratch) declared.push_back(scratch.name);
@@ -105,6 +109,8 @@ Result<std::string> CheckFamilySpec(const FamilySpec& spec) {
   PLANREG_ASSIGN(std::string signature, SignatureOf(spec));
   PLANREG_TRY(CheckLabel(spec));
   PLANREG_ASSIGN(const std::set<std::string> buffers, BufferNames(spec));
+  if (!spec.tolerance.empty() && spec.tolerance.size() != 2)
+    return Invalid("tolerance: expected a relative and an absolute one");
   if (spec.steps.empty()) return Invalid("it has no steps");
   for (const StepSpec& step : spec.steps) {
     PLANREG_TRY(At("step " + step.kernel + step.zero, CheckStep(spec, buffers, step)));

@@ -157,7 +157,8 @@ class FamilyCompiler {
     for (const char* size : {"b", "m", "n", "k"}) {
       if (spec_.cost_model == CostModel::kTiled) compiler_.DefineDefault(size, "1");
     }
-    if (!spec_.tensors.empty() && !HasValue("bytes")) {
+    if (!spec_.tensors.empty() && !HasValue("bytes") &&
+        !FindVariable(record_.signature, "key.bytes")) {
       std::vector<std::string> elements;
       elements.reserve(spec_.tensors.size());
       for (const TensorSpec& tensor : spec_.tensors) {
@@ -185,7 +186,10 @@ class FamilyCompiler {
       PLANREG_ASSIGN(const Value type, Compile(place, spec.type, kOnTrait | kOnRequirement, true));
       tensor->type = type.node;
       PLANREG_TRY(CompileSizes(place, spec.shape, kForReqs & kOnProblem, &tensor->shape).status());
+      PLANREG_TRY(
+          CompileNumbers(place + ".range", spec.range, kForReqs & kOnProblem, &tensor->range));
     }
+    PLANREG_TRY(CompileNumbers("tolerance", spec_.tolerance, kForReqs, &record_.tolerance));
     const std::pair<std::string_view, std::string_view> layouts[] = {
         {"src", spec_.src_layout}, {"wei", spec_.wei_layout}, {"dst", spec_.dst_layout}};
     for (const auto& [name, text] : layouts) {
@@ -202,6 +206,15 @@ class FamilyCompiler {
     }
     record_.workspace_bytes = workspace_.node;
     if (!spec_.scratch.empty()) AddLimit("workspace", workspace_, "max_buffer_bytes");
+    return {};
+  }
+
+  Status CompileNumbers(std::string_view place, const std::vector<std::string>& texts,
+                        uint8_t allowed, std::vector<uint16_t>* nodes) {
+    for (const std::string& text : texts) {
+      PLANREG_ASSIGN(const Value number, Compile(place, text, allowed));
+      nodes->push_back(number.node);
+    }
     return {};
   }
 

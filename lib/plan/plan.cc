@@ -15,6 +15,8 @@ void internal::PlanData::Clear() {
   parameters.clear();
   buffers.clear();
   steps.clear();
+  input_ranges.clear();
+  relative_tolerance = absolute_tolerance = 0;
   texts.clear();
   defines.clear();
   arguments.clear();

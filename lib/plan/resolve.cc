@@ -49,6 +49,10 @@ class Resolver {
       plan_->parameters.push_back(
           {family_.record.parameters[i], Span(descriptor_.parameters())[i]});
     }
+    if (const std::vector<uint16_t>& tolerance = family_.record.tolerance; !tolerance.empty()) {
+      plan_->relative_tolerance = Value(tolerance[0]);
+      plan_->absolute_tolerance = Value(tolerance[1]);
+    }
     PLANREG_TRY(AddTensors());
     PLANREG_TRY(AddCustomTensors());
     PLANREG_TRY(AddScratch());
@@ -131,6 +135,9 @@ class Resolver {
         buffer.dims[buffer.rank++] = static_cast<int64_t>(Value(node));
       }
       buffer.bytes = static_cast<uint64_t>(std::ceil(bits / 8));
+      if (const std::vector<uint16_t>& range = tensor->range; !range.empty()) {
+        plan_->input_ranges.push_back({plan_->buffers.size(), Value(range[0]), Value(range[1])});
+      }
       plan_->bindings.push_back({tensor->name, AddBuffer(buffer)});
     }
     return {};

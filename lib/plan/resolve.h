@@ -16,6 +16,15 @@ struct PlanData {
   std::vector<PlanBuffer> buffers;
   std::vector<PlanStep> steps;
 
+  // What the family states for checking and timing its kernels.
+  struct InputRange {
+    size_t buffer;
+    double low, high;
+  };
+  std::vector<InputRange> input_ranges;
+  double relative_tolerance = 0;
+  double absolute_tolerance = 0;
+
   // The lists of all steps, one after another. Steps point into them.
   std::vector<std::string_view> texts;
   std::vector<Parameter> defines;
@@ -52,6 +61,14 @@ namespace planreg {
 
 struct PlanAccess {
   static internal::PlanData& Of(const Plan& plan) { return *plan.data_; }
+};
+
+}  // namespace planreg
+
+namespace planreg {
+
+struct PlanAccess {
+  static const internal::PlanData& Data(const Plan& plan) { return *plan.data_; }
 };
 
 }  // namespace planreg

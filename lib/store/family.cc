@@ -47,14 +47,22 @@ std::vector<uint16_t> ProgramNodes(const schema::FamilyT& record) {
   return nodes;
 }
 
+bool IsPairOrEmpty(const std::vector<uint16_t>& nodes) {
+  return nodes.empty() || nodes.size() == 2;
+}
+
 Result<std::vector<uint16_t>> PlanNodes(const schema::FamilyT& record) {
   std::vector<uint16_t> nodes = NodesOf(record.layouts);
   AppendNodes(NodesOf(record.scratch), &nodes);
   nodes.push_back(record.fits);
+  if (!IsPairOrEmpty(record.tolerance)) return BadFamily("its tolerance is malformed");
+  AppendNodes(record.tolerance, &nodes);
   for (const auto& tensor : record.tensors) {
     if (tensor->shape.size() > kMaxRank) return BadFamily("a tensor has too many dimensions");
     nodes.push_back(tensor->type);
     AppendNodes(tensor->shape, &nodes);
+    if (!IsPairOrEmpty(tensor->range)) return BadFamily("a range is malformed");
+    AppendNodes(tensor->range, &nodes);
   }
   if (record.api > schema::Api::MAX) return BadFamily("its API is unknown");
   for (const auto& map : record.tensor_maps) {

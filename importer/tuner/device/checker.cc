@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "importer/operations/compare.h"
+#include "importer/operations/custom/custom.h"
 #include "importer/operations/reference.h"
 #include "importer/operations/tensors/storage.h"
 #include "importer/tuner/manifests/definition.h"
 #include "lib/base/error.h"
+#include "lib/plan/resolve.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/tensors.h"
 
@@ -62,24 +64,28 @@ std::vector<int64_t> DimsOf(const PlanBuffer& buffer) {
   return {buffer.dims.begin(), buffer.dims.begin() + buffer.rank};
 }
 
-std::vector<HostTensor> MakeInputs(const Problem& problem, const Plan& plan, uint64_t seed) {
-  if (!internal::IsCustom(problem)) return RandomInputs(problem, seed);
-  std::vector<HostTensor> inputs;
-  for (const PlanBuffer& buffer : plan.buffers()) {
-    if (!buffer.is_tensor() || buffer.role == BufferRole::kOutput) continue;
-    inputs.push_back({std::string(buffer.name), buffer.type, DimsOf(buffer)});
-    FillRandom(&inputs.back(), seed * 64 + inputs.size());
-  }
-  return inputs;
+const HostTensor* FindTensor(const std::vector<HostTensor>& tensors, std::string_view name) {
+  const auto found = std::find_if(tensors.begin(), tensors.end(),
+                                  [&](const HostTensor& tensor) { return tensor.name == name; });
+  return found == tensors.end() ? nullptr : &*found;
+}
+
+Result<std::vector<HostTensor>> MakeInputs(const Problem& problem, const Plan& plan,
+                                           uint64_t seed) {
+  return internal::IsCustom(problem) ? CustomInputs(plan, seed) : RandomInputs(problem, seed);
 }
 
 // Nothing says how long a custom operation's sums are, so its longest dimension stands in.
-Status Compare(const Problem& problem, const HostTensor& expected, const HostTensor& actual) {
-  if (!internal::IsCustom(problem)) return CompareOutputs(problem, expected, actual);
+Status Compare(const Problem& problem, const Plan& plan, const HostTensor& expected,
+               const HostTensor& actual) {
+  const internal::PlanData& data = PlanAccess::Data(plan);
+  const Tolerance stated = {data.absolute_tolerance, data.relative_tolerance};
+  if (!internal::IsCustom(problem)) return CompareOutputs(problem, expected, actual, stated);
   int64_t longest = 1;
-  for (const Dimension& dimension : problem.Dimensions())
-    longest = std::max(longest, dimension.size);
-  return CompareOutputs(longest, expected, actual);
+  for (const Dimension& dimension : problem.Dimensions()) {
+    if (dimension.size <= INT32_MAX) longest = std::max(longest, dimension.size);
+  }
+  return CompareOutputs(longest, expected, actual, stated);
 }
 
 // Runs the plan and reads its outputs back. Sets the fault where memory was touched that must not
@@ -202,10 +208,14 @@ Status Checker::Execute(const Problem& problem, const Plan& plan, const CheckOpt
 
 Result<const std::vector<HostTensor>*> Checker::Reference(const Selector& selector,
                                                           const Problem& problem,
+                                                          const Plan& checked,
                                                           const CheckOptions& options,
                                                           const std::vector<HostTensor>& inputs) {
   constexpr size_t kMaxKeptValues = size_t{1} << 23;
-  const std::string key = fmt::format("{} {}", options.seed, problem.ToString());
+  std::string key = fmt::format("{} {}", options.seed, problem.ToString());
+  // Two families of one operation may state different ranges.
+  for (const auto& [buffer, low, high] : PlanAccess::Data(checked).input_ranges)
+    key += fmt::format(" {} {} {}", buffer, low, high);
   if (const auto known = references_.find(key); known != references_.end()) return &known->second;
   if (reference_values_ > kMaxKeptValues) {
     references_.clear();
@@ -233,15 +243,16 @@ Result<Execution> Checker::Check(const Selector& selector, const Problem& proble
                            "{} needs {} bytes, and the device's largest buffer has {}", buffer.name,
                            buffer.bytes, queue_->device().info.max_buffer_bytes);
   }
-  Execution execution{.inputs = MakeInputs(problem, plan, options.seed)};
+  Execution execution;
+  PLANREG_ASSIGN(execution.inputs, MakeInputs(problem, plan, options.seed));
   PLANREG_TRY(Execute(problem, plan, options, &execution));
   if (execution.fault || !options.compare) return execution;
   PLANREG_ASSIGN(
       const auto* expected,
-      internal::At("the reference", Reference(selector, problem, options, execution.inputs)));
+      internal::At("the reference", Reference(selector, problem, plan, options, execution.inputs)));
   for (const HostTensor& tensor : *expected) {
     const HostTensor* actual = FindTensor(execution.outputs, tensor.name);
-    const Status agreement = actual ? Compare(problem, tensor, *actual)
+    const Status agreement = actual ? Compare(problem, plan, tensor, *actual)
                                     : internal::Invalid("{} is missing", tensor.name);
     if (!agreement.ok()) execution.fault = {Failure::kWrongResult, agreement.message()};
   }

@@ -46,7 +46,7 @@ class Checker {
   Status Execute(const Problem& problem, const Plan& plan, const CheckOptions& options,
                  Execution* execution);
   Result<const std::vector<HostTensor>*> Reference(const Selector& selector, const Problem& problem,
-                                                   const CheckOptions& options,
+                                                   const Plan& checked, const CheckOptions& options,
                                                    const std::vector<HostTensor>& inputs);
 
   DeviceQueue* queue_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "importer/operations/custom/custom.h"
+#include "importer/operations/tensors/storage.h"
 #include "importer/tuner/device/own_kernel.h"
 #include "lib/base/error.h"
 #include "lib/problem/trait_words.h"
@@ -136,8 +138,18 @@ Result<DeviceBuffer> Timer::Lend(DataType contents, int ordinal, size_t bytes) {
 Status Timer::BindPooled(const Plan& plan, PreparedPlan* prepared) {
   std::map<DataType, int> lent;
   std::vector<DeviceBuffer> tensors;
+  PLANREG_ASSIGN(const std::vector<HostTensor> ranged, RangedInputs(plan, 1));
+  ranged_.clear();
   for (const PlanBuffer& buffer : plan.buffers()) {
     if (!buffer.is_tensor()) continue;
+    if (const auto input = std::ranges::find(ranged, buffer.name, &HostTensor::name);
+        input != ranged.end()) {
+      PLANREG_ASSIGN(ranged_.emplace_back(), queue_->Allocate(buffer.bytes));
+      PLANREG_TRY(queue_->Write(ranged_.back(), 0,
+                                Pack(*input, {.type = buffer.type, .bytes = buffer.bytes})));
+      tensors.push_back(ranged_.back());
+      continue;
+    }
     const DataType contents = buffer.role == BufferRole::kInput ? buffer.type : DataType::kNone;
     PLANREG_ASSIGN(tensors.emplace_back(), Lend(contents, lent[contents]++, buffer.bytes));
   }

@@ -73,6 +73,7 @@ class Timer {
   DeviceBuffer hold_result_;
   // By the type of the random values, kNone for outputs, and then by order of need in a plan.
   std::map<std::pair<DataType, int>, PooledBuffer> pool_;
+  std::vector<DeviceBuffer> ranged_;  // The last plan's inputs whose range its family states.
   double hold_step_ns_ = 1;
   double launch_ns_ = 0;
 };

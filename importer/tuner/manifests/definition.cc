@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "importer/tuner/manifests/embedded.h"
 #include "importer/tuner/manifests/manifest_table.h"
@@ -68,7 +69,7 @@ class DefinitionReader {
          "presets", "label",       "reqs",       "fallback",   "deterministic", "exact_only",
          "values",  "tables",      "layouts",    "scratch",    "lists",         "steps",
          "cost",    "explain",     "dimensions", "tensors",    "reference",     "preset_defaults",
-         "api",     "tensor_maps"});
+         "api",     "tensor_maps", "tolerance"});
     family_.origin = folder_.PathOf("family.toml");
     family_.is_built_in = folder_.is_built_in();
     ReadOperation();
@@ -77,6 +78,7 @@ class DefinitionReader {
     ReadExpressions();
     ReadCost();
     ReadTensorMaps();
+    if (const toml::node* tolerance = manifest_.get("tolerance")) ReadTolerance(*tolerance);
     for (const toml::node* step : reader_.List(manifest_.get("steps")))
       ReadStep(step, &family_.spec);
     std::vector<FamilyDefinition> families = {family_};
@@ -92,7 +94,7 @@ class DefinitionReader {
   void ReadOperation() {
     FamilySpec& spec = family_.spec;
     spec.name = reader_.Text(manifest_.get("name"));
-    spec.operation = reader_.Text(manifest_.get("operation"));
+    spec.operation = internal::LowerCase(reader_.Text(manifest_.get("operation")));
     const std::string api = reader_.Text(manifest_.get("api"), "opencl");
     if (api != "opencl" && api != "cuda")
       reader_.Fail(*manifest_.get("api"), "expected opencl or cuda");
@@ -106,16 +108,12 @@ class DefinitionReader {
     }
     if (family_.directions.empty()) family_.directions = {Direction::kForward};
     for (const auto& [name, node] : reader_.Table(manifest_.get("dimensions"))) {
-      const std::vector<int64_t> ends = reader_.Integers(&node);
-      if (ends.size() != 2 || ends[0] < 1 || ends[0] > ends[1]) {
-        return reader_.Fail(node, "expected [lowest, highest], both positive");
-      }
       spec.dimensions.emplace_back(name.str());
-      family_.dimension_ranges.push_back({ends[0], ends[1]});
+      family_.dimension_ranges.push_back(ReadDimension(node));
     }
     for (const toml::node* node : reader_.List(manifest_.get("tensors"))) {
       const toml::table& tensor = reader_.Table(node);
-      reader_.AllowKeys(tensor, {"name", "shape", "type", "access"});
+      reader_.AllowKeys(tensor, {"name", "shape", "type", "access", "range"});
       const std::string access = reader_.Text(tensor.get("access"), "read");
       if (access != "read" && access != "write" && access != "read_write") {
         reader_.Fail(*node, "access must be read, write or read_write");
@@ -125,7 +123,33 @@ class DefinitionReader {
                               reader_.Expression(tensor.get("type"), "src_type"),
                               access == "read"    ? BufferRole::kInput
                               : access == "write" ? BufferRole::kOutput
-                                                  : BufferRole::kInputOutput});
+                                                  : BufferRole::kInputOutput,
+                              reader_.Expressions(tensor.get("range"))});
+    }
+  }
+
+  DimensionRange ReadDimension(const toml::node& node) {
+    const toml::table* table = node.as_table();
+    if (table) reader_.AllowKeys(*table, {"values"});
+    const std::vector<int64_t> numbers = reader_.Integers(table ? table->get("values") : &node);
+    if (table && !numbers.empty())
+      return {std::ranges::min(numbers), std::ranges::max(numbers), numbers};
+    if (numbers.size() == 2 && numbers[0] <= numbers[1]) return {numbers[0], numbers[1]};
+    reader_.Fail(node, "expected [lowest, highest], or a list such as { values = [64, 128] }");
+    return {};
+  }
+
+  // A lone expression is the relative tolerance.
+  void ReadTolerance(const toml::node& node) {
+    const toml::table* table = node.as_table();
+    if (table) reader_.AllowKeys(*table, {"relative", "absolute"});
+    for (const toml::node* part :
+         {table ? table->get("relative") : &node, table ? table->get("absolute") : nullptr}) {
+      if (part && part->is_number() &&
+          !(part->value_or(0.0) >= 0 && std::isfinite(part->value_or(0.0)))) {
+        reader_.Fail(*part, "a tolerance must be finite and not negative");
+      }
+      family_.spec.tolerance.push_back(reader_.Expression(part, "0"));
     }
   }
 
@@ -328,11 +352,23 @@ Result<std::vector<FamilyDefinition>> LoadFrom(const FamilyFolder& folder) {
 
 bool FamilyDefinition::Serves(const Problem& problem) const {
   const internal::Requirements of = internal::RequirementsOf(problem);
-  std::string signature = spec.operation;
-  for (const std::string& name : spec.dimensions)
-    signature += (&name == spec.dimensions.data() ? "(" : ",") + name;
-  return signature + (spec.dimensions.empty() ? "" : ")") == of.signature &&
-         std::count(directions.begin(), directions.end(), of.direction) > 0;
+  if (std::count(directions.begin(), directions.end(), of.direction) == 0) return false;
+  if (spec.dimensions.empty()) return spec.operation == of.signature;
+  const Result<Problem> smallest = SmallestProblem();
+  return smallest.ok() && internal::RequirementsOf(*smallest).signature == of.signature;
+}
+
+Result<Problem> FamilyDefinition::SmallestProblem() const {
+  std::vector<Dimension> sizes(spec.dimensions.size());
+  for (size_t i = 0; i < sizes.size(); ++i)
+    sizes[i] = {spec.dimensions[i], dimension_ranges[i].low};
+  return Problem::Custom(spec.operation, sizes, {});
+}
+
+std::string ReferenceFamilyName(std::string_view operation) {
+  std::string name = std::string(operation) + "_reference";
+  std::ranges::replace(name, '.', '_');
+  return name;
 }
 
 Result<std::vector<FamilyDefinition>> LoadFamily(const std::string& folder) {

@@ -15,6 +15,7 @@ using ParameterSpace = std::vector<std::vector<int64_t>>;
 struct DimensionRange {
   int64_t low = 1;
   int64_t high = 1;
+  std::vector<int64_t> values = {};  // If there are any, only these are drawn.
 };
 
 // A manifest: what the registry stores, and what only a search needs.
@@ -28,6 +29,8 @@ struct FamilyDefinition {
   std::vector<DimensionRange> dimension_ranges;  // Beside spec.dimensions.
 
   bool Serves(const Problem& problem) const;
+  // Of the operation that it defines, with default traits.
+  Result<Problem> SmallestProblem() const;
 };
 
 // Reads folder/family.toml and compiles its expressions. A family that defines an operation comes
@@ -36,8 +39,6 @@ Result<std::vector<FamilyDefinition>> LoadFamily(const std::string& folder);
 Result<std::vector<FamilyDefinition>> LoadBuiltInFamilies();
 
 // The family whose one descriptor is a custom operation's reference.
-inline std::string ReferenceFamilyName(std::string_view operation) {
-  return std::string(operation) + "_reference";
-}
+std::string ReferenceFamilyName(std::string_view operation);
 
 }  // namespace planreg::importer

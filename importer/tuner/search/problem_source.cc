@@ -1,6 +1,24 @@
 #include "importer/tuner/search/problem_source.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace planreg::importer {
+namespace {
+
+double Magnitude(int64_t size) { return std::max(std::abs(static_cast<double>(size)), 1.0); }
+
+int64_t DrawDimension(const DimensionRange& range, internal::Random* random) {
+  if (!range.values.empty()) return range.values[random->Between(0, std::ssize(range.values) - 1)];
+  const int64_t shift = std::min<int64_t>(range.low - 1, 0);
+  const int64_t size = random->LogUniform(range.low - shift, range.high - shift) + shift;
+  // Real sizes are often round, and so are the reqs of fast kernels.
+  const int64_t multiple = random->OneOf<int64_t>({1, 1, 4, 8, 32, 64});
+  const int64_t round = (size + multiple - 1) / multiple * multiple;
+  return size > 0 && round <= range.high ? round : size;
+}
+
+}  // namespace
 
 const Problem& ProblemSource::Entry(const Problem& like, size_t index, bool is_ragged) {
   auto found = streams_.find({&like, is_ragged});
@@ -26,19 +44,16 @@ Problem ProblemSource::DrawCustom(const Problem& like, bool is_ragged,
   std::vector<Dimension> dimensions;
   double product = 1;
   for (size_t i = 0; i < family_->dimension_ranges.size(); ++i) {
-    const auto [low, high] = family_->dimension_ranges[i];
-    int64_t size = random->LogUniform(low, high);
-    // Real sizes are often round, and so are the reqs of fast kernels.
-    const int64_t multiple = random->OneOf<int64_t>({1, 1, 4, 8, 32, 64});
-    if (const int64_t round = (size + multiple - 1) / multiple * multiple; round <= high)
-      size = round;
+    const int64_t size = DrawDimension(family_->dimension_ranges[i], random);
     dimensions.push_back({family_->spec.dimensions[i], size});
-    product *= static_cast<double>(size);
+    product *= Magnitude(size);
   }
   for (int attempt = 0; product > max_product && attempt < 1000; ++attempt) {
     const size_t i = random->Between(0, std::ssize(dimensions) - 1);
-    const int64_t smaller = std::max(dimensions[i].size / 2, family_->dimension_ranges[i].low);
-    product *= static_cast<double>(smaller) / static_cast<double>(dimensions[i].size);
+    const DimensionRange& range = family_->dimension_ranges[i];
+    if (!range.values.empty() || Magnitude(dimensions[i].size) == 1) continue;
+    const int64_t smaller = std::clamp(dimensions[i].size / 2, range.low, range.high);
+    product *= Magnitude(smaller) / Magnitude(dimensions[i].size);
     dimensions[i].size = smaller;
   }
   const Result<Problem> problem = Problem::Custom(like.operation(), dimensions, like.traits());

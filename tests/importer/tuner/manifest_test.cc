@@ -37,6 +37,41 @@ TEST_CASE("A bad manifest is refused with its place and cause") {
   refuses("when = 'tile > 1'", "unknown name 'tile'");
 }
 
+TEST_CASE("A manifest states sizes, ranges and a tolerance") {
+  const auto load = [](const std::string& top, const std::string& size, const std::string& tensor) {
+    const testing::TempFolder folder;
+    folder.Write(
+        "family.toml",
+        fmt::format(
+            "name = 'own'\noperation = 'My.Op'\n{}\ndimensions = {{ N = [1, 9], a1 = {} }}\n"
+            "tensors = [{{ name = 'x', shape = 'n', {} }}]\nsteps = {{ zero = 'x' }}\nreference = "
+            "{{ zero = 'x' }}\n",
+            top, size, tensor));
+    return LoadFamily(folder.path());
+  };
+  const auto families = testing::Value(load("tolerance = { absolute = '1e-6 * N' }",
+                                            "{ values = [3, -1, 0] }", "range = [-0.5, 'n']"));
+  CHECK(families[0].spec.tolerance == std::vector<std::string>{"0", "1e-6 * N"});
+  CHECK(families[1].spec.name == "my_op_reference");
+  CHECK(families[1].spec.tensors[0].range.size() == 2);
+  CHECK(testing::Value(families[0].SmallestProblem()).ToString() == "my.op a1=-1 n=1");
+  CHECK(families[0].Serves(testing::Value(Problem::Parse("my.op n=4 a1=0"))));
+  CHECK(!families[0].Serves(testing::Value(Problem::Parse("my.op n=4 a1=x"))));
+
+  const auto refuses = [&](const char* top, const char* size, const char* tensor,
+                           std::string_view message) {
+    testing::CheckError(load(top, size, tensor).status(), StatusCode::kInvalidArgument, message);
+  };
+  refuses("tolerance = -1", "[0, 1]", "type = 1", "family.toml:3: a tolerance must be finite");
+  refuses("tolerance = { rtol = 1 }", "[0, 1]", "type = 1", "unknown key 'rtol'");
+  refuses("tolerance = 'eps'", "[0, 1]", "type = 1", "tolerance: unknown name 'eps'");
+  refuses("", "[16, 32, 64]", "type = 1", "family.toml:4: expected [lowest, highest], or a list");
+  refuses("", "{ values = [] }", "type = 1", "expected at least one value");
+  refuses("", "[0, 1]", "range = [1]", "a range is [lowest, highest]");
+  refuses("", "[0, 1]", "access = 'write', range = [0, 1]", "for a tensor that is read");
+  refuses("", "[0, 1]", "range = [0, 'vocab']", "tensors.x.range: unknown name 'vocab'");
+}
+
 TEST_CASE("A manifest that is past a limit is refused") {
   const auto refuses = [](const std::string& more, std::string_view message) {
     testing::CheckError(LoadManifestWith(more).status(), StatusCode::kLimitExceeded, message);

@@ -56,10 +56,8 @@ Result<std::string> StandInFor(std::string_view operation,
   if (!example.empty()) return std::string(example);
   for (const importer::FamilyDefinition& family : families) {
     if (family.spec.operation != operation || family.spec.dimensions.empty()) continue;
-    std::string descriptor;
-    for (size_t i = 0; i < family.spec.dimensions.size(); ++i)
-      descriptor += family.spec.dimensions[i] + std::to_string(family.dimension_ranges[i].low);
-    return descriptor;
+    PLANREG_ASSIGN(const Problem smallest, family.SmallestProblem());
+    return smallest.ToString().substr(operation.size() + 1);
   }
   return internal::Invalid(
       "--op: no family has kernels for '{}'; one of your own needs --family DIR", operation);

@@ -60,6 +60,7 @@ struct TensorSpec {
   std::vector<std::string> shape = {};
   std::string type = "src_type";
   BufferRole role = BufferRole::kInput;
+  std::vector<std::string> range = {};  // Empty, or an input's lowest and highest value.
 };
 
 struct SourceFile {
@@ -105,6 +106,7 @@ struct FamilySpec {
 
   Api api = Api::kOpenCl;
   std::vector<TensorMapSpec> tensor_maps = {};
+  std::vector<std::string> tolerance = {};  // Empty, or the relative and the absolute one.
 };
 
 }  // namespace planreg
