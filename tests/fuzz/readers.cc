@@ -64,16 +64,19 @@ bool FuzzLog(const std::string& text) {
 }
 
 bool FuzzTimingTable(std::string_view text) {
-  const auto table = importer::ReadTimingTable(WriteScratchFile("table.csv", text));
+  const bool has_keys = text.starts_with("M,");
+  const auto table = importer::ReadTimingTable(
+      WriteScratchFile("table.csv", text),
+      has_keys ? importer::TableKeys{"gemm", {"M", "dtype"}} : importer::TableKeys());
   if (!IsAccepted(table.status())) return false;
-  Expect(!table->rows.empty(), "a table has rows");
+  Expect(!table->rows.empty() || !table->failures.empty(), "a table has rows");
   for (const auto& row : table->rows) {
     Expect(row.problem < table->problems.size() && row.kernel < table->kernels.size(),
            "a row names a problem and a kernel");
     Expect(row.time_ns > 0 && std::isfinite(row.time_ns), "a time is positive and finite");
   }
   for (const auto& kernel : table->kernels) {
-    Expect(kernel.parameters.size() == table->parameter_names.size(), "parameters have names");
+    Expect(!kernel.name.empty(), "a kernel has a name");
   }
   return true;
 }

@@ -50,6 +50,7 @@ Html ScoreTable(const importer::Score& score) {
   };
   add("This registry's models", score.picks);
   add("One fixed order of kernels", score.fixed_order);
+  add("The nearest timed shape's winner", score.nearest_shape);
   add("oneDNN's formula, fitted to the same samples", score.onednn_formula);
   return table.ToHtml();
 }

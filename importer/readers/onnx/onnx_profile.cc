@@ -110,11 +110,11 @@ Result<std::vector<ProfiledRun>> ReadOnnxProfile(const std::string& path) {
   };
   try {
     std::ignore = ProfileJson::parse(text, take_event);
-  } catch (const ProfileJson::exception&) {
+  } catch (const ProfileJson::exception& error) {
+    const std::string_view cause = error.what();
     return internal::Invalid(
-        "{}: this is not a whole profile of ONNX Runtime; one is written when the session's "
-        "end_profiling is called",
-        path);
+        "{}: this is not a whole profile, as ONNX Runtime's end_profiling writes it: {:.200}", path,
+        cause.substr(cause.find(' ') + 1));
   }
   std::vector<ProfiledRun> runs = std::move(collector).Finish();
   if (!runs.empty()) return runs;

@@ -1,12 +1,13 @@
 #include "importer/readers/onnx/onnx_walk.h"
 
 #include <algorithm>
-#include <set>
+#include <tuple>
 #include <utility>
 
 #include "importer/readers/onnx/onnx_forms.h"
 #include "importer/readers/onnx/onnx_inference.h"
 #include "importer/readers/onnx/onnx_protos.h"
+#include "importer/readers/onnx/onnx_scope.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
 
@@ -34,48 +35,12 @@ std::string FirstOutput(const NodeProto& proto) {
   return proto.output_size() > 0 ? proto.output(0) : "";
 }
 
-// The tensors of a graph or a function's body.
-struct OnnxScope {
-  int opset = 1;
-  int depth = 0;
-  const OnnxScope* outer = nullptr;  // A branch sees the tensors around it.
-  const NodeProto* call = nullptr;   // These two are set within a function.
-  const OnnxFunction* function = nullptr;
-  size_t end_of_calls = SIZE_MAX;  // In a body, the order of its owner's call in the profile.
-  OnnxTensors tensors;
-  std::unordered_map<std::string, const onnx::TypeProto*> declared;
-  std::set<std::string> absent;  // A function's inputs that the call leaves out.
-  // For each tensor its only reader, or null.
-  std::unordered_map<std::string_view, const NodeProto*> readers;
-
-  OnnxScope Inner(const ProfiledCall* owner) const {
-    return {opset, depth + 1, this, call, function, owner != nullptr ? owner->order : end_of_calls};
-  }
-
-  // Null for an optional input that is absent.
-  Result<const OnnxTensor*> Find(const std::string& name) const {
-    if (name.empty() || absent.contains(name)) return nullptr;
-    if (const auto found = tensors.find(name); found != tensors.end()) {
-      if (!found->second.ok()) return found->second.status();
-      return &*found->second;
-    }
-    if (outer != nullptr) return outer->Find(name);
-    return internal::Invalid("no earlier node makes the tensor {}", internal::Quoted(name));
-  }
-
-  Result<OnnxTensor> Copy(const std::string& name) const {
-    PLANREG_ASSIGN(const OnnxTensor* tensor, Find(name));
-    if (tensor == nullptr) return internal::Invalid("an output has no name");
-    return *tensor;
-  }
-};
-
 class OnnxWalker {
  public:
   OnnxWalker(const onnx::ModelProto& model, const OnnxInputs& inputs, RunCursor& calls,
              ShapeJudge& judge, const OnnxVisitor& visit)
       : judge_(judge),
-        visit_(visit),
+        visit_(&visit),
         functions_(model),
         calls_(calls),
         symbols_(inputs.symbols),
@@ -151,7 +116,7 @@ class OnnxWalker {
       if (obstacle.ok()) obstacle = input.status();
       node.inputs.push_back(input.ok() ? *input : nullptr);
     }
-    if (const GraphProto* branch = TakenBranch(proto, node, owner)) {
+    if (const GraphProto* branch = TakenBranch(proto, node, owner, scope)) {
       return WalkBranch(proto, *branch, call, scope);
     }
     PLANREG_ASSIGN(const bool has_bodies, WalkBodies(proto, node, owner, scope));
@@ -266,9 +231,9 @@ class OnnxWalker {
       Define(proto, i, std::move(evidence), scope);
     }
     const bool has_output = obstacle.ok() && proto.output_size() > 0;
-    visit_(node, has_output      ? scope.Copy(proto.output(0))
-                 : obstacle.ok() ? internal::Invalid("it has no output")
-                                 : obstacle);
+    (*visit_)(node, has_output      ? scope.Copy(proto.output(0))
+                    : obstacle.ok() ? internal::Invalid("it has no output")
+                                    : obstacle);
   }
 
   static std::optional<OnnxTensor> ProfiledOutput(const NodeProto& proto, int output,
@@ -313,23 +278,39 @@ class OnnxWalker {
 
   // Null unless the node is an If whose condition follows from sizes, or whose call shows the way.
   const GraphProto* TakenBranch(const NodeProto& proto, const OnnxNode& node,
-                                const ProfiledCall* call) const {
-    const OnnxTensor* condition = node.Input(0);
-    const bool is_known = condition != nullptr && condition->values;
-    if (node.operation != "If" || (!is_known && call == nullptr)) return nullptr;
-    const GraphProto* taken = nullptr;
-    int best_match = INT32_MIN;
-    for (const onnx::AttributeProto& attribute : proto.attribute()) {
-      if (is_known) {
-        const bool holds = *condition->values != std::vector<double>{0};
-        if (attribute.name() == (holds ? "then_branch" : "else_branch")) return &attribute.g();
-      } else if (const auto [ran, missing] = calls_.CountCalls(attribute.g(), call->order);
-                 2 * ran - missing > best_match) {
-        best_match = 2 * ran - missing;
-        taken = &attribute.g();
+                                const ProfiledCall* call, const OnnxScope& scope) {
+    const auto branch = [&](std::string_view name) -> const GraphProto* {
+      for (const onnx::AttributeProto& attribute : proto.attribute()) {
+        if (attribute.name() == name) return &attribute.g();
       }
+      return nullptr;
+    };
+    const GraphProto* first = branch("then_branch");
+    const GraphProto* second = branch("else_branch");
+    if (node.operation != "If" || first == nullptr || second == nullptr) return nullptr;
+    if (const OnnxTensor* condition = node.Input(0); condition != nullptr && condition->values) {
+      return *condition->values != std::vector<double>{0} ? first : second;
     }
-    return taken;
+    if (call == nullptr) return nullptr;
+    const auto [first_ran, first_missing] = calls_.CountCalls(*first, call->order);
+    const auto [second_ran, second_missing] = calls_.CountCalls(*second, call->order);
+    const int lead = 2 * (first_ran - second_ran) - (first_missing - second_missing);
+    if (lead != 0) return lead > 0 ? first : second;
+    // The branches' nodes often have the same names.
+    return TryBranch(*first, call, scope) <= TryBranch(*second, call, scope) ? first : second;
+  }
+
+  // How many of the branch's shapes disagree with the profile. It leaves no trace.
+  size_t TryBranch(const GraphProto& branch, const ProfiledCall* call, const OnnxScope& scope) {
+    const OnnxVisitor ignore = [](const OnnxNode&, const Result<OnnxTensor>&) {};
+    const OnnxVisitor* visit = std::exchange(visit_, &ignore);
+    ShapeJudge judge = std::exchange(judge_, {});
+    RunCursor calls = calls_;
+    OnnxScope inner = scope.Inner(call);
+    std::ignore = WalkGraph(branch, inner);  // A limit that was passed will be again.
+    calls_ = std::move(calls);
+    visit_ = visit;
+    return std::exchange(judge_, std::move(judge)).Warnings().size();
   }
 
   Status WalkBranch(const NodeProto& proto, const GraphProto& branch, const ProfiledCall* call,
@@ -372,9 +353,9 @@ class OnnxWalker {
       has_any = has_any || attribute.has_g();
       for (const NodeProto& inner : attribute.g().node()) {
         if (inner.op_type() == "Constant") continue;
-        visit_(DescribeOnnxNode(inner),
-               internal::Invalid("it is inside {}, so data decide how often it runs; {}",
-                                 internal::Quoted(owner), calls_.Remedy()));
+        (*visit_)(DescribeOnnxNode(inner),
+                  internal::Invalid("it is inside {}, so data decide how often it runs; {}",
+                                    internal::Quoted(owner), calls_.Remedy()));
         SkipSubgraphs(inner, owner);
       }
     }
@@ -382,7 +363,7 @@ class OnnxWalker {
   }
 
   ShapeJudge& judge_;
-  const OnnxVisitor& visit_;
+  const OnnxVisitor* visit_;
   const OnnxFunctions functions_;
   RunCursor& calls_;
   std::map<std::string, int64_t> symbols_;

@@ -6,15 +6,12 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <unordered_map>
 
 #include "importer/readers/onnx/onnx_calls.h"
 #include "importer/readers/onnx/onnx_model.h"
+#include "importer/readers/onnx/onnx_scope.h"
 
 namespace planreg::importer {
-
-// A tensor without a shape holds the reason.
-using OnnxTensors = std::unordered_map<std::string, Result<OnnxTensor>>;
 
 struct OnnxInputs {
   OnnxTensors tensors;

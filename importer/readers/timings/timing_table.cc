@@ -4,11 +4,12 @@
 #include <cmath>
 #include <limits>
 #include <map>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
-#include "importer/readers/text/csv.h"
-#include "importer/readers/text/spreadsheet_number.h"
 #include "importer/readers/text/text_file.h"
+#include "importer/readers/timings/kernel_columns.h"
 #include "importer/readers/workload.h"
 #include "lib/base/error.h"
 #include "lib/problem/normal.h"
@@ -17,167 +18,100 @@
 namespace planreg::importer {
 namespace {
 
-using internal::HasWord;
-using internal::Invalid;
-using internal::Quoted;
-using internal::TrimSpace;
-using TableCells = std::span<const std::string>;
-
-constexpr std::array<std::string_view, 3> kRequiredColumns = {"problem", "kernel", "time_ns"};
-constexpr std::string_view kTiledColumns = "tile_m tile_n tile_k split_k threads regs local_bytes";
-constexpr std::string_view kTextColumns = "reqs payload";
-constexpr std::string_view kWordsForMissing = "- na n/a #n/a nan null none";
-constexpr size_t kMaxTitleLines = 100;
-constexpr size_t kMaxTableColumns = 256;
-
-// "Time (ns)" is time_ns.
-std::string ColumnName(std::string_view heading) {
-  std::string name;
-  for (const char c : internal::LowerCase(heading)) {
-    if (internal::IsLower(c) || internal::IsDigit(c)) {
-      name += c;
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
-  }
-  if (name.ends_with('_')) name.pop_back();
-  return name;
-}
-
-std::string_view CellAt(TableCells cells, size_t column) {
-  return column < cells.size() ? TrimSpace(cells[column]) : std::string_view();
-}
-
-struct TableHeader {
-  std::vector<std::string> names;
-  CsvText body;
-
-  size_t Find(std::string_view name) const {
-    return std::find(names.begin(), names.end(), name) - names.begin();
-  }
-  bool Has(std::string_view name) const { return Find(name) < names.size(); }
-};
-
-Status CheckHeader(const TableHeader& header) {
-  for (const std::string_view name : kRequiredColumns) {
-    if (!header.Has(name)) return Invalid("the header has no column {}", name);
-  }
-  if (header.names.size() > kMaxTableColumns) {
-    return internal::Error(StatusCode::kLimitExceeded, "a table may have {} columns at most",
-                           kMaxTableColumns);
-  }
-  for (size_t i = 0; i < header.names.size(); ++i) {
-    if (!header.names[i].empty() && header.Find(header.names[i]) != i) {
-      return Invalid("the header has the column {} twice", header.names[i]);
-    }
-  }
-  return {};
-}
-
-// The header is the first line with the required names, and shows which delimiter is in use.
-Result<TableHeader> FindHeader(std::string_view text, std::string_view path) {
-  Status nearest;
-  for (size_t line = 1; line <= kMaxTitleLines && !text.empty(); ++line) {
-    const std::string_view candidate = TakeLine(text);
-    for (const char delimiter : {',', ';', '\t', '|'}) {
-      TableHeader header = {{}, {text, delimiter, path, line + 1}};
-      const Status split = ForEachCsvRow({candidate, delimiter}, [&](TableCells cells, size_t) {
-        for (const std::string& cell : cells) header.names.push_back(ColumnName(cell));
-        return Status();
-      });
-      const auto found = std::count_if(kRequiredColumns.begin(), kRequiredColumns.end(),
-                                       [&](std::string_view name) { return header.Has(name); });
-      if (!split.ok() || found == 0 || header.names.size() < 2) continue;
-      const Status status = internal::At(fmt::format("{}:{}", path, line), CheckHeader(header));
-      if (status.ok()) return header;
-      if (found == std::ssize(kRequiredColumns)) return status;
-      if (nearest.ok()) nearest = status;
-    }
-  }
-  if (!nearest.ok()) return nearest;
-  return Invalid("{}: found no header with the columns problem, kernel and time_ns", path);
-}
-
 class TimingTableReader {
  public:
-  explicit TimingTableReader(const TableHeader& header)
+  TimingTableReader(const TableHeader& header, const TableKeys& keys)
       : header_(header),
-        problem_column_(header.Find("problem")),
-        kernel_column_(header.Find("kernel")),
-        time_column_(header.Find("time_ns")) {
-    for (size_t i = 0; i < header.names.size(); ++i) {
-      if (i != problem_column_ && i != kernel_column_ && i != time_column_) {
-        const std::string& name = header.names[i];
-        extras_.push_back({i, name, HasWord(kTiledColumns, name), HasWord(kTextColumns, name)});
-      }
-    }
-  }
+        operation_(keys.operation),
+        programs_column_(header.Find("programs")),
+        numbers_(header),
+        kernels_(header, numbers_) {}
 
   Result<TimingTable> Read() && {
     PLANREG_TRY(ForEachCsvRow(header_.body,
                               [&](TableCells cells, size_t line) { return ReadRow(cells, line); }));
-    if (table_.rows.empty()) {
-      return Invalid("{}: no row has a positive number as its time_ns", header_.body.path);
+    if (table_.problems.empty()) {
+      return internal::Invalid("{}: no row has a positive number as its {}", header_.body.path,
+                               header_.names[header_.time_column]);
     }
-    for (const ExtraColumn& column : extras_) StoreColumn(column);
+    PLANREG_TRY(kernels_.Finish(table_));
+    table_.decimal_choice = numbers_.choice();
     return std::move(table_);
   }
 
  private:
-  struct KernelCell {
-    std::string text;
-    std::optional<double> number;
-    size_t line = 0;  // 0 until a row gives a value.
-  };
-  struct ExtraColumn {
-    size_t index = 0;
-    std::string name;
-    bool is_tiled = false;
-    bool is_text = false;
-    bool is_ignored = false;
-    std::vector<KernelCell> cells;  // By kernel.
-  };
-
   Status ReadRow(TableCells cells, size_t line) {
-    const std::string_view problem_text = WithoutFormulaGuard(CellAt(cells, problem_column_));
-    const std::string_view kernel_name = WithoutFormulaGuard(CellAt(cells, kernel_column_));
     if (CellAt(cells, 0).starts_with('#')) return {};
-    // Joined files repeat their header.
-    if (problem_text.size() < 12 && ColumnName(problem_text) == "problem") {
-      const bool is_same =
-          std::equal(cells.begin(), cells.end(), header_.names.begin(), header_.names.end(),
-                     [](const std::string& cell, const std::string& name) {
-                       return ColumnName(cell) == name;
-                     });
-      return is_same ? Status() : Invalid("this header differs from the first one");
-    }
+    if (IsHeader(cells)) return CheckRepeatedHeader(cells);
     if (cells.size() > header_.names.size()) {
-      return Invalid("the row has {} cells, and the header {}; quote any cell that holds a '{}'",
-                     cells.size(), header_.names.size(), header_.body.delimiter);
+      return internal::Invalid(
+          "the row has {} cells, and the header {}; quote any cell that holds a '{}'", cells.size(),
+          header_.names.size(), header_.body.delimiter);
     }
-
-    PLANREG_ASSIGN(const std::optional<double> time_ns, ReadNumber(CellAt(cells, time_column_)));
-    // A registry stores floats, in which a smaller time is zero and a larger one infinite.
-    const bool is_finite = time_ns && *time_ns <= std::numeric_limits<float>::max();
-    if (!is_finite || *time_ns < std::numeric_limits<float>::min()) {
-      TimingTable::SkippedRows& skipped = !is_finite     ? table_.non_numeric_times
-                                          : *time_ns < 0 ? table_.negative_times
-                                                         : table_.zero_times;
-      if (skipped.count++ == 0) skipped.first_place = fmt::format("{}:{}", header_.body.path, line);
-      return {};
+    const std::string_view time = CellAt(cells, header_.time_column);
+    PLANREG_ASSIGN(const std::optional<double> number, numbers_.Read(time, line));
+    const bool has_failed =
+        !number && internal::HasWord("inf +inf infinity +infinity ∞", internal::LowerCase(time));
+    TimingTable::Row row = {.time_ns = number.value_or(INFINITY) * header_.ns_per_unit};
+    if (!has_failed && SkipUnusable(row.time_ns, line)) return {};
+    PLANREG_ASSIGN(row.problem, FindProblem(cells, line));
+    PLANREG_ASSIGN(row.kernel, kernels_.ReadRow(cells, line));
+    if (!has_failed) {
+      PLANREG_ASSIGN(row.programs, ReadPrograms(CellAt(cells, programs_column_), line));
     }
-    if (problem_text.empty() || kernel_name.empty()) {
-      return Invalid("the row has no {}", problem_text.empty() ? "problem" : "kernel");
-    }
-    PLANREG_ASSIGN(const uint32_t problem, FindProblem(problem_text));
-    const uint32_t kernel = FindKernel(kernel_name);
-    for (ExtraColumn& column : extras_) PLANREG_TRY(ReadExtraCell(cells, line, kernel, column));
-    table_.rows.push_back({problem, kernel, *time_ns});
+    (has_failed ? table_.failures : table_.rows).push_back(row);
     return {};
   }
 
-  Result<uint32_t> FindProblem(std::string_view text) {
-    std::string spelling(text);
+  // Joined files repeat their header, perhaps in another order.
+  bool IsHeader(TableCells cells) const {
+    const std::string_view time = CellAt(cells, header_.time_column);
+    if (time.empty() || internal::IsDigit(time[0])) return false;
+    const auto is_heading = [&](const std::string& cell) {
+      return IsTimeColumn(internal::LowerCase(header_.Spell(cell)));
+    };
+    return std::any_of(cells.begin(), cells.end(), is_heading);
+  }
+
+  Status CheckRepeatedHeader(TableCells cells) const {
+    const auto matches = [&](const std::string& cell, const std::string& name) {
+      return internal::LowerCase(header_.Spell(cell)) == name;
+    };
+    if (std::equal(cells.begin(), cells.end(), header_.names.begin(), header_.names.end(), matches))
+      return {};
+    return internal::Invalid("this header differs from the first one");
+  }
+
+  // A registry stores floats, in which a smaller time is zero and a larger one infinite.
+  bool SkipUnusable(double time_ns, size_t line) {
+    const bool is_finite = time_ns <= std::numeric_limits<float>::max();
+    if (is_finite && time_ns >= std::numeric_limits<float>::min()) return false;
+    TimingTable::SkippedRows& skipped = !is_finite    ? table_.non_numeric_times
+                                        : time_ns < 0 ? table_.negative_times
+                                                      : table_.zero_times;
+    if (skipped.count++ == 0) skipped.first_place = fmt::format("{}:{}", header_.body.path, line);
+    return true;
+  }
+
+  // Beside a column of kernels, that name may also be a parameter's, of any value.
+  Result<int64_t> ReadPrograms(std::string_view cell, size_t line) {
+    if (cell.empty()) return 0;
+    const Result<std::optional<double>> read = numbers_.Read(cell, line);
+    const double count = read.ok() ? read->value_or(0) : -1;
+    if (count >= 0 && count <= 0x1p53 && count == std::floor(count))
+      return static_cast<int64_t>(count);
+    if (!header_.has_keys) return 0;
+    PLANREG_TRY(read.status());
+    return internal::Invalid("programs is {}, and must be a whole number", internal::Quoted(cell));
+  }
+
+  Result<uint32_t> FindProblem(TableCells cells, size_t line) {
+    std::string spelling;
+    for (const size_t column : header_.problem_columns) {
+      if (CellAt(cells, column).empty())
+        return internal::Invalid("the row has no {}", header_.spellings[column]);
+      (spelling += CellAt(cells, column)) += '\0';
+    }
     if (const auto known = problem_by_text_.find(spelling); known != problem_by_text_.end()) {
       return known->second;
     }
@@ -185,135 +119,69 @@ class TimingTableReader {
       return internal::Error(StatusCode::kLimitExceeded, "a table may hold {} problems at most",
                              kMaxWorkloadProblems);
     }
-    PLANREG_ASSIGN(const Problem problem, Problem::Parse(text));
+    PLANREG_ASSIGN(
+        const Problem problem,
+        header_.has_keys
+            ? ProblemOfKeys(cells, line)
+            : Problem::Parse(WithoutFormulaGuard(CellAt(cells, header_.problem_columns[0]))));
     const auto [entry, is_new] =
         problem_by_key_.try_emplace(internal::KeyOf(problem), table_.problems.size());
     if (is_new) table_.problems.push_back(problem);
     return problem_by_text_[std::move(spelling)] = entry->second;
   }
 
-  uint32_t FindKernel(std::string_view name) {
-    const auto [entry, is_new] =
-        kernel_by_name_.try_emplace(std::string(name), table_.kernels.size());
-    if (is_new) {
-      table_.kernels.push_back({entry->first});
-      for (ExtraColumn& column : extras_) column.cells.emplace_back();
+  Result<Problem> ProblemOfKeys(TableCells cells, size_t line) {
+    std::vector<std::string> values;
+    values.reserve(header_.problem_columns.size());
+    std::vector<ProblemKey> keys;
+    for (const size_t column : header_.problem_columns) {
+      PLANREG_ASSIGN(values.emplace_back(), ReadKey(cells, column, line));
+      keys.push_back({.name = header_.spellings[column], .label = values.back()});
     }
-    return entry->second;
+    return Problem::FromKeys(operation_, keys, {});
   }
 
-  Status ReadExtraCell(TableCells cells, size_t line, uint32_t kernel, ExtraColumn& column) {
-    const std::string_view text = CellAt(cells, column.index);
-    KernelCell& first = column.cells[kernel];
-    if (column.is_ignored || text.empty() || text == first.text) return {};
-    if (column.name.empty()) {
-      column.is_ignored = true;
-      return {};
-    }
-
+  // As it would be typed in a problem: without a spreadsheet's separators.
+  Result<std::string> ReadKey(TableCells cells, size_t column, size_t line) {
+    const std::string_view cell = WithoutFormulaGuard(CellAt(cells, column));
+    std::string value(cell);
     std::optional<double> number;
-    if (!column.is_text) {
-      if (HasWord(kWordsForMissing, internal::LowerCase(text))) return {};
-      const Result<std::optional<double>> read = ReadNumber(text);
-      if (read.ok()) number = *read;  // In a column that no model needs, doubt makes it text.
-      if (column.is_tiled && !read.ok()) return read.status();
-      if (column.is_tiled && (number.value_or(-1) < 0 || *number != std::floor(*number))) {
-        return Invalid("{} is {}, and must be a whole number", column.name, Quoted(text));
-      }
+    if (!internal::ToInteger(cell)) {
+      PLANREG_ASSIGN(number, numbers_.Read(cell, line));
+      if (number && internal::ToDouble(cell) != number) value = fmt::format("{}", *number);
     }
-    if (first.line == 0) {
-      first = {std::string(text), number, line};
-    } else if (!number || number != first.number) {
-      if (column.is_tiled || column.is_text) {
-        return Invalid("{} of the kernel {} is {} here, but {} on line {}", column.name,
-                       Quoted(table_.kernels[kernel].name), Quoted(text), Quoted(first.text),
-                       first.line);
-      }
-      column.is_ignored = true;
+    const bool is_size = internal::ToInteger(value).has_value();
+    const bool was_size = key_is_size_.try_emplace(column, is_size).first->second;
+    const bool is_doubtful =
+        is_size != was_size || (!is_size && number && *number == std::floor(*number));
+    if (is_doubtful && doubtful_keys_.insert(column).second) {
+      table_.warnings.push_back(
+          fmt::format("{}:{}: {} is {}, which is a {}; sizes are integers, and any other value "
+                      "must match exactly",
+                      header_.body.path, line, header_.spellings[column], internal::Quoted(cell),
+                      is_size ? "size among labels" : "label"));
     }
-    return {};
-  }
-
-  void StoreColumn(const ExtraColumn& column) {
-    if (column.is_ignored) {
-      table_.ignored_columns.push_back(
-          column.name.empty() ? fmt::format("column {}", column.index + 1) : column.name);
-      return;
-    }
-    size_t filled = 0;
-    size_t numbers = 0;
-    for (const KernelCell& cell : column.cells) {
-      filled += cell.line != 0;
-      numbers += cell.number.has_value();
-    }
-    const bool is_parameter = numbers > 0 && numbers == filled;
-    if (is_parameter) table_.parameter_names.push_back(column.name);
-    for (size_t i = 0; i < table_.kernels.size(); ++i) {
-      TimingTable::Kernel& kernel = table_.kernels[i];
-      const KernelCell& cell = column.cells[i];
-      if (is_parameter) {
-        kernel.parameters.push_back(cell.number);
-      } else if (column.is_text) {
-        (column.name == "reqs" ? kernel.reqs : kernel.payload) = cell.text;
-      } else if (cell.line != 0) {
-        kernel.notes.emplace_back(column.name, cell.text);
-      }
-    }
-  }
-
-  // Nothing if the cell is not a number.
-  Result<std::optional<double>> ReadNumber(std::string_view cell) {
-    const NumberReadings readings = ReadSpreadsheetNumber(cell);
-    if (!readings.is_ambiguous())
-      return readings.with_point ? readings.with_point : readings.with_comma;
-    if (!marks_) marks_ = FindDecimalMarks();
-    if (marks_->point != marks_->comma)
-      return marks_->point ? readings.with_point : readings.with_comma;
-    // Semicolons are the habit of places that write 4760 as 4.760.
-    const bool has_point = cell.find('.') != std::string_view::npos;
-    if (has_point && !marks_->comma && header_.body.delimiter != ';') return readings.with_point;
-    return Invalid(
-        "{} may mean {} or {}; write numbers without thousands separators, and "
-        "fractions with other than three decimals",
-        Quoted(cell), *readings.with_point, *readings.with_comma);
-  }
-
-  struct DecimalMarks {
-    bool point = false;
-    bool comma = false;
-  };
-
-  // The marks of those times that can be read in one way only.
-  DecimalMarks FindDecimalMarks() const {
-    DecimalMarks marks;
-    // A failure here will come up again, in its turn.
-    std::ignore = ForEachCsvRow(header_.body, [&](TableCells cells, size_t) {
-      const auto [with_point, with_comma] = ReadSpreadsheetNumber(CellAt(cells, time_column_));
-      marks.point = marks.point || (with_point && !with_comma);
-      marks.comma = marks.comma || (with_comma && !with_point);
-      return Status();
-    });
-    return marks;
+    return value;
   }
 
   const TableHeader& header_;
-  const size_t problem_column_;
-  const size_t kernel_column_;
-  const size_t time_column_;
-  std::vector<ExtraColumn> extras_;
-  std::optional<DecimalMarks> marks_;
+  const std::string& operation_;
+  const size_t programs_column_;
+  TableNumbers numbers_;
+  KernelColumns kernels_;
   std::unordered_map<std::string, uint32_t> problem_by_text_;
   std::map<internal::Hash128, uint32_t> problem_by_key_;
-  std::unordered_map<std::string, uint32_t> kernel_by_name_;
+  std::map<size_t, bool> key_is_size_;  // By column, in its first row.
+  std::set<size_t> doubtful_keys_;      // The columns that were warned of.
   TimingTable table_;
 };
 
 }  // namespace
 
-Result<TimingTable> ReadTimingTable(const std::string& path) {
+Result<TimingTable> ReadTimingTable(const std::string& path, const TableKeys& keys) {
   PLANREG_ASSIGN(const std::string text, ReadTextFile(path));
-  PLANREG_ASSIGN(const TableHeader header, FindHeader(text, path));
-  return TimingTableReader(header).Read();
+  PLANREG_ASSIGN(const TableHeader header, FindTableHeader(text, path, keys));
+  return TimingTableReader(header, keys).Read();
 }
 
 }  // namespace planreg::importer

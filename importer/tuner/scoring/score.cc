@@ -41,8 +41,9 @@ class ShareTally {
 struct ProblemVerdict {
   ScoredPick pick;
   bool is_seen = false;
-  bool is_untimed = false;
+  bool has_failed = false;
   double fixed_order_ns = 0;
+  std::optional<double> nearest_ns;
   std::optional<double> onednn_ns;
 };
 
@@ -51,7 +52,8 @@ class ScoreTally {
   void Add(const ProblemVerdict& verdict, int64_t count) {
     ++score_.problems;
     score_.seen += verdict.is_seen;
-    score_.untimed_picks += verdict.is_untimed;
+    score_.untimed_picks += !verdict.pick.untimed_kernel.empty();
+    score_.failed_picks += verdict.has_failed;
     if (verdict.pick.kernel.empty()) {
       ++score_.unscored;
       return;
@@ -59,6 +61,7 @@ class ScoreTally {
     const double best_ns = verdict.pick.best_time_ns;
     picks_.Add(verdict.pick.time_ns, best_ns, count);
     fixed_order_.Add(verdict.fixed_order_ns, best_ns, count);
+    if (verdict.nearest_ns) nearest_.Add(*verdict.nearest_ns, best_ns, count);
     if (verdict.onednn_ns) onednn_.Add(*verdict.onednn_ns, best_ns, count);
   }
 
@@ -66,13 +69,14 @@ class ScoreTally {
     score_.name = std::move(name);
     score_.picks = picks_.Finish();
     score_.fixed_order = fixed_order_.Finish();
+    if (nearest_.size() == picks_.size()) score_.nearest_shape = nearest_.Finish();
     if (onednn_.size() == picks_.size()) score_.onednn_formula = onednn_.Finish();
     return score_;
   }
 
  private:
   Score score_;
-  ShareTally picks_, fixed_order_, onednn_;
+  ShareTally picks_, fixed_order_, nearest_, onednn_;
 };
 
 struct ScoredBucket {
@@ -126,12 +130,18 @@ ProblemVerdict JudgeRanking(const TrueTimes& truth, std::span<const Candidate> r
       [&](const Candidate& candidate) { return truth.times_ns.contains(candidate.kernel); });
   if (timed.empty()) return verdict;
 
-  verdict.is_untimed = timed[0].kernel != ranking[0].kernel;
+  if (timed[0].kernel != ranking[0].kernel) {
+    verdict.pick.untimed_kernel = ranking[0].kernel;
+    verdict.has_failed = truth.failed.contains(ranking[0].kernel);
+  }
   verdict.pick.kernel = timed[0].kernel;
   verdict.pick.time_ns = truth.times_ns.find(timed[0].kernel)->second;
   verdict.fixed_order_ns = *TimeOfCheapest(truth, timed, [&](std::string_view kernel) {
     return bucket.baselines.FixedOrderCost(kernel).value_or(std::numeric_limits<double>::max());
   });
+  if (const auto nearest = bucket.baselines.WinnerOfNearest(truth.problem, timed)) {
+    verdict.nearest_ns = truth.times_ns.find(*nearest)->second;
+  }
   verdict.onednn_ns = TimeOfCheapest(truth, timed, [&](std::string_view kernel) {
     return bucket.baselines.OneDnnTimeNs(kernel, truth.problem);
   });

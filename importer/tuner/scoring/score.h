@@ -27,11 +27,13 @@ struct Score {
   size_t seen = 0;  // Those that the registry has samples of.
   // The first pick has no true time, so the first candidate that has one is scored.
   size_t untimed_picks = 0;
-  size_t unscored = 0;  // No candidate has a true time.
+  size_t failed_picks = 0;  // Those of them that are known to fail on their problem.
+  size_t unscored = 0;      // No candidate has a true time.
 
-  // Each is empty unless a problem was scored, and the last unless each had a tiled candidate.
+  // Each is empty unless a problem was scored, and the last two unless they chose for each.
   std::optional<Shares> picks;
   std::optional<Shares> fixed_order;
+  std::optional<Shares> nearest_shape;
   std::optional<Shares> onednn_formula;
 };
 
@@ -41,6 +43,7 @@ struct ScoredPick {
   double time_ns = 0;
   std::string best_kernel;
   double best_time_ns = 0;
+  std::string untimed_kernel;  // The first pick, if `kernel` was scored in its place.
 
   double share() const { return kernel.empty() ? 0 : best_time_ns / time_ns; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace planreg::importer {
 
@@ -9,6 +10,9 @@ void Baselines::Learn(const BucketView& bucket) {
   std::map<std::string_view, std::vector<std::pair<const Problem*, float>>> times_ns;
   std::map<std::string_view, double> log_losses;
   for (const auto& [key, problem] : bucket.problems) {
+    for (const Dimension& size : problem.problem.Dimensions())
+      axes_.emplace(size.name, axes_.size());
+    shapes_.push_back({&problem, PositionOf(problem.problem)});
     const auto best = std::ranges::min_element(problem.times, {}, &KernelTime::time_ns);
     for (const KernelTime& time : problem.times) {
       times_ns[time.kernel].emplace_back(&problem.problem, time.time_ns);
@@ -56,6 +60,42 @@ std::optional<double> Baselines::FixedOrderCost(std::string_view kernel) const {
   const auto entry = entries_.find(kernel);
   if (entry == entries_.end()) return std::nullopt;
   return entry->second.mean_log_loss;
+}
+
+std::vector<double> Baselines::PositionOf(const Problem& problem) const {
+  std::vector<double> position(axes_.size());
+  for (const Dimension& dimension : problem.Dimensions()) {
+    const auto axis = axes_.find(dimension.name);
+    const auto size = static_cast<double>(dimension.size);
+    // Sizes may be zero or negative.
+    if (axis != axes_.end())
+      position[axis->second] = std::copysign(std::log2(1 + std::abs(size)), size);
+  }
+  return position;
+}
+
+std::optional<std::string_view> Baselines::WinnerOfNearest(
+    const Problem& problem, std::span<const Candidate> candidates) const {
+  std::set<std::string_view> offered;
+  for (const Candidate& candidate : candidates) offered.insert(candidate.kernel);
+  const std::vector<double> position = PositionOf(problem);
+  std::optional<std::string_view> winner;
+  double nearest = INFINITY;
+  for (const TimedShape& shape : shapes_) {
+    double distance = 0;
+    for (size_t axis = 0; axis < position.size(); ++axis) {
+      const double gap = position[axis] - (axis < shape.position.size() ? shape.position[axis] : 0);
+      distance += gap * gap;
+    }
+    if (distance >= nearest) continue;
+    for (const KernelTime& time : shape.problem->ranking()) {
+      if (!offered.contains(time.kernel)) continue;
+      winner = time.kernel;
+      nearest = distance;
+      break;
+    }
+  }
+  return winner;
 }
 
 std::optional<double> Baselines::OneDnnTimeNs(std::string_view kernel,

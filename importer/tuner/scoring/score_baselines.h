@@ -1,4 +1,4 @@
-// Two simpler ways to rank a bucket's kernels, fitted to a registry's samples alone.
+// Simpler ways to rank a bucket's kernels, fitted to a registry's samples alone.
 #pragma once
 
 #include <optional>
@@ -18,6 +18,10 @@ class Baselines {
 
   // The same for every problem, and lower for a kernel that was nearer the best on average.
   std::optional<double> FixedOrderCost(std::string_view kernel) const;
+  // The fastest of the candidates on the nearest problem that any of them was timed on. Distance is
+  // measured between the logarithms of the sizes.
+  std::optional<std::string_view> WinnerOfNearest(const Problem& problem,
+                                                  std::span<const Candidate> candidates) const;
   // Nothing for a kernel whose family has no tiled cost model.
   std::optional<double> OneDnnTimeNs(std::string_view kernel, const Problem& problem) const;
 
@@ -30,11 +34,19 @@ class Baselines {
     internal::OneDnnFormula formula;
   };
 
+  struct TimedShape {
+    const ProblemView* problem = nullptr;
+    std::vector<double> position;  // It may lack the last axes, which are then 0.
+  };
+
+  std::vector<double> PositionOf(const Problem& problem) const;
   internal::OneDnnSample StepsAndWaves(const Entry& entry, const Problem& problem) const;
   void FitFormula(std::span<const std::pair<const Problem*, float>> times_ns, Entry* entry) const;
 
   internal::DeviceFacts device_;
   std::map<std::string_view, Entry> entries_;
+  std::map<std::string, size_t, std::less<>> axes_;  // By the name of a size.
+  std::vector<TimedShape> shapes_;
 };
 
 }  // namespace planreg::importer

@@ -17,6 +17,10 @@ std::vector<TrueTimes> TrueTimesOf(const TimingTable& table) {
     double& kept = times_ns.try_emplace(table.kernels[row.kernel].name, row.time_ns).first->second;
     kept = std::min(kept, row.time_ns);
   }
+  for (const TimingTable::Row& row : table.failures) {
+    truths[row.problem].failed.insert(table.kernels[row.kernel].name);
+  }
+  std::erase_if(truths, [](const TrueTimes& truth) { return truth.times_ns.empty(); });
   return truths;
 }
 

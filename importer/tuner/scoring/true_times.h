@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,9 +16,10 @@ struct TrueTimes {
   Problem problem;
   int64_t count = 1;
   std::map<std::string, double, std::less<>> times_ns;  // By kernel; positive and finite.
+  std::set<std::string, std::less<>> failed;            // The kernels that cannot run it.
 };
 
-// Of repeated timings the lowest counts, as in a registry.
+// Of repeated timings the lowest counts, as in a registry. Problems without any are left out.
 std::vector<TrueTimes> TrueTimesOf(const TimingTable& table);
 
 // A timing table that is safe to open in a spreadsheet.

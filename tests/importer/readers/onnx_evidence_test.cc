@@ -162,6 +162,22 @@ TEST_CASE_METHOD(ProfiledModel, "onnx: a profile shows how often a loop ran, and
       {{1, "matmul 1x4:4x4"}, {2, "matmul 2x4:4x4"}, {1, "matmul 2x4:4x2"}});
 }
 
+TEST_CASE_METHOD(ProfiledModel,
+                 "onnx: branches whose nodes have the same names are told apart by their shapes") {
+  const auto run = [](const char* output) {
+    return CallEvent("MatMul_0", "MatMul", "[1,4]", output) +
+           CallEvent("If_0", "If", "[]", output) + EndOfRun();
+  };
+  const importer::Workload workload = Value(Read(R"(
+    g (float[1, 4] x, float[4, 4] w_a, float[4, 2] w_b, bool flag) => (float y) {
+      y = If<then_branch = t () => (float p) { p = MatMul(x, w_a) },
+             else_branch = e () => (float q) { q = MatMul(x, w_b) }>(flag)
+    })",
+                                                 run("[1,4]") + run("[1,2]") + run("[1,2]")));
+  CheckProblems(workload, {{1, "matmul 1x4:4x4"}, {2, "matmul 1x4:4x2"}});
+  CHECK(workload.report.size() == 2);
+}
+
 TEST_CASE_METHOD(ProfiledModel, "onnx: a profile that is of no use is named") {
   const auto check = [&](const std::string& events, std::string_view cause) {
     CheckError(Read(kOpenProduct, events).status(), StatusCode::kInvalidArgument, cause);

@@ -27,6 +27,28 @@ TEST_CASE_METHOD(RegistryFolder, "eval scores first picks against a table") {
              "left out");
 }
 
+TEST_CASE_METHOD(RegistryFolder,
+                 "eval shows the nearest timed shape, and first picks without a time") {
+  const std::string registry = Import("r", TwoRegimeTable());
+  // 110 rows are nearer to 64, where narrow won, and 120 to 200, where wide did.
+  const std::string truth = folder.Write(
+      "truth.csv",
+      fmt::format(
+          "problem,kernel,time_ns\n{0},narrow,400\n{0},wide,100\n{1},narrow,200\n{1},wide,100\n"
+          "{2},wide,inf\n{2},narrow,100\n",
+          RowsProblem(110), RowsProblem(120), RowsProblem(900)));
+  const auto score = JsonOutputOf({"eval", registry, "--timings", truth});
+  CHECK(score["nearest_shape"]["worst"] == 0.25);
+  CHECK(score["nearest_shape"]["time_weighted_loss"] == 1);
+  CHECK(score["failed_picks"] == 1);
+  CHECK(score["picks"][2]["untimed_kernel"] == "wide");
+  const std::string text = RegtoolOutput({"eval", registry, "--timings", truth});
+  for (const char* part :
+       {"no true time  picks by", "nearest timed shape", "first wide on 'matmul 900x64:64x64'"}) {
+    CheckSays(text, part);
+  }
+}
+
 TEST_CASE_METHOD(RegistryFolder, "Models of random convolutions pick well on real networks",
                  "[shared]") {
   const auto train = SharedData("timings/h200_conv_train.csv");

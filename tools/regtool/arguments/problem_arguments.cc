@@ -38,6 +38,12 @@ void ProblemArguments::AllowOperationsOf(const Registry& registry) {
   }
 }
 
+std::vector<std::string> ProblemArguments::InputFiles() const {
+  std::vector<std::string> files = workloads_;
+  files.insert(files.end(), profiles_.begin(), profiles_.end());
+  return files;
+}
+
 std::vector<std::string> ProblemArguments::Operations() const {
   std::vector<std::string> names;
   std::istringstream list(operations_);

@@ -17,7 +17,8 @@ class ProblemArguments {
 
   bool is_given() const { return !argument_.empty() || !workloads_.empty(); }
   const std::vector<std::string>& paths() const { return workloads_; }
-  const std::vector<std::string>& profile_paths() const { return profiles_; }
+  // Those and the profiles, which no output may overwrite.
+  std::vector<std::string> InputFiles() const;
   // What --op lists; empty if it was not given.
   std::vector<std::string> Operations() const;
   const importer::WorkloadDefaults& defaults() const { return defaults_; }

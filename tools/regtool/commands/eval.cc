@@ -7,8 +7,8 @@
 #include "tools/regtool/arguments/device_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
+#include "tools/regtool/arguments/table_arguments.h"
 #include "tools/regtool/output/score_output.h"
-#include "tools/regtool/output/timing_warnings.h"
 
 namespace planreg::regtool {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 struct EvalOptions {
   std::string registry;
   std::string timings;
+  TableArguments layout;
   ProblemArguments problems;
   DeviceArguments device;
   std::optional<int64_t> sample;
@@ -26,9 +27,8 @@ struct EvalOptions {
   bool as_json = false;
 };
 
-Result<Exit> PrintScores(const EvalOptions& options, const Registry& registry,
+Result<Exit> PrintScores(const EvalOptions& options, const importer::RegistryView& view,
                          const Selector& selector, std::span<const importer::TrueTimes> truths) {
-  PLANREG_ASSIGN(const auto view, importer::RegistryView::Of(registry));
   PLANREG_ASSIGN(
       const importer::Scorecard card,
       importer::ScorePicks({&view, 1}, selector, {.model_only = !options.with_exact}, truths));
@@ -55,8 +55,10 @@ Result<Exit> EvaluateOnTable(const EvalOptions& options, const Registry& registr
   PLANREG_ASSIGN(const DeviceInfo device,
                  FindStoredDevice(registry.devices(), choice == "auto" ? "" : choice));
   PLANREG_ASSIGN(const Selector selector, SelectorToScore(options, registry, device));
-  PLANREG_ASSIGN(const auto truths, ReadTrueTimes(options.timings));
-  return PrintScores(options, registry, selector, truths);
+  PLANREG_ASSIGN(const auto view, importer::RegistryView::Of(registry));
+  PLANREG_ASSIGN(const importer::TimingTable table, options.layout.Read(options.timings, &view));
+  if (table.rows.empty()) return internal::Invalid("{} has only failures", options.timings);
+  return PrintScores(options, view, selector, importer::TrueTimesOf(table));
 }
 
 // The distinct problems, or a sample of them that depends on nothing but their keys.
@@ -107,13 +109,16 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
   }
   if (!options.saved_timings.empty())
     PLANREG_TRY(internal::ReplaceFile(options.saved_timings, importer::ToTimingTable(truths)));
-  return PrintScores(options, registry, selector, truths);
+  PLANREG_ASSIGN(const auto view, importer::RegistryView::Of(registry));
+  return PrintScores(options, view, selector, truths);
 }
 
 Result<Exit> EvaluatePicks(EvalOptions* options) {
   if (options->timings.empty() != options->problems.is_given())
     return internal::Invalid("give either problems to time, or --timings CSV");
-  std::vector<std::string> inputs = options->problems.paths();
+  if (options->timings.empty() && options->layout.is_given())
+    return internal::Invalid("--operation and --keys describe the table of --timings");
+  std::vector<std::string> inputs = options->problems.InputFiles();
   inputs.push_back(options->registry);
   PLANREG_TRY(CheckSideOutput(options->journal, inputs));
   PLANREG_TRY(CheckSideOutput(options->saved_timings, inputs));
@@ -144,6 +149,7 @@ Command EvalCommand() {
        {"--nearest", &options->nearest, "", "Score the most similar device's models on this one"},
        {"--with-exact", &options->with_exact, "", "Let pins and measured results answer too"},
        {"--json", &options->as_json, "", "Print one JSON object"}});
+  options->layout.AddTo(&command.options);
   return command;
 }
 

@@ -5,6 +5,7 @@
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/command.h"
 #include "tools/regtool/output/output.h"
+#include "tools/regtool/output/timing_warnings.h"
 
 namespace planreg::regtool {
 namespace {
@@ -50,6 +51,7 @@ Result<Exit> ImportOneDnn(const OneDnnImportOptions& options) {
   }
   const std::string& output = options.output;
   PLANREG_ASSIGN(Writer whole, internal::OpenOutput(output, device, options.fresh, SayWaiting));
+  WarnOfOutput(output, device.name, options.fresh);
   if (!options.fresh)
     PLANREG_TRY(
         internal::AdviseFresh(output, CheckHoldsNoOtherList(output, device.name, read.text)));

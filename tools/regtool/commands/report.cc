@@ -5,8 +5,8 @@
 #include "lib/base/error.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
+#include "tools/regtool/arguments/table_arguments.h"
 #include "tools/regtool/output/output.h"
-#include "tools/regtool/output/timing_warnings.h"
 #include "tools/report/report_sections.h"
 
 namespace planreg::regtool {
@@ -21,6 +21,7 @@ struct PageOptions {
   ProblemArguments problems;
   std::string device;
   std::string timings;
+  TableArguments layout;
 };
 
 // A page gets passed around, so it does not tell of the author's folders.
@@ -114,7 +115,8 @@ Result<Exit> WriteReportPage(PageOptions* options) {
   PLANREG_TRY(CheckSideOutput(options->output, InputsOfPage(*options, workload)));
   std::vector<importer::TrueTimes> truths;
   if (!options->timings.empty()) {
-    PLANREG_ASSIGN(truths, ReadTrueTimes(options->timings));
+    PLANREG_ASSIGN(const auto table, options->layout.Read(options->timings, &view));
+    truths = importer::TrueTimesOf(table);
   }
   PLANREG_ASSIGN(const Html body, DevicesOnPage(*options, {view, workload, truths}, devices));
   const std::string page = WholePage(*options, body).markup;
@@ -140,6 +142,7 @@ Command ReportCommand() {
       {{"--device", &options->device, "NAME", "Only this one of the registry's devices"},
        {"--timings", &options->timings, "CSV",
         "True times to judge the models on, in place of their own samples"}});
+  options->layout.AddTo(&command.options);
   return command;
 }
 

@@ -21,13 +21,15 @@ void AddScoreRows(const Score& score, Table* table) {
         cells.push_back(FormatShare(share));
       }
     }
-    cells.resize(8, "-");
+    cells.resize(9, "-");
     table->AddRow(std::move(cells));
   };
-  add({score.name, std::to_string(score.problems), std::to_string(score.seen), "registry"},
+  add({score.name, std::to_string(score.problems), std::to_string(score.seen),
+       std::to_string(score.untimed_picks + score.unscored), "registry"},
       score.picks);
-  add({"", "", "", "one fixed order"}, score.fixed_order);
-  add({"", "", "", "oneDNN's formula"}, score.onednn_formula);
+  add({"", "", "", "", "one fixed order"}, score.fixed_order);
+  add({"", "", "", "", "nearest timed shape"}, score.nearest_shape);
+  add({"", "", "", "", "oneDNN's formula"}, score.onednn_formula);
 }
 
 void PrintWorstPicks(std::vector<ScoredPick> picks) {
@@ -59,15 +61,18 @@ void AddScoreFields(const Score& score, Json* object) {
   object->update({{"problems", score.problems},
                   {"seen", score.seen},
                   {"untimed_picks", score.untimed_picks},
+                  {"failed_picks", score.failed_picks},
                   {"unscored", score.unscored},
                   {"registry", DescribeShares(score.picks)},
                   {"fixed_order", DescribeShares(score.fixed_order)},
+                  {"nearest_shape", DescribeShares(score.nearest_shape)},
                   {"onednn_formula", DescribeShares(score.onednn_formula)}});
 }
 
 Json DescribeScoredPick(const ScoredPick& pick) {
   Json object = {{"problem", pick.problem}};
   if (!pick.kernel.empty()) object.update({{"kernel", pick.kernel}, {"time_ns", pick.time_ns}});
+  if (!pick.untimed_kernel.empty()) object["untimed_kernel"] = pick.untimed_kernel;
   if (!pick.best_kernel.empty()) {
     object.update({{"best_kernel", pick.best_kernel}, {"best_time_ns", pick.best_time_ns}});
   }
@@ -77,13 +82,12 @@ Json DescribeScoredPick(const ScoredPick& pick) {
 }  // namespace
 
 void PrintScorecard(const Scorecard& card) {
-  Table table({"bucket", ">problems", ">seen", "picks by", ">geometric mean", ">10th percentile",
-               ">worst", ">time-weighted loss"});
+  Table table({"bucket", ">problems", ">seen", ">no true time", "picks by", ">geometric mean",
+               ">10th percentile", ">worst", ">time-weighted loss"});
   for (const Score& score : card.buckets) AddScoreRows(score, &table);
   if (card.buckets.size() != 1) AddScoreRows(card.overall, &table);
   PrintLine("Speed of the first pick, as a share of the best kernel's");
   table.Print("  ");
-  PrintWorstPicks(card.picks);
 
   const auto note = [&](size_t count, std::string_view text) {
     if (count == 0) return;
@@ -91,9 +95,17 @@ void PrintScorecard(const Scorecard& card) {
         fmt::format("{} of {}: {}", count, CountOf(card.overall.problems, "problem"), text));
   };
   note(card.overall.seen, "seen in training, which flatters the figures");
-  note(card.overall.untimed_picks,
-       "the first pick has no true time, so the next candidate with one was scored");
+  const auto untimed =
+      std::find_if(card.picks.begin(), card.picks.end(),
+                   [](const ScoredPick& pick) { return !pick.untimed_kernel.empty(); });
+  if (untimed != card.picks.end()) {
+    note(card.overall.untimed_picks, fmt::format("the first pick has no true time, so the next "
+                                                 "candidate with one was scored; first {} on '{}'",
+                                                 untimed->untimed_kernel, untimed->problem));
+  }
+  note(card.overall.failed_picks, "that first pick fails there, by the table");
   note(card.overall.unscored, "left out, because no kernel that fits has a true time");
+  PrintWorstPicks(card.picks);
 }
 
 Json DescribeScorecard(const Scorecard& card) {
