@@ -32,10 +32,15 @@ void TryOtherTypes(const RegistryView& view, const Selector& selector, const Pro
                 [&](const std::string& type) { return types->timed.contains(type); });
 }
 
-void CoverSizes(const Problem& problem, std::vector<SizeRange>* sizes) {
-  for (const auto& [name, size] : problem.Dimensions()) {
-    auto range = std::ranges::find(*sizes, name, &SizeRange::name);
-    if (range == sizes->end()) range = sizes->insert(range, {std::string(name), size, size});
+void CoverKeys(const Problem& problem, OperationCoverage* operation) {
+  std::vector<SizeRange>& sizes = operation->sizes;
+  for (const auto& [name, size, label] : problem.Keys()) {
+    if (!label.empty()) {
+      operation->labels[std::string(name)].emplace(label);
+      continue;
+    }
+    auto range = std::ranges::find(sizes, name, &SizeRange::name);
+    if (range == sizes.end()) range = sizes.insert(range, {std::string(name), size, size});
     range->low = std::min(range->low, size);
     range->high = std::max(range->high, size);
   }
@@ -55,7 +60,7 @@ Result<std::map<std::string, OperationCoverage>> FindCoverage(const RegistryView
       OperationCoverage& operation = operations[std::string(problem.operation())];
       ++operation.problems;
       operation.is_custom = internal::IsCustom(problem);
-      CoverSizes(problem, &operation.sizes);
+      CoverKeys(problem, &operation);
       const Direction direction = problem.traits().direction;
       TypeCoverage& types =
           operation.directions[direction == Direction::kForwardTraining ? Direction::kForward

@@ -24,6 +24,7 @@ struct OperationCoverage {
   std::map<Direction, TypeCoverage> directions;  // Training counts as forward.
   size_t problems = 0;                           // Those that were timed, which give the rest.
   std::vector<SizeRange> sizes;
+  std::map<std::string, std::set<std::string>> labels;
   bool is_custom = false;
 };
 

@@ -5,27 +5,45 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "importer/writer/external_kernel.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/problem/variables.h"
 #include "lib/problem/words.h"
 #include "lib/store/format.h"
+#include "lib/store/parameters.h"
 
 namespace planreg::importer {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
+OwnedParameterValue ReadLockedValue(const Json& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_number_integer() && value.get<double>() < 0x1p63) return value.get<int64_t>();
+  return value.get<double>();
+}
+
+std::vector<TypedParameter> ViewParameters(const KernelIdentity& identity) {
+  std::vector<TypedParameter> parameters;
+  for (const auto& [name, value] : identity.parameters) {
+    parameters.push_back(
+        {name, std::visit([](const auto& typed) { return ParameterValue(typed); }, value)});
+  }
+  return parameters;
+}
+
 Result<LockedPick> ReadLockLine(std::string_view line) {
   try {
     const Json object = Json::parse(line);
     PLANREG_ASSIGN(const Problem problem, Problem::Parse(object.at("problem").get<std::string>()));
-    return LockedPick{object.at("device").get<std::string>(),
-                      problem,
-                      object.at("kernel").get<std::string>(),
-                      {object.at("revision").get<std::string>(),
-                       object.at("parameters").get<std::map<std::string, double>>(),
-                       object.value("payload_hash", "")}};
+    KernelIdentity identity{
+        object.at("revision").get<std::string>(), {}, object.value("payload_hash", "")};
+    for (const auto& [name, value] : object.at("parameters").get_ref<const Json::object_t&>())
+      identity.parameters[name] = ReadLockedValue(value);
+    return LockedPick{object.at("device").get<std::string>(), problem,
+                      object.at("kernel").get<std::string>(), std::move(identity)};
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     return internal::Invalid("not a line of a lock file: {:.200}",
@@ -35,15 +53,17 @@ Result<LockedPick> ReadLockLine(std::string_view line) {
 
 std::string DescribeChange(const KernelIdentity& locked, const KernelIdentity& present) {
   std::set<std::string> changes;
-  const auto value_in = [](const KernelIdentity& identity, const std::string& name) {
-    const auto found = identity.parameters.find(name);
-    return found == identity.parameters.end() ? "absent" : fmt::format("{}", found->second);
-  };
-  for (const KernelIdentity* identity : {&locked, &present}) {
-    for (const auto& [name, value] : identity->parameters) {
-      const std::string before = value_in(locked, name), now = value_in(present, name);
-      if (before != now) changes.insert(fmt::format("{} was {} and is {}", name, before, now));
-    }
+  std::map<std::string, std::array<std::optional<TypedParameter>, 2>> sides;
+  for (const int side : {0, 1}) {
+    for (const TypedParameter& parameter : ViewParameters(side == 0 ? locked : present))
+      sides[internal::LowerCase(parameter.name)][side] = parameter;
+  }
+  for (const auto& [key, pair] : sides) {
+    const auto& [before, now] = pair;
+    if (before && now && internal::ValuesMatch(before->value, now->value)) continue;
+    changes.insert(fmt::format("{} was {} and is {}", before ? before->name : now->name,
+                               before ? ToString(before->value) : "absent",
+                               now ? ToString(now->value) : "absent"));
   }
   if (locked.revision != present.revision) {
     changes.insert(fmt::format("its revision was {} and is {}", locked.revision, present.revision));
@@ -68,12 +88,16 @@ std::string FindLockFault(Layers layers, const Selector& selector, const LockedP
 
 }  // namespace
 
+bool KernelIdentity::operator==(const KernelIdentity& other) const {
+  return revision == other.revision && payload_hash == other.payload_hash &&
+         internal::AreSameParameters(ViewParameters(*this), ViewParameters(other));
+}
+
 KernelIdentity IdentityOf(const KernelView& kernel) {
-  const schema::FamilyT& family = kernel.family->record;
   const schema::DescriptorT& descriptor = kernel.descriptor;
-  KernelIdentity identity{.revision = family.revision};
-  for (size_t i = 0; i < family.parameters.size(); ++i) {
-    identity.parameters[family.parameters[i]] = descriptor.parameters[i];
+  KernelIdentity identity{.revision = kernel.family->record.revision};
+  for (const auto& [name, value] : internal::ParametersOf(*kernel.family, descriptor)) {
+    identity.parameters[std::string(name)] = internal::ToOwned(value);
   }
   if (!descriptor.payload.empty()) {
     identity.payload_hash =
@@ -102,13 +126,13 @@ Status WriteLockFile(const std::string& path, std::span<const LockedPick> picks)
                    {"revision", pick.identity.revision},
                    {"parameters", Json::object()}};
     for (const auto& [name, value] : pick.identity.parameters) {
-      object["parameters"][name] = Json::parse(fmt::format("{}", value), nullptr, false);
+      object["parameters"][name] = std::visit([](const auto& typed) { return Json(typed); }, value);
     }
     if (!pick.identity.payload_hash.empty()) object["payload_hash"] = pick.identity.payload_hash;
     try {
       lines.insert(object.dump(-1, ' ', /*ensure_ascii=*/true));
     } catch (const Json::type_error&) {
-      return internal::Invalid("cannot lock kernel {}: a name is not UTF-8",
+      return internal::Invalid("cannot lock kernel {}: a name or a value is not UTF-8",
                                internal::Quoted(pick.kernel));
     }
   }

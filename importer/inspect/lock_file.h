@@ -10,16 +10,19 @@
 
 #include "importer/inspect/registry_view.h"
 #include "importer/readers/workload.h"
+#include "planreg/writer.h"
 
 namespace planreg::importer {
 
 // All that decides what runs under a kernel's name.
 struct KernelIdentity {
   std::string revision;
-  std::map<std::string, double> parameters;
+  std::map<std::string, OwnedParameterValue> parameters;
   std::string payload_hash;  // Empty without a payload.
 
-  friend bool operator==(const KernelIdentity&, const KernelIdentity&) = default;
+  // The case of names does not matter, and numbers match by value, so the lock files that have
+  // only lower-case numbers still hold.
+  bool operator==(const KernelIdentity& other) const;
 };
 
 KernelIdentity IdentityOf(const KernelView& kernel);

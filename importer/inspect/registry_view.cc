@@ -22,12 +22,13 @@ Status ViewSamples(const internal::StoredBucket& stored, BucketView* bucket) {
                            samples.is_exact()->Get(problems.size()) > 0};
     problems.push_back(&bucket->problems.emplace(internal::KeyOf(problem), view).first->second);
   }
-  for (const schema::Sample& sample : Span(samples.samples())) {
+  const std::span<const uint64_t> programs = Span(samples.programs());
+  for (size_t index = 0; const schema::Sample& sample : Span(samples.samples())) {
     auto& [name, kernel] = *bucket->kernels.find(View(samples.kernels()->Get(sample.kernel())));
     kernel.timed_on.push_back(problems[sample.problem()]);
-    problems[sample.problem()]->times.push_back(
-        {name, sample.time_ns(), sample.spread(),
-         kernel.descriptor.state == schema::State::Rejected});
+    problems[sample.problem()]->times.push_back({name, sample.time_ns(), sample.spread(),
+                                                 kernel.descriptor.state == schema::State::Rejected,
+                                                 index < programs.size() ? programs[index++] : 0});
   }
   for (const schema::Failure* failure : Items(samples.failures())) {
     bucket->kernels.at(View(samples.kernels()->Get(failure->kernel())))

@@ -17,6 +17,7 @@ struct KernelTime {
   float time_ns = 0;
   float spread = 0;
   bool is_rejected = false;
+  uint64_t programs = 0;  // 0 if unknown.
 };
 
 struct ProblemView {

@@ -27,19 +27,24 @@ void MissLog::Add(const Problem& problem) {
   dropped_.fetch_add(1, std::memory_order_relaxed);
 }
 
-std::string MissLog::ToText() const {
-  std::vector<std::pair<int64_t, std::string>> lines;
-  for (const Entry& entry : entries_) {
-    if (!entry.is_ready.load(std::memory_order_acquire)) continue;
-    // A workload file's counts stay below 2^31.
-    const auto count = static_cast<int64_t>(std::clamp<uint64_t>(entry.count.load(), 1, INT32_MAX));
-    lines.emplace_back(-count, entry.problem->ToString());
-  }
-  std::sort(lines.begin(), lines.end());
+std::string MissesAsWorkload(std::vector<Miss> misses) {
+  std::sort(misses.begin(), misses.end(), [](const Miss& a, const Miss& b) {
+    return a.count != b.count ? a.count > b.count : a.problem < b.problem;
+  });
   std::string text;
-  for (const auto& [negated_count, problem] : lines) {
-    text += fmt::format("{}_n\"miss*{}\"\n", problem, -negated_count);
+  // A workload file's counts stay below 2^31.
+  for (const auto& [problem, count] : misses)
+    text += fmt::format("{}_n\"miss*{}\"\n", problem, std::clamp<uint64_t>(count, 1, INT32_MAX));
+  return text;
+}
+
+std::string MissLog::ToText() const {
+  std::vector<Miss> misses;
+  for (const Entry& entry : entries_) {
+    if (entry.is_ready.load(std::memory_order_acquire))
+      misses.push_back({entry.problem->ToString(), entry.count.load()});
   }
+  std::string text = MissesAsWorkload(std::move(misses));
   if (dropped_ > 0) text += fmt::format("# {} lookups did not fit in the log\n", dropped_.load());
   return text;
 }

@@ -10,6 +10,14 @@
 
 namespace planreg::internal {
 
+struct Miss {
+  std::string problem;
+  uint64_t count = 0;
+};
+
+// A workload file, most frequent problem first.
+std::string MissesAsWorkload(std::vector<Miss> misses);
+
 // Counts distinct problems in fixed memory, from any thread, without waiting. Once it is full, new
 // problems are only counted as dropped.
 class MissLog {
@@ -19,7 +27,6 @@ class MissLog {
   bool is_enabled() const { return !entries_.empty(); }
   void Add(const Problem& problem);
 
-  // A workload file, most frequent problem first.
   std::string ToText() const;
 
  private:

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "lib/base/error.h"
-#include "lib/store/format.h"
 
 namespace planreg::importer {
 namespace {
@@ -35,19 +35,32 @@ class OverviewMaker {
     std::stable_sort(
         overview_.buckets.begin(), overview_.buckets.end(),
         [](const auto& a, const auto& b) { return a.samples.size() > b.samples.size(); });
-    for (BucketOverview& bucket : overview_.buckets) by_name_[bucket.stored->name] = &bucket;
   }
 
   Result<Overview> Make() && {
-    PLANREG_TRY(JudgeModels());
     PLANREG_TRY(AnswerWorkload());
+    SetAsideUnused();
+    PLANREG_TRY(JudgeModels());
     return std::move(overview_);
   }
 
  private:
   BucketOverview* FindBucket(const Problem& problem) {
-    const auto found = by_name_.find(internal::Describe(internal::RequirementsOf(problem)));
-    return found == by_name_.end() ? nullptr : found->second;
+    for (BucketOverview& bucket : overview_.buckets) {
+      if (bucket.stored->requirements == internal::RequirementsOf(problem)) return &bucket;
+    }
+    return nullptr;
+  }
+
+  void SetAsideUnused() {
+    if (inputs_.workload.empty()) return;
+    std::set<const BucketOverview*> used;
+    for (const WorkloadEntry& entry : inputs_.workload) used.insert(FindBucket(entry.problem));
+    for (const TrueTimes& truth : inputs_.truths) used.insert(FindBucket(truth.problem));
+    std::vector<BucketOverview> kept;
+    for (BucketOverview& bucket : overview_.buckets)
+      (used.contains(&bucket) ? kept : overview_.unused).push_back(std::move(bucket));
+    overview_.buckets = std::move(kept);
   }
 
   Status JudgeModels() {
@@ -103,26 +116,27 @@ class OverviewMaker {
       const auto count = counts.extract(internal::KeyOf(entry.problem));
       if (!count) continue;
       Candidate best[2];
-      const Selection selection = selector.Select(entry.problem, best);
+      const Selection selection = selector.Select(entry.problem, best, inputs_.limits);
       if (selection.ok() && IsUsableTime(best[0].time_ns)) {
         const bool has_rival = selection.count > 1 && IsUsableTime(best[1].time_ns);
-        FindBucket(entry.problem)
-            ->layers.push_back({&entry.problem, std::string(best[0].kernel), best[0].time_ns,
-                                best[0].source, has_rival ? best[1].time_ns : 0, entry.name,
-                                count.mapped()});
+        BucketOverview& bucket = *FindBucket(entry.problem);
+        bucket.layers.push_back(
+            {&entry.problem, std::string(best[0].kernel), best[0].time_ns, best[0].source,
+             has_rival ? best[1].time_ns : 0, entry.name, count.mapped(),
+             bucket.stored->kernels.at(best[0].kernel).family->record.is_fallback});
         continue;
       }
-      UnansweredLayer& layer = overview_.unanswered.emplace_back(UnansweredLayer{&entry});
+      UnansweredLayer& layer =
+          overview_.unanswered.emplace_back(UnansweredLayer{&entry, count.mapped()});
       if (overview_.unanswered.size() > kExplainedLayers) continue;
       layer.reason = selection.ok() ? fmt::format("{} fits, but has no timings", best[0].kernel)
-                                    : selector.Explain(entry.problem).reason;
+                                    : selector.Explain(entry.problem, inputs_.limits).reason;
     }
     return {};
   }
 
   const OverviewInputs& inputs_;
   Overview overview_;
-  std::map<std::string, BucketOverview*> by_name_;
 };
 
 }  // namespace

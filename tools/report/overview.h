@@ -28,14 +28,16 @@ struct TimedProblem {
   double time_ns = 0;
   Source source = Source::kMeasured;
   double runner_up_ns = 0;  // 0 if no other kernel has a time.
-  std::string_view name;    // These two are a workload's.
+  std::string_view name;    // These three are a workload's.
   int64_t count = 1;
+  bool is_fallback = false;
 
   double total_ns() const { return time_ns * static_cast<double>(count); }
 };
 
 struct UnansweredLayer {
   const WorkloadEntry* entry = nullptr;
+  int64_t count = 1;
   std::string reason;  // Only the first few have one.
 };
 
@@ -54,6 +56,8 @@ struct Overview {
 
   const DeviceInfo* device = nullptr;
   std::vector<BucketOverview> buckets;  // Those with most samples first.
+  // Those that neither the workload nor the true times use. They count in no figure.
+  std::vector<BucketOverview> unused;
   std::vector<UnansweredLayer> unanswered;
   // The models' picks, on the problems that have true times for two kernels or more.
   Scorecard scorecard;
@@ -65,9 +69,10 @@ struct OverviewInputs {
   const RegistryView& view;
   std::span<const WorkloadEntry> workload;
   std::span<const TrueTimes> truths;  // If empty, the registry's own samples are the true times.
+  Query limits;                       // For the workload's picks.
 };
 
-inline constexpr size_t kExplainedLayers = 5;
+inline constexpr size_t kExplainedLayers = 10;
 
 Result<Overview> MakeOverview(const OverviewInputs& inputs, const DeviceInfo& device);
 

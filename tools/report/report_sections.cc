@@ -11,6 +11,11 @@ Html Section(std::string_view title, std::string_view basis, const Html& body) {
                 basis.empty() ? Html() : Markup(" <span class='basis'>{}</span>", basis), body);
 }
 
+Html Tile(std::string_view value, std::string_view title, std::string_view detail, bool warns) {
+  return Markup("<div><b{}>{}</b><span>{}</span><small>{}</small></div>\n",
+                warns ? Markup(" class='warning'") : Html(), value, title, detail);
+}
+
 std::string_view BasisOfJudgement(const DeviceReport& report) {
   const importer::Overview& overview = report.overview;
   if (overview.seen_problems == overview.judged_problems) return "in-sample";

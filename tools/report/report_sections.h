@@ -13,17 +13,18 @@ namespace planreg::regtool {
 // One device's share of the page.
 struct DeviceReport {
   const importer::Overview& overview;
-  bool has_workload = false;
+  std::span<const importer::Skipped> skipped;  // What a model or a log has besides its problems.
   std::string_view timings;  // The table of true times; empty if the registry's samples serve.
   size_t max_dots = 0;       // For a chart. It bounds the size of the page.
 };
 
+Html WorkloadSections(const DeviceReport& report);
 Html SummaryTiles(const DeviceReport& report);
 Html BucketsSection(const DeviceReport& report);
 Html PredictionsSection(const DeviceReport& report);
 Html RooflineSection(const DeviceReport& report);
 Html WinnersSection(const DeviceReport& report);
-Html LayersSection(const DeviceReport& report);
+Html TimedProblemsSection(const DeviceReport& report);
 Html WorstPicksSection(const DeviceReport& report);
 
 Html ReportStyle();
@@ -42,6 +43,8 @@ std::vector<T> Gather(const importer::Overview& overview,
 
 // `basis` says in a word or two where the figures come from, and may be empty.
 Html Section(std::string_view title, std::string_view basis, const Html& body);
+Html Tile(std::string_view value, std::string_view title, std::string_view detail,
+          bool warns = false);
 // "in-sample", "held out" or "partly in-sample".
 std::string_view BasisOfJudgement(const DeviceReport& report);
 Html ShareBar(double share, size_t series);

@@ -26,9 +26,10 @@ h3 { margin: 0 0 8px; font-size: 16px; }
 h4 { margin: 14px 0 6px; font-size: 14px; }
 p { margin: 6px 0; }
 a { color: inherit; }
+summary { margin-bottom: 6px; cursor: pointer; }
 small, .note, .empty, header p, footer { color: var(--dim); font-weight: normal; }
 small, .note, footer { font-size: 12.5px; }
-h2 small, h4 small { margin-left: 6px; }
+h2 small, h3 small, h4 small { margin-left: 6px; }
 .warning { color: var(--warning); }
 .basis { margin-left: 4px; padding: 2px 8px; border-radius: 10px; background: var(--rule);
   font: 11.5px system-ui, "Liberation Sans", sans-serif; vertical-align: 1px; white-space: nowrap; }
@@ -37,6 +38,7 @@ nav, .legend { display: flex; flex-wrap: wrap; gap: 2px 16px; }
 
 section, .tiles > div { min-width: 0; margin-bottom: 14px; padding: 14px 18px;
   border: 1px solid var(--rule); border-radius: 8px; background: var(--card); }
+.part { margin: 24px 0 10px; font-size: 17px; }
 .tiles, .pair { display: grid; column-gap: 14px; }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(160px, 1fr)); }
 .tiles b, .tiles span, .tiles small, td b { display: block; }

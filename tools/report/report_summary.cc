@@ -6,10 +6,6 @@ namespace {
 
 constexpr size_t kMaxBucketRows = 40;
 
-Html Tile(std::string_view value, std::string_view title, std::string_view detail) {
-  return Markup("<div><b>{}</b><span>{}</span><small>{}</small></div>\n", value, title, detail);
-}
-
 }  // namespace
 
 Html SummaryTiles(const DeviceReport& report) {
@@ -29,22 +25,6 @@ Html SummaryTiles(const DeviceReport& report) {
     tiles += Tile(FormatShare(picks->geometric_mean), "Share of the best speed",
                   fmt::format("the models' picks, {}", BasisOfJudgement(report)));
   }
-  const auto layers = Gather(overview, &importer::BucketOverview::layers);
-  double total_ns = 0;
-  size_t measured = 0;
-  for (const importer::TimedProblem& layer : layers) {
-    total_ns += layer.total_ns();
-    measured += layer.source == Source::kMeasured;
-  }
-  if (!layers.empty()) {
-    tiles +=
-        Tile(FormatDuration(total_ns), "The workload's time",
-             overview.unanswered.empty()
-                 ? fmt::format("{}, {} measured", Counted(layers.size(), "problem"),
-                               measured == 0 ? "none" : WithCommas(measured))
-                 : fmt::format("only {} of its {}", WithCommas(layers.size()),
-                               Counted(layers.size() + overview.unanswered.size(), "problem")));
-  }
   return Markup("<div class='tiles'>{}</div>\n", tiles);
 }
 
@@ -55,8 +35,11 @@ Html BucketsSection(const DeviceReport& report) {
   const std::string share_heading = fmt::format(">Picks' share, {}", source);
   HtmlTable table({"Bucket", ">Kernels", ">Active", ">Problems", ">Timings", ">Cut short",
                    ">Failures", ">Pins", ">Error, cross-validated", error_heading, share_heading});
-  for (size_t i = 0; i < std::min(overview.buckets.size(), kMaxBucketRows); ++i) {
-    const importer::BucketOverview& bucket = overview.buckets[i];
+  const size_t used = overview.buckets.size(), all = used + overview.unused.size();
+  for (size_t i = 0; i < std::min(all, kMaxBucketRows); ++i) {
+    const importer::BucketOverview& bucket =
+        i < used ? overview.buckets[i] : overview.unused[i - used];
+    if (i == used) table.AddRow(Markup("<b>Not used by the workload</b>"));
     importer::Census census;
     census.Add(*bucket.stored);
     const auto errors = importer::SummariseErrors(bucket.predictions);
@@ -65,15 +48,14 @@ Html BucketsSection(const DeviceReport& report) {
       if (score.name == bucket.stored->name && score.picks)
         share = FormatShare(score.picks->geometric_mean);
     }
-    table.AddRow(Markup("{}{}", Swatch(i), bucket.stored->name), WithCommas(census.kernels),
-                 WithCommas(census.In(schema::State::Active)), WithCommas(census.problems),
-                 WithCommas(census.samples), WithCommas(census.cut_short),
-                 WithCommas(census.failures), WithCommas(census.pins),
+    table.AddRow(Markup("{}{}", i < used ? Swatch(i) : Html(), bucket.stored->name),
+                 WithCommas(census.kernels), WithCommas(census.In(schema::State::Active)),
+                 WithCommas(census.problems), WithCommas(census.samples),
+                 WithCommas(census.cut_short), WithCommas(census.failures), WithCommas(census.pins),
                  census.held_out_error() >= 0 ? FormatShare(census.held_out_error()) : "–",
                  errors ? FormatShare(errors->mean) : "–", share);
   }
-  if (overview.buckets.size() > kMaxBucketRows)
-    table.AddRow(Counted(overview.buckets.size() - kMaxBucketRows, "more bucket"));
+  if (all > kMaxBucketRows) table.AddRow(Counted(all - kMaxBucketRows, "more bucket"));
   return Section("Buckets", "",
                  Markup("{}<p class='note'>A bucket holds the kernels for one operation, direction "
                         "and size of input element. An error is the mean of |predicted / measured "

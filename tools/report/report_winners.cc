@@ -26,6 +26,8 @@ std::pair<MapAxis, MapAxis> WidestDimensions(const std::vector<TimedProblem>& pr
     const auto [least, most] = std::ranges::minmax_element(
         problems, {},
         [&](const TimedProblem& timed) { return DimensionOf(timed, dimension.name); });
+    // A logarithmic axis has no place for a size of 0 or less.
+    if (DimensionOf(*least, dimension.name) <= 0) continue;
     spreads.emplace_back(DimensionOf(*least, dimension.name) / DimensionOf(*most, dimension.name),
                          dimension.name);
   }

@@ -103,5 +103,23 @@ TEST_CASE("dump explains a kernel's name") {
             " 32x32 tile_m = 32, tile_n = 32\n k1 split_k = 1\n v1 width = 1\n");
 }
 
+TEST_CASE_METHOD(RegistryFolder, "dump and restore carry all that format 2 adds") {
+  const std::string registry = TypedRegistry("r");
+  const std::string text = DumpOf(registry, {"--show", "all", "--op", "Attn"});
+  for (const char* part :
+       {"format 2", "attn 3 causal 0; seq 64..256; dtype bf16\n",
+        "BLOCK_M EVEN_K precision scale payload", "small active 3 16 true tf32 2.0 'small.cubin'",
+        "fails where seq > ", "big cannot run", "small 2.56 us 0.0% 16\n",
+        "Note on attn for card\n tuned on Monday"}) {
+    CheckSays(text, part);
+  }
+  for (const Words& options : {Words{"--json"}, {"--json", "--device", "card"}}) {
+    Words dump = {"dump", registry};
+    dump.insert(dump.end(), options.begin(), options.end());
+    RegtoolOutput({"restore", "-o", folder / "copy", folder.Write("d.json", RegtoolOutput(dump))});
+    CHECK(HaveSameBytes(registry, folder / "copy"));
+  }
+}
+
 }  // namespace
 }  // namespace planreg::testing

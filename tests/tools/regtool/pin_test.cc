@@ -92,5 +92,23 @@ TEST_CASE_METHOD(RegistryFolder, "verify reports a bucket with nothing to offer"
   CheckExits(0, {"verify", Import("r", TwoRegimeTable()), "--overlay", folder / "broken"}, "ok");
 }
 
+TEST_CASE_METHOD(RegistryFolder, "Lock files and diff see typed parameters") {
+  const std::string registry = TypedRegistry("r"), other = TypedRegistry("other", "tf32x3");
+  const std::string lock = folder / "lock";
+  RegtoolOutput({"pin", registry, "attn seq=64 causal=0 dtype=bf16", "--write-lock", lock});
+  CheckSays(ReadFile(lock), R"({"BLOCK_M":16,"EVEN_K":true,"precision":"tf32","scale":2.0})");
+  CheckExits(0, {"verify", registry, "--lock", lock}, "ok");
+  CheckExits(1, {"verify", other, "--lock", lock}, "has changed: precision was tf32 and is tf32x3");
+  CheckExits(1, {"diff", registry, other, "--fail-on-change"}, "1 redefined");
+
+  // The first release wrote only numbers, under lower-case names.
+  auto line = nlohmann::json::parse(ReadFile(lock));
+  line["parameters"] = {{"block_m", 16}, {"scale", 2}};
+  CheckExits(0, {"verify", registry, "--lock", folder.Write("old", line.dump())}, "ok");
+  line["parameters"]["block_m"] = 64;
+  CheckExits(1, {"verify", registry, "--lock", folder.Write("old", line.dump())},
+             "block_m was 64 and is 16");
+}
+
 }  // namespace
 }  // namespace planreg::testing

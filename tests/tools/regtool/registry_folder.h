@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "planreg/writer.h"
 #include "tests/support/process.h"
 
 namespace planreg::testing {
@@ -58,6 +59,35 @@ struct RegistryFolder {
     more.insert(more.begin(), {"import-timings", folder.Write("table.csv", table), "-o",
                                folder / name, "--device", device});
     RegtoolOutput(more);
+    return folder / name;
+  }
+
+  // It needs format 2. `small` wins, and `big` cannot run on the longest sequence.
+  std::string TypedRegistry(const std::string& name, const std::string& precision = "tf32") const {
+    Writer writer;
+    RequireOk(writer.AddDevice({.name = "card"}));
+    RequireOk(writer.AddKernel("card", {.name = "small",
+                                        .payload = "small.cubin",
+                                        .typed_parameters = {{"BLOCK_M", int64_t{16}},
+                                                             {"EVEN_K", true},
+                                                             {"precision", precision},
+                                                             {"scale", 2.0}}}));
+    RequireOk(writer.AddKernel("card", {.name = "big",
+                                        .payload = std::string("\xff\0", 2),
+                                        .typed_parameters = {{"BLOCK_M", int64_t{32}},
+                                                             {"EVEN_K", false},
+                                                             {"precision", std::string("ieee")},
+                                                             {"scale", -0.5}}}));
+    for (const int seq : {64, 128, 256}) {
+      const Problem problem =
+          Value(Problem::Parse(fmt::format("attn seq={} causal=0 dtype=bf16", seq)));
+      RequireOk(writer.AddTiming("card", "small", problem,
+                                 {.time_ns = 10.0 * seq, .programs = seq / 16}));
+      RequireOk(seq < 256 ? writer.AddTiming("card", "big", problem, {20.0 * seq})
+                          : writer.AddLocalFailure("card", "big", problem, "out of shared memory"));
+    }
+    RequireOk(writer.SetNote("card", "attn", "tuned on Monday"));
+    RequireOk(writer.Publish(folder / name));
     return folder / name;
   }
 

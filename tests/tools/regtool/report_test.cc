@@ -91,6 +91,38 @@ TEST_CASE_METHOD(ReportFolder, "The report's figures are those of the timings") 
   CHECK(page.find(folder.path()) == std::string::npos);
 }
 
+TEST_CASE_METHOD(ReportFolder, "The report opens with the workload, and with what it leaves out") {
+  AddCard({.name = "card"});
+  RequireOk(writer.AddKernel("card", {.name = "bystander"}));
+  RequireOk(writer.AddTiming(
+      "card", "narrow",
+      Value(Problem::Parse("matmul --stag=ab --wtag=ab --dtag=ab 50x100:100x100")), {500}));
+  RequireOk(writer.AddTiming("card", "bystander", Value(Problem::Parse("bnorm mb2ic8ih4")), {700}));
+  const std::string log =
+      folder.Write("run.log",
+                   "onednn_verbose,v1,primitive,exec,cpu,matmul,gemm,undef,src:f32::blocked:ab::f0 "
+                   "wei:f32::blocked:ab::f0 dst:f32::blocked:ab::f0,,,50x100:100x100,0.1\n"
+                   "onednn_verbose,v1,primitive,exec,cpu,rnn,ref,forward_inference,src_layer:f32::"
+                   "blocked:abc::f0,,"
+                   "alg:vanilla_lstm,l1t1mb1sic8slc8dhc8dic8,0.1\n"
+                   "onednn_verbose,v1,primitive,exec,cpu,eltwise,jit,forward_inference,data:f32::"
+                   "blocked:ab::f0,,"
+                   "alg:eltwise_relu,50x100,0.1\n");
+  const std::string text = TextOfPage(Page({"--workload", log}));
+  INFO(text.substr(0, 4000));
+  size_t at = 0;
+  for (const char* part :
+       {"|500 ns|The workload&#39;s time|", "|1 call|Left out of that time|and 1 light one|",
+        "What was not costed", "|rnn|1|", "1 eltwise", "The layers that cost most",
+        "|2|Kernels|2 active, in 1 bucket|", "Not used by the workload|bnorm forward"}) {
+    INFO(part);
+    at = text.find(part, at);
+    REQUIRE(at != std::string::npos);
+  }
+  CHECK(text.find("bystander") == std::string::npos);
+  CheckShows(Page({"matmul 5000x100:100x100"}), {"|Nothing|Left out of that time|"});
+}
+
 TEST_CASE_METHOD(ReportFolder, "The report says where its true times and ceilings come from") {
   AddCard({.name = "card", .calibration = {{"memory_read_gbps", 75}}});
   CheckShows(Page(), {"|75 GB/s|", "calibration", "fitted to these very timings", "no workload"});
@@ -145,6 +177,9 @@ TEST_CASE_METHOD(ReportFolder, "The report maps batch norms and custom operation
   CheckShows(Page({"norm rows9cols64heads2"}),
              {"|Time of the winner|", "Custom operations are left out"});
   CheckShows(Page(), {"|Dimension rows|Dimension heads|", "only one kernel was timed"});
+  time("attn seq=8 window=-1 causal=0");
+  time("attn seq=80 window=4 causal=1");
+  CheckShows(Page({"attn seq=9 window=0 causal=0"}), {"|Dimension seq|Time of the winner|"});
   time("bnorm mb2ic8ih4");
   CheckShows(Page(), {"|Values in a channel|Channels|", "elementwise"});
   // Of 700,000 operations in 700 ns, four in five are on padding.

@@ -13,12 +13,16 @@ void LimitArguments::AddTo(std::vector<Option>* options) {
       options->end(),
       {{"--deterministic", &deterministic_, "", "Only kernels that repeat bit for bit"},
        {"--constant-weights", &constant_weights_, "", "Do not price reordering the weights"},
+       {"--no-extrapolation", &no_extrapolation_, "",
+        "Only kernels that were timed around such sizes"},
        {"--max-workspace", &max_workspace_, "SIZE",
         "The most scratch memory, such as 0 or 64MiB"}});
 }
 
 Result<Query> LimitArguments::Read() const {
-  Query query{.deterministic = deterministic_, .constant_weights = constant_weights_};
+  Query query{.deterministic = deterministic_,
+              .constant_weights = constant_weights_,
+              .refuse_extrapolated = no_extrapolation_};
   if (!max_workspace_.empty()) {
     PLANREG_ASSIGN(query.max_workspace_bytes,
                    internal::At("--max-workspace", ParseBytes(max_workspace_)));

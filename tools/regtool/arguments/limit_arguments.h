@@ -14,12 +14,15 @@ namespace planreg::regtool {
 class LimitArguments {
  public:
   void AddTo(std::vector<Option>* options);
-  bool is_given() const { return deterministic_ || constant_weights_ || !max_workspace_.empty(); }
+  bool is_given() const {
+    return deterministic_ || no_extrapolation_ || constant_weights_ || !max_workspace_.empty();
+  }
   Result<Query> Read() const;
 
  private:
   bool deterministic_ = false;
   bool constant_weights_ = false;
+  bool no_extrapolation_ = false;
   std::string max_workspace_;
 };
 

@@ -1,7 +1,6 @@
 #include "tools/regtool/arguments/quantities.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <span>
 
@@ -52,14 +51,6 @@ Result<uint64_t> ParseBytes(std::string_view text) {
   if (!bytes || *bytes >= 0x1p63)
     return internal::Invalid("'{}' is not a size such as 4096, 64MiB or 1GB", text);
   return static_cast<uint64_t>(*bytes);
-}
-
-Result<Parameter> ParseParameter(std::string_view text) {
-  const size_t equals = text.find('=');
-  const std::optional<double> value = internal::ToDouble(text.substr(equals + 1));
-  if (equals == text.npos || equals == 0 || !value || !std::isfinite(*value))
-    return internal::Invalid("'{}' is not of the form tile_m=64", text);
-  return Parameter{text.substr(0, equals), *value};
 }
 
 Result<std::vector<Range>> ParseRanges(std::string_view text) {

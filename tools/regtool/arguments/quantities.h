@@ -11,7 +11,6 @@ namespace planreg::regtool {
 
 Result<double> ParseSeconds(std::string_view text);             // "90", "30s", "2.5m", "1h30m"
 Result<uint64_t> ParseBytes(std::string_view text);             // "0", "64MiB", "1G"
-Result<Parameter> ParseParameter(std::string_view text);        // "tile_m=64"
 Result<std::vector<Range>> ParseRanges(std::string_view text);  // "mb=1..8,ic=64..,kh=3"
 
 }  // namespace planreg::regtool

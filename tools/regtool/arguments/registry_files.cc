@@ -1,6 +1,7 @@
 #include "tools/regtool/arguments/registry_files.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <filesystem>
 
@@ -25,7 +26,11 @@ Status CheckNotAnInput(const std::string& output, std::span<const std::string> i
 }
 
 Status CheckSideOutput(const std::string& output, std::span<const std::string> inputs) {
+  if (output.empty()) return {};
   PLANREG_TRY(CheckNotAnInput(output, inputs));
+  const std::filesystem::path folder = std::filesystem::path(output).parent_path() / ".";
+  if (access(output.c_str(), W_OK) != 0 && access(folder.c_str(), W_OK) != 0)
+    return internal::SystemError("write", output);
   if (std::error_code missing;
       !std::filesystem::is_regular_file(output, missing) || internal::IsMissingOrEmpty(output))
     return {};

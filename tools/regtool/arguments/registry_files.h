@@ -17,7 +17,8 @@ void SayWaiting(const std::string& path);
 
 Status CheckNotAnInput(const std::string& output, std::span<const std::string> inputs);
 
-// For a page, a log or a table: fails if the file there is an input, a registry or a lock file.
+// For a page, a log or a table: fails if the file there is an input, a registry or a lock file,
+// or if it could not be written. Call it before the work.
 Status CheckSideOutput(const std::string& output, std::span<const std::string> inputs);
 
 // The device of that name, or the only one that matches it; an empty name matches all.

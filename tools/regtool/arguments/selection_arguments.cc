@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "lib/base/error.h"
+#include "lib/problem/words.h"
 #include "lib/store/snapshot.h"
 #include "tools/regtool/arguments/quantities.h"
 
@@ -61,12 +62,16 @@ Status SelectionArguments::ReadOverrides() {
                    internal::At("--ban", ParseBan(text, layers_, &ban_ranges_.emplace_back())));
   }
   for (const std::string_view text : parameter_texts_) {
-    PLANREG_ASSIGN(const Parameter parameter, internal::At("--param", ParseParameter(text)));
-    parameters_.push_back(parameter);
+    const size_t equals = text.find('=');
+    if (equals == text.npos || equals == 0)
+      return internal::Invalid("--param: '{}' is not of the form tile_m=64", text);
+    // The selector takes a text for the number or boolean that it spells.
+    parameters_.push_back({internal::TrimSpace(text.substr(0, equals)),
+                           internal::TrimSpace(text.substr(equals + 1))});
   }
   query_.kernel = kernel_;
   query_.bans = bans_;
-  query_.parameters = parameters_;
+  query_.typed_parameters = parameters_;
   return {};
 }
 
@@ -94,14 +99,9 @@ std::vector<std::string> SelectionArguments::DeviceNames() const {
   return names;
 }
 
-Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device,
-                                                    size_t miss_log_capacity) const {
-  Result<Selector> selector = Selector::Create(layers_, {.device = device,
-                                                         .allow_nearest_device = nearest_,
-                                                         .price_launches = !replayed_,
-                                                         .miss_log_capacity = miss_log_capacity,
-                                                         .api = api_,
-                                                         .compilers = compilers_});
+Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device) const {
+  Result<Selector> selector = Selector::Create(
+      layers_, {.device = device, .allow_nearest_device = nearest_, .price_launches = !replayed_, .api = api_, .compilers = compilers_});
   if (!selector.ok()) {
     const bool has_remedy = selector.status().code() == StatusCode::kUnknownDevice && !nearest_;
     return internal::Error(selector.status().code(), "{}: {}{}", path_, selector.status().message(),

@@ -28,7 +28,7 @@ class SelectionArguments {
     compilers_ = compilers;
   }
   // Warns if the answers will be stale, or another device's.
-  Result<Selector> CreateSelector(const DeviceInfo& device, size_t miss_log_capacity = 0) const;
+  Result<Selector> CreateSelector(const DeviceInfo& device) const;
   // Its views point into this object.
   const Query& query() const { return query_; }
 
@@ -51,7 +51,7 @@ class SelectionArguments {
   Query query_;
   std::vector<Ban> bans_;
   std::deque<std::vector<Range>> ban_ranges_;
-  std::vector<Parameter> parameters_;
+  std::vector<TypedParameter> parameters_;
 };
 
 // Adds `ignored`, `nearest_device` and `staleness` to an answer, where they apply.

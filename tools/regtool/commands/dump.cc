@@ -93,10 +93,11 @@ Status FilterBuckets(const DumpOptions& options, RegistryView* view) {
     std::erase_if(view->buckets, [&](const auto& bucket) { return bucket.device != device.name; });
   }
   if (!options.operation.empty()) {
-    const internal::Operation& operation = internal::OperationNamed(options.operation);
+    const std::string wanted = internal::LowerCase(options.operation);
+    const internal::Operation& operation = internal::OperationNamed(wanted);
     keep([&](const auto& name) {
       return name.signature.substr(0, name.signature.find('(')) ==
-             (operation.is_custom() ? options.operation : operation.signature);
+             (operation.is_custom() ? wanted : operation.signature);
     });
   }
   if (!options.direction.empty()) {

@@ -1,17 +1,20 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <map>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "importer/backends/backends.h"
 #include "importer/tuner/device/devices.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "lib/problem/normal.h"
+#include "lib/select/miss_log.h"
 #include "lib/store/format.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/arguments/selection_arguments.h"
-#include "tools/regtool/output/plan_output.h"
+#include "tools/regtool/output/answer_output.h"
 
 namespace planreg::regtool {
 namespace {
@@ -22,9 +25,7 @@ struct QueryOptions {
   std::string device;
   std::optional<int64_t> top = 1;
   std::string miss_log;
-  bool explains = false;
-  bool shows_steps = false;
-  bool as_json = false;
+  AnswerStyle style;
 };
 
 // Only the words that mean "this machine's" make it look for OpenCL devices.
@@ -59,76 +60,58 @@ class Answerer {
   Answerer(const QueryOptions& options, const Selector& selector)
       : options_(options),
         selector_(selector),
+        printer_(selector, options.style),
         candidates_(std::min<size_t>(
             *options.top, options.selection.layers().size() * internal::kMaxDescriptorsInBucket)) {}
 
-  // Whether anything fits.
-  Result<bool> Answer(const importer::WorkloadEntry& entry) {
+  Status Ask(const importer::WorkloadEntry& entry) {
     const Query& query = options_.selection.query();
-    selection_ = selector_.Select(entry.problem, candidates_, query);
-    explanation_ = options_.explains || !selection_.ok() || selection_.ignored.any()
-                       ? selector_.Explain(entry.problem, query)
-                       : Explanation();
-    if (selection_.ignored.any()) {
-      PrintWarning(fmt::format("{}: {}", entry.text, fmt::join(explanation_.notes, "; ")));
+    const Selection selection = selector_.Select(entry.problem, candidates_, query);
+    Answer answer{entry, selection, std::span(candidates_).first(selection.count)};
+    if (options_.style.explains || !selection.ok() || selection.ignored.any())
+      answer.explanation = selector_.Explain(entry.problem, query);
+    if (selection.ignored.any())
+      PrintWarning(fmt::format("{}: {}", entry.text, fmt::join(answer.explanation.notes, "; ")));
+    for (const Ban& ban : query.bans) WarnOfNormalisedSizes(entry.problem, ban.where);
+    if (!selection.ok()) exit_ = Exit::kNegative;
+    if (!options_.miss_log.empty() &&
+        (!selection.ok() || candidates_[0].source >= Source::kModelled)) {
+      internal::Miss& miss = misses_[internal::KeyOf(entry.problem)];
+      if (miss.count == 0) miss.problem = entry.problem.ToString();
+      miss.count += entry.count;
     }
-    for (const Ban& ban : options_.selection.query().bans)
-      WarnOfNormalisedSizes(entry.problem, ban.where);
-    PLANREG_TRY(options_.as_json ? PrintAsJson(entry) : PrintAsText(entry));
-    return selection_.ok();
+    total_.Add(answer);
+    return printer_.Print(answer);
+  }
+
+  Result<Exit> AnswerAll() {
+    const Result<importer::Workload> workload = options_.problems.ReadWorkload(
+        [this](const importer::WorkloadEntry& entry) { return Ask(entry); });
+    printer_.Flush();
+    PLANREG_TRY(workload.status());
+    if (!options_.problems.paths().empty()) {
+      // With JSON, standard output has one line for each problem, and no other.
+      if (!options_.style.as_json) PrintLine();
+      for (const std::string& line : total_.Lines(workload->skipped))
+        options_.style.as_json ? PrintMessage(Printable(line)) : PrintLine(line);
+    }
+    if (options_.miss_log.empty()) return exit_;
+    std::vector<internal::Miss> misses;
+    misses.reserve(misses_.size());
+    for (auto& [key, miss] : misses_) misses.push_back(std::move(miss));
+    PLANREG_TRY(
+        internal::ReplaceFile(options_.miss_log, internal::MissesAsWorkload(std::move(misses))));
+    return exit_;
   }
 
  private:
-  std::span<const Candidate> found() const {
-    return std::span(candidates_).first(selection_.count);
-  }
-
-  Status PrintAsJson(const importer::WorkloadEntry& entry) {
-    Json list = Json::array();
-    for (const Candidate& candidate : found()) {
-      list.push_back({{"kernel", candidate.kernel},
-                      {"time_ns", candidate.time_ns},
-                      {"source", ToString(candidate.source)},
-                      {"workspace_bytes", candidate.workspace_bytes}});
-      if (!options_.shows_steps) continue;
-      PLANREG_TRY(selector_.Resolve(entry.problem, candidate, &plan_));
-      list.back()["plan"] = PlanToJson(plan_);
-    }
-    Json object = {{"problem", entry.text}, {"candidates", list}};
-    if (!selection_.ok()) object["reason"] = explanation_.reason;
-    AddCaveats(selector_, selection_.ignored, &object);
-    if (options_.explains) object["explanation"] = ExplanationToJson(explanation_);
-    PrintJson(object);
-    return {};
-  }
-
-  Status PrintAsText(const importer::WorkloadEntry& entry) {
-    if (!std::exchange(is_first_, false)) PrintLine();
-    PrintLine(entry.text);
-    Table table({">#", ">time", "source", ">workspace", "kernel"});
-    for (const Candidate& candidate : found()) {
-      table.AddRow({std::to_string(&candidate - candidates_.data() + 1),
-                    FormatTime(candidate.time_ns), std::string(ToString(candidate.source)),
-                    FormatBytes(static_cast<double>(candidate.workspace_bytes)),
-                    std::string(candidate.kernel)});
-    }
-    selection_.ok() ? table.Print("  ") : PrintLine("  nothing fits: " + explanation_.reason);
-    for (const Candidate& candidate : options_.shows_steps ? found() : found().first(0)) {
-      PLANREG_TRY(selector_.Resolve(entry.problem, candidate, &plan_));
-      PrintHeading(fmt::format("  {}", candidate.kernel));
-      PrintPlan(plan_);
-    }
-    if (options_.explains) PrintExplanation(explanation_, selection_.count);
-    return {};
-  }
-
   const QueryOptions& options_;
   const Selector& selector_;
+  AnswerPrinter printer_;
   std::vector<Candidate> candidates_;
-  Selection selection_;
-  Explanation explanation_;
-  Plan plan_;
-  bool is_first_ = true;
+  WorkloadTotal total_;
+  std::map<internal::Hash128, internal::Miss> misses_;
+  Exit exit_ = Exit::kDone;
 };
 
 Result<Exit> AnswerQueries(QueryOptions* options) {
@@ -138,20 +121,12 @@ Result<Exit> AnswerQueries(QueryOptions* options) {
   PLANREG_TRY(options->selection.Open());
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);
-  PLANREG_ASSIGN(const auto entries, options->problems.Read());
   PLANREG_ASSIGN(const DeviceInfo device, DeviceToAskFor(*options));
-  PLANREG_ASSIGN(const Selector selector,
-                 options->selection.CreateSelector(
-                     device, options->miss_log.empty() ? 0 : 2 * entries.size()));
-  Answerer answerer(*options, selector);
-  Exit exit = Exit::kDone;
-  for (const importer::WorkloadEntry& entry : entries) {
-    PLANREG_ASSIGN(const bool fits, answerer.Answer(entry));
-    if (!fits) exit = Exit::kNegative;
-  }
-  if (!options->miss_log.empty())
-    PLANREG_TRY(internal::ReplaceFile(options->miss_log, selector.MissLog()));
-  return exit;
+  PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device));
+  AnswerStyle& style = options->style;
+  style.as_rows = !options->problems.paths().empty() && options->top == 1 &&
+                  !(style.explains || style.shows_steps);
+  return Answerer(*options, selector).AnswerAll();
 }
 
 }  // namespace
@@ -169,10 +144,11 @@ Command QueryCommand() {
       command.options.end(),
       {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},
        {"--top", &options->top, "K", "How many candidates to show", false, 1},
-       {"--explain", &options->explains, "", "For each kernel, its cost or why it does not fit"},
-       {"--steps", &options->shows_steps, "", "Show each candidate's buffers and steps"},
+       {"--explain", &options->style.explains, "",
+        "For each kernel, its cost or why it does not fit"},
+       {"--steps", &options->style.shows_steps, "", "Show each candidate's buffers and steps"},
        {"--miss-log", &options->miss_log, "FILE", "Write the unmeasured problems as a workload"},
-       {"--json", &options->as_json, "", "Print one JSON object a line"}});
+       {"--json", &options->style.as_json, "", "Print one JSON object a line"}});
   return command;
 }
 

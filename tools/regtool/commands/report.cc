@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lib/base/error.h"
+#include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/arguments/table_arguments.h"
@@ -19,6 +20,7 @@ struct PageOptions {
   std::string registry;
   std::string output;
   ProblemArguments problems;
+  LimitArguments limits;
   std::string device;
   std::string timings;
   TableArguments layout;
@@ -35,15 +37,27 @@ std::string FactsOfDevice(const DeviceInfo& device) {
   return facts;
 }
 
-Html DeviceBody(const DeviceReport& report) {
-  if (report.overview.buckets.empty())
-    return Markup("<section><p class='empty'>This device has no kernels.</p></section>\n");
-  return Markup("{}<div class='pair'>{}{}</div>\n{}{}{}{}", SummaryTiles(report),
-                PredictionsSection(report), RooflineSection(report), WinnersSection(report),
-                LayersSection(report), WorstPicksSection(report), BucketsSection(report));
+Html DeviceBody(const DeviceReport& report, bool has_workload) {
+  const importer::Overview& overview = report.overview;
+  Html body = has_workload ? WorkloadSections(report) : Html();
+  if (overview.buckets.empty() && overview.unused.empty())
+    return body += Markup("<section><p class='empty'>This device has no kernels.</p></section>\n");
+  if (overview.buckets.empty()) return body += BucketsSection(report);
+  if (has_workload) {
+    body += Markup("<h3 class='part'>The kernels and models behind these picks{}</h3>\n",
+                   overview.unused.empty()
+                       ? Html()
+                       : Markup(" <small>Without the {} that the workload does not use</small>",
+                                Counted(overview.unused.size(), "bucket")));
+  }
+  return body += Markup("{}<div class='pair'>{}{}</div>\n{}{}{}{}", SummaryTiles(report),
+                        PredictionsSection(report), RooflineSection(report), WinnersSection(report),
+                        has_workload ? Html() : TimedProblemsSection(report),
+                        WorstPicksSection(report), BucketsSection(report));
 }
 
 Result<Html> DevicesOnPage(const PageOptions& options, const importer::OverviewInputs& inputs,
+                           std::span<const importer::Skipped> skipped,
                            std::span<const DeviceInfo> devices) {
   if (devices.empty())
     return Markup("<section><p class='empty'>The registry is empty.</p></section>\n");
@@ -58,10 +72,10 @@ Result<Html> DevicesOnPage(const PageOptions& options, const importer::OverviewI
                                CountOf(overview.unanswered.size(), "problem")));
     }
     links += Markup("<a href='#device{}'>{}</a>", i, device.name);
-    articles += Markup(
-        "<article id='device{}'><h2>{} <small>{}</small></h2>\n{}</article>\n", i, device.name,
-        FactsOfDevice(device),
-        DeviceBody({overview, options.problems.is_given(), timings, kMaxDotsInAChart / shown}));
+    articles += Markup("<article id='device{}'><h2>{} <small>{}</small></h2>\n{}</article>\n", i,
+                       device.name, FactsOfDevice(device),
+                       DeviceBody({overview, skipped, timings, kMaxDotsInAChart / shown},
+                                  options.problems.is_given()));
   }
   if (shown < devices.size()) {
     const std::string note = fmt::format("left out {}; --device shows any one",
@@ -107,18 +121,20 @@ Result<Exit> WriteReportPage(PageOptions* options) {
     PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(devices, options->device));
     devices = {device};
   }
-  std::vector<importer::WorkloadEntry> workload;
+  PLANREG_ASSIGN(const Query limits, options->limits.Read());
+  importer::Workload workload;
   if (options->problems.is_given()) {
     options->problems.AllowOperationsOf(view.registry);
-    PLANREG_ASSIGN(workload, options->problems.Read());
+    PLANREG_ASSIGN(workload, options->problems.ReadWorkload());
   }
-  PLANREG_TRY(CheckSideOutput(options->output, InputsOfPage(*options, workload)));
+  PLANREG_TRY(CheckSideOutput(options->output, InputsOfPage(*options, workload.entries)));
   std::vector<importer::TrueTimes> truths;
   if (!options->timings.empty()) {
     PLANREG_ASSIGN(const auto table, options->layout.Read(options->timings, &view));
     truths = importer::TrueTimesOf(table);
   }
-  PLANREG_ASSIGN(const Html body, DevicesOnPage(*options, {view, workload, truths}, devices));
+  PLANREG_ASSIGN(const Html body, DevicesOnPage(*options, {view, workload.entries, truths, limits},
+                                                workload.skipped, devices));
   const std::string page = WholePage(*options, body).markup;
   PLANREG_TRY(internal::ReplaceFile(options->output, page));
   PrintMessage(
@@ -131,12 +147,13 @@ Result<Exit> WriteReportPage(PageOptions* options) {
 Command ReportCommand() {
   const auto options = std::make_shared<PageOptions>();
   Command command{"report",
-                  "Write one HTML page on a registry's models, winners and costliest layers",
+                  "Write one HTML page on a workload's time, and on the models behind it",
                   "regtool report my.planreg --workload resnet50.onnx --mb 8 -o report.html",
                   {{"registry", &options->registry, "FILE", "The registry", true},
                    {"-o,--output", &options->output, "FILE", "The page to write", true}},
                   [options] { return WriteReportPage(options.get()); }};
   options->problems.AddTo(&command.options);
+  options->limits.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Only this one of the registry's devices"},

@@ -6,6 +6,7 @@
 #include "importer/inspect/coverage.h"
 #include "lib/base/error.h"
 #include "lib/store/format.h"
+#include "tools/regtool/output/conditions.h"
 #include "tools/regtool/output/dump_views.h"
 #include "tools/regtool/output/output.h"
 
@@ -26,6 +27,10 @@ std::vector<std::string> SizesInWords(const importer::OperationCoverage& operati
     } else {
       items.push_back(name + range);
     }
+  }
+  for (const auto& [name, labels] : operation.labels) {
+    items.push_back(name + " " +
+                    ListOfChoices(std::vector<std::string_view>(labels.begin(), labels.end())));
   }
   return items;
 }

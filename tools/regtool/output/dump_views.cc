@@ -8,6 +8,8 @@
 #include "importer/writer/label.h"
 #include "lib/problem/words.h"
 #include "lib/store/conditions.h"
+#include "lib/store/parameters.h"
+#include "lib/store/regions.h"
 #include "tools/regtool/output/conditions.h"
 #include "tools/regtool/output/output.h"
 
@@ -63,14 +65,29 @@ bool PrintByBucket(const RegistryView& registry, std::string_view subject,
 void PrintKernelTable(const BucketView& bucket, const schema::FamilyT& family,
                       const KernelList& kernels) {
   Cells headings = {"kernel", "state", ">wins"};
-  for (const std::string& parameter : family.parameters) headings.push_back(">" + parameter);
+  // Kernels of one family share their numbers, but each may have texts of its own.
+  Cells names;
+  for (const KernelView* kernel : kernels) {
+    for (const TypedParameter& parameter :
+         internal::ParametersOf(*kernel->family, kernel->descriptor)) {
+      if (std::ranges::count(names, parameter.name) == 0) names.emplace_back(parameter.name);
+    }
+  }
+  for (const std::string& name : names) headings.push_back(">" + name);
+  headings.emplace_back("?payload");
   headings.emplace_back("?own reqs");
   Table table(headings);
   for (const KernelView* kernel : kernels) {
     const schema::DescriptorT& descriptor = kernel->descriptor;
     Cells cells = {descriptor.name, std::string(StateWord(descriptor.state)),
                    std::to_string(kernel->wins)};
-    for (const double value : descriptor.parameters) cells.push_back(fmt::format("{}", value));
+    const auto parameters = internal::ParametersOf(*kernel->family, descriptor);
+    for (const std::string& name : names) {
+      const auto found = std::ranges::find(parameters, name, &TypedParameter::name);
+      cells.push_back(found == parameters.end() ? "-" : ToString(found->value));
+    }
+    cells.push_back(
+        descriptor.payload.empty() ? "" : internal::Quoted(internal::AsText(descriptor.payload)));
     Cells notes = OwnReqs(bucket, *kernel);
     if (!descriptor.given_workspace.empty())
       notes.push_back("workspace " + descriptor.given_workspace);
@@ -170,6 +187,18 @@ bool ShowCalibration(const RegistryView& registry) {
   return has_printed;
 }
 
+bool ShowNotes(const RegistryView& registry) {
+  bool has_printed = false;
+  for (const auto& [device, operation, text] : registry.registry.notes()) {
+    if (!registry.FindDevice(device)) continue;
+    PrintHeading(fmt::format("Note on {} for {}", operation, device));
+    for (const std::string_view line : internal::SplitAt(text, '\n'))
+      PrintLine(fmt::format("  {}", line));
+    has_printed = true;
+  }
+  return has_printed;
+}
+
 // By the problem's text. Of equal times, the steadier comes first.
 std::map<std::string_view, std::vector<KernelTime>> TimesByProblem(const BucketView& bucket,
                                                                    bool only_exact) {
@@ -193,10 +222,11 @@ Table ExactResultTable(const BucketView& bucket) {
 }
 
 Table SampleTable(const BucketView& bucket) {
-  Table table({"problem", "kernel", ">time", ">spread"});
+  Table table({"problem", "kernel", ">time", ">spread", "?programs"});
   for (const auto& [text, times] : TimesByProblem(bucket, /*only_exact=*/false)) {
     for (const KernelTime& time : times)
-      table.AddCells(text, time.kernel, FormatTime(time.time_ns), FormatShare(time.spread));
+      table.AddCells(text, time.kernel, FormatTime(time.time_ns), FormatShare(time.spread),
+                     time.programs > 0 ? std::to_string(time.programs) : "");
   }
   return table;
 }
@@ -267,6 +297,7 @@ Table ExtensionTable(const BucketView& bucket) {
 std::span<const DumpView> DumpViews() {
   static constexpr DumpView kViews[] = {
       {"calibration", ShowCalibration},
+      {"notes", ShowNotes},
       {"families", ShowFamilies},
       {"names", ShowNames},
       {"kernels",
@@ -325,6 +356,10 @@ std::vector<std::string> OwnReqs(const BucketView& bucket, const KernelView& ker
   for (const auto& extension : kernel.descriptor.extensions) {
     if (!extension->works)
       reqs.push_back(internal::DescribeFailedExtension(extension->name, extension->condition));
+  }
+  for (const auto& region : kernel.descriptor.regions) {
+    reqs.push_back((region->has_failed ? "fails where " : "ranks last where ") +
+                   ConditionInWords(internal::DescribeRegion(*region)));
   }
   for (const auto& req : kernel.descriptor.reqs) {
     if (req->name != "traits") continue;

@@ -131,6 +131,13 @@ Json PlanToJson(const Plan& plan, std::span<const double> step_ns) {
           {"steps", steps}};
 }
 
+Json ConfigurationToJson(const Configuration& configuration) {
+  Json object = Json::object();
+  for (const auto [name, value] : configuration)
+    object[std::string(name)] = std::visit([](auto typed) { return Json(typed); }, value);
+  return object;
+}
+
 void PrintExplanation(const Explanation& explanation, size_t detailed) {
   for (const std::string& note : explanation.notes) PrintLine("  note: " + note);
   Table fitting({">modelled", ">measured", "state", "kernel"});
@@ -159,7 +166,8 @@ Json ExplanationToJson(const Explanation& explanation) {
     Json object = {{"kernel", kernel.kernel},
                    {"family", kernel.family},
                    {"state", kernel.state},
-                   {"parameters", ParametersToJson(kernel.parameters)}};
+                   {"parameters", ParametersToJson(kernel.parameters)},
+                   {"typed_parameters", ConfigurationToJson(kernel.configuration)}};
     if (kernel.obstacle.empty()) {
       object["modelled_ns"] = kernel.modelled_ns;
       if (kernel.measured_ns > 0) object["measured_ns"] = kernel.measured_ns;

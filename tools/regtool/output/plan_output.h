@@ -12,6 +12,8 @@ namespace planreg::regtool {
 void PrintPlan(const Plan& plan, std::span<const double> step_ns = {});
 Json PlanToJson(const Plan& plan, std::span<const double> step_ns = {});
 
+Json ConfigurationToJson(const Configuration& configuration);
+
 // The first `detailed` kernels that fit are shown term by term, and the others on one line each.
 void PrintExplanation(const Explanation& explanation, size_t detailed);
 Json ExplanationToJson(const Explanation& explanation);
