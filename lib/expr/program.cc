@@ -1,6 +1,7 @@
 #include "lib/expr/program.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "lib/base/error.h"
 #include "lib/problem/layout.h"
@@ -107,22 +108,34 @@ Result<Program> Program::Load(const schema::ProgramT& stored, std::string_view s
 }
 
 std::vector<uint16_t> Program::Slice(std::span<const uint16_t> roots) const {
-  std::vector<uint8_t> needed(size());
-  for (const uint16_t root : roots) needed[root] = 1;
+  // A bit for each node, so that those which are not needed are passed 64 at a time.
+  uint64_t needed[kMaxNodes / 64] = {};
+  const auto need = [&needed](uint16_t node) { needed[node / 64] |= uint64_t{1} << node % 64; };
+  for (const uint16_t root : roots) need(root);
   std::vector<uint16_t> slice;
-  for (size_t index = size(); index-- > 0;) {
-    if (!needed[index]) continue;
-    slice.push_back(index);
-    const Node& node = nodes_[index];
-    const uint16_t operands[] = {node.a, node.b, node.c};
-    for (int i = 0; i < Arity(node.op); ++i) needed[operands[i]] = 1;
+  for (size_t word = std::size(needed); word-- > 0;) {
+    while (needed[word] != 0) {
+      const size_t bit = 63 - std::countl_zero(needed[word]);
+      needed[word] ^= uint64_t{1} << bit;
+      const Node& node = nodes_[slice.emplace_back(word * 64 + bit)];
+      if (Arity(node.op) > 0) need(node.a);
+      if (Arity(node.op) > 1) need(node.b);
+      if (Arity(node.op) > 2) need(node.c);
+    }
   }
   std::reverse(slice.begin(), slice.end());
   return slice;
 }
 
-inline double Program::Compute(const Node& node, const Inputs& inputs, const double* values) const {
+[[gnu::always_inline]] inline double Program::Compute(const Node& node, const Inputs& inputs,
+                                                      const double* values) const {
   switch (node.op) {
+#define PLANREG_NODE_CASE(name)                                                              \
+  case Opcode::name:                                                                         \
+    return Apply<Opcode::name>(values[node.a], Arity(Opcode::name) > 1 ? values[node.b] : 0, \
+                               Arity(Opcode::name) > 2 ? values[node.c] : 0);
+    PLANREG_EACH_OPERATION(PLANREG_NODE_CASE)
+#undef PLANREG_NODE_CASE
     case Opcode::Constant:
       return node.constant;
     case Opcode::Variable:
@@ -139,8 +152,7 @@ inline double Program::Compute(const Node& node, const Inputs& inputs, const dou
     case Opcode::Interpolate:
       return Interpolate(curve(node), values[node.a]);
     default:
-      return Apply(node.op, values[node.a], Arity(node.op) > 1 ? values[node.b] : 0,
-                   Arity(node.op) > 2 ? values[node.c] : 0);
+      return kInvalid;
   }
 }
 

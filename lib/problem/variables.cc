@@ -153,7 +153,8 @@ std::optional<Variable> FindVariable(std::string_view signature, std::string_vie
     if (name == "flops" || name == "bytes") return size;
   }
   const auto tables = TablesOf(OperationNamed(signature));
-  for (const uint32_t table : {kCommonTable, kProductTable, kOwnTable}) {
+  // No two tables share a name. The common one is the longest, and the least read.
+  for (const uint32_t table : {kOwnTable, kProductTable, kCommonTable}) {
     for (uint32_t row = 0; row < tables[table].size(); ++row) {
       const VariableGroup& group = tables[table][row];
       if (const std::optional<uint32_t> position = PositionIn(group.names, name)) {

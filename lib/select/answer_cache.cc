@@ -1,5 +1,7 @@
 #include "lib/select/answer_cache.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -36,7 +38,6 @@ struct PackedCandidate {
   uint32_t handle_and_source;
 };
 constexpr int kSourceShift = 30;
-constexpr size_t kWays = 4;
 
 // Acquiring every word orders it before the header's second read, with no fence.
 uint64_t LoadWord(uint64_t& word) { return std::atomic_ref(word).load(std::memory_order_acquire); }
@@ -46,19 +47,19 @@ void StoreWord(uint64_t& word, uint64_t value) {
 
 }  // namespace
 
-AnswerCache::AnswerCache(size_t bytes) : memory_(nullptr, &std::free) {
-  constexpr size_t kSetBytes = kWays * sizeof(Slot) + sizeof(uint64_t);
-  const size_t count =
-      std::min<size_t>((bytes - std::min(bytes, alignof(Slot))) / kSetBytes, UINT32_MAX);
-  if (count == 0) return;
-  // Untouched pages of calloc's cost nothing, which keeps creation quick.
-  size_t space = count * kSetBytes + alignof(Slot);
-  memory_.reset(std::calloc(space, 1));
-  void* start = memory_.get();
-  if (!start) return;
-  slots_ = static_cast<Slot*>(std::align(alignof(Slot), count * kSetBytes, start, space));
+AnswerCache::AnswerCache(size_t bytes) {
+  const size_t count = std::min<size_t>(bytes / kSetBytes, UINT32_MAX);
+  // Pages cost nothing until they are touched, which keeps creation quick.
+  void* memory =
+      mmap(nullptr, count * kSetBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return;
+  slots_ = static_cast<Slot*>(memory);
   tags_ = reinterpret_cast<uint64_t*>(slots_ + count * kWays);
   set_count_ = count;
+}
+
+AnswerCache::~AnswerCache() {
+  if (slots_) munmap(slots_, set_count_ * kSetBytes);
 }
 
 inline AnswerCache::Place AnswerCache::PlaceOf(Hash128 key) const {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
 #include <span>
 
 #include "lib/base/hash.h"
@@ -24,6 +22,9 @@ class AnswerCache {
 
   // Takes at most `bytes`. With too few for a set, it remembers nothing.
   explicit AnswerCache(size_t bytes);
+  ~AnswerCache();
+  AnswerCache(const AnswerCache&) = delete;
+  AnswerCache& operator=(const AnswerCache&) = delete;
 
   // Fills in all but the kernel names, if enough of the answer is known to fill `candidates`.
   bool Find(Hash128 key, std::span<Candidate> candidates, Answer* answer) const;
@@ -50,7 +51,8 @@ class AnswerCache {
 
   // A key may be in any of a set's four slots. One word for each set holds a 16-bit tag for each,
   // so that a miss reads no slot. Tags are only hints.
-  std::unique_ptr<void, decltype(&std::free)> memory_;
+  static constexpr size_t kWays = 4;
+  static constexpr size_t kSetBytes = kWays * sizeof(Slot) + sizeof(uint64_t);
   Slot* slots_ = nullptr;
   uint64_t* tags_ = nullptr;
   size_t set_count_ = 0;

@@ -27,6 +27,15 @@ bool GivesLayouts(const Problem& problem) {
          !KernelLayout(problem, Slot::kWei).is_any() || !KernelLayout(problem, Slot::kDst).is_any();
 }
 
+// Whether a whole block of earlier keys lies below all the new ones. Judging only raises a key.
+bool AreOutranked(std::span<const RankKey> fresh, std::span<const RankKey> earlier) {
+  const RankKey lowest = *std::min_element(fresh.begin(), fresh.end());
+  size_t below = 0;
+  for (size_t i = 0; i < earlier.size() && below < kBlockLanes; ++i)
+    below += earlier[i] < lowest ? 1 : 0;
+  return below == kBlockLanes;
+}
+
 }  // namespace
 
 std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ranges) {
@@ -199,6 +208,7 @@ inline Assessor::Details Assessor::DetailsOf(const ColumnProgram<double>& progra
 
 void Assessor::DropMisfits(const LaneGroup& group, size_t first, size_t count, RankKey* keys) {
   group.fits->Run(scalars_, first, count, &memory_);
+  detailed_group_ = nullptr;
   const double* fits = group.fits->result(memory_, kFits).values;
   for (size_t row = 0; row < count; ++row) keys[row] |= Holds(fits[row]) ? 0 : kNoKey;
 }
@@ -206,6 +216,8 @@ void Assessor::DropMisfits(const LaneGroup& group, size_t first, size_t count, R
 // Drops the lanes that have an obstacle, and prices the others' reorders.
 void Assessor::JudgeKeys(const LaneGroup& group, size_t first, size_t count, RankKey* keys) {
   group.details.Run(scalars_, first, count, &memory_);
+  detailed_group_ = &group;
+  detailed_count_ = first == 0 ? count : 0;
   for (size_t start = 0; start < count; start += kBlockLanes) {
     const Details details = DetailsOf(group.details, start / kBlockLanes);
     for (size_t row = start, end = std::min(count, start + kBlockLanes); row < end; ++row) {
@@ -225,7 +237,7 @@ void Assessor::JudgeKeys(const LaneGroup& group, size_t first, size_t count, Ran
   }
 }
 
-size_t Assessor::Survey(Scope scope, RankKey* keys) {
+size_t Assessor::Survey(Scope scope, RankKey* keys, bool first_block_only) {
   size_t key_count = 0;
   for (size_t group_index = 0; group_index < bucket_.groups.size(); ++group_index) {
     const LaneGroup& group = bucket_.groups[group_index];
@@ -246,7 +258,10 @@ size_t Assessor::Survey(Scope scope, RankKey* keys) {
         MakeKeys(group.estimates.result(estimate_memory_, kCost), group.first_lane + first,
                  estimated, lane_mask_, out);
       }
-      if (!is_straightforward) {
+      if (first_block_only && scope == Scope::kActive && group.active_all_have_models &&
+          (!is_straightforward || group.fits) && AreOutranked({out, count}, {keys, out})) {
+        key_count -= count;
+      } else if (!is_straightforward) {
         JudgeKeys(group, first, count, out);
       } else if (group.fits) {
         DropMisfits(group, first, count, out);
@@ -305,11 +320,16 @@ void Assessor::AssessInGroup(size_t group_index, std::span<Assessment* const> re
   }
   float times_ns[kBlockLanes] = {};
   if (group.estimated_lanes > 0) Predict(group, estimated_rows, times_ns);
-  group.details.RunGathered(scalars_, rows, &memory_);
-  const Details details = DetailsOf(group.details, 0);
+  if (detailed_group_ != &group || *std::max_element(rows, rows + kBlockLanes) >= detailed_count_) {
+    group.details.RunGathered(scalars_, rows, &memory_);
+    detailed_group_ = nullptr;
+  }
+  Details details = DetailsOf(group.details, 0);
   for (size_t i = 0; i < results.size(); ++i) {
+    if (detailed_group_) details = DetailsOf(group.details, rows[i] / kBlockLanes);
+    const size_t row = detailed_group_ ? rows[i] % kBlockLanes : i;
     results[i]->kernel_ns = bucket_.lanes[results[i]->lane].has_model ? times_ns[i] : kUnknownCost;
-    if (!std::isnan(results[i]->kernel_ns)) Judge(group, details, i, results[i]);
+    if (!std::isnan(results[i]->kernel_ns)) Judge(group, details, row, results[i]);
   }
   const bool has_api = index_.HasApiFor(*group.family);
   if (has_api && !index_.NeedsPackedPrograms(*group.family)) return;

@@ -51,7 +51,9 @@ class Assessor {
 
   // Writes a key for each lane in scope, by the linear model alone; kNoKey where there is an
   // obstacle. Returns how many it wrote, a whole number of blocks.
-  size_t Survey(Scope scope, RankKey* keys);
+  // With `first_block_only`, only the lowest block of keys is sure to be right: a family whose
+  // estimates all lie above those is left out, which saves working out its reqs.
+  size_t Survey(Scope scope, RankKey* keys, bool first_block_only = false);
   uint32_t LaneOf(RankKey key) const { return key & lane_mask_; }
 
   // Starts loading what Assess and IsExtrapolated will read.
@@ -125,6 +127,8 @@ class Assessor {
   uint32_t lane_mask_;
   const LaneGroup* estimated_group_ = nullptr;  // Whose first lanes are in estimate_memory_.
   size_t estimated_count_ = 0;
+  const LaneGroup* detailed_group_ = nullptr;  // Likewise, for details in memory_.
+  size_t detailed_count_ = 0;
   std::bitset<kMaxGroupsInBucket> entered_;
   KnownReorder reorders_[kSlotCount][kKnownReorders];
   int next_reorder_[kSlotCount] = {};

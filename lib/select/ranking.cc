@@ -183,10 +183,18 @@ class Ranking {
 
   // Kernels that were never timed on such problems, while their rivals were, come last.
   void AddModelled(Scope scope) {
+    if (WantsAll() && bucket_.groups.size() > 1 && candidates_.size() <= kBlockLanes) {
+      // One block is nearly always enough, and needs only part of the survey.
+      RankKey floor = 0;
+      AddNextBlock(assessor_.Survey(scope, keys_, true), false, kNoCeiling, &floor);
+      if (IsFull()) return;
+    }
     const size_t key_count = assessor_.Survey(scope, keys_);
     AddSurveyed(key_count, false, kNoCeiling);
     if (has_postponed_) AddSurveyed(key_count, true, kNoCeiling);
   }
+
+  bool WantsAll() const { return bucket_.regions.size() == 1 && !query_.refuse_extrapolated; }
 
   bool IsWanted(uint32_t lane_index, bool takes_untried) {
     const Lane& lane = bucket_.lanes[lane_index];
@@ -202,7 +210,7 @@ class Ranking {
 
   // Finds up to a block of the next wanted lanes from `floor` on, and moves `floor` past them.
   size_t NextBlock(size_t key_count, bool takes_untried, RankKey* floor, uint32_t* lanes) {
-    const bool wants_all = bucket_.regions.size() == 1 && !query_.refuse_extrapolated;
+    const bool wants_all = WantsAll();
     size_t count = 0;
     for (size_t found = kBlockLanes; found == kBlockLanes && count < kBlockLanes;) {
       RankKey lowest[kBlockLanes];
@@ -218,31 +226,35 @@ class Ranking {
 
   // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
   // block. A later block's times are raised to those before it, so that the list reads as sorted.
-  // It ends with the first block that has a time above the ceiling.
   void AddSurveyed(size_t key_count, bool takes_untried, double ceiling_ns) {
-    bool is_last = false;
-    for (RankKey floor = 0; !IsFull() && !is_last;) {
-      uint32_t lanes[kBlockLanes];
-      const size_t count = NextBlock(key_count, takes_untried, &floor, lanes);
-      if (count == 0) return;
-      for (size_t i = 0; i < count; ++i) assessor_.Prefetch(lanes[i]);
-      Assessment results[kBlockLanes];
-      assessor_.Assess({lanes, count}, results);
-      double times_ns[kBlockLanes];
-      for (size_t i = 0; i < count; ++i) {
-        times_ns[i] = results[i].time_ns();
-        if (times_ns[i] > ceiling_ns) {
-          results[i].obstacle = Obstacle::kReqs;
-          is_last = true;
-        }
-      }
-      const size_t first = selection_.count;
-      AddBlock({results, count}, times_ns, false);
-      for (size_t i = first; i < selection_.count; ++i) {
-        candidates_[i].time_ns = std::max(candidates_[i].time_ns, floor_ns_);
-      }
-      if (selection_.count > first) floor_ns_ = candidates_[selection_.count - 1].time_ns;
+    RankKey floor = 0;
+    while (!IsFull() && AddNextBlock(key_count, takes_untried, ceiling_ns, &floor)) {
     }
+  }
+
+  // Returns whether to go on: there was a block, and it had no time above the ceiling.
+  bool AddNextBlock(size_t key_count, bool takes_untried, double ceiling_ns, RankKey* floor) {
+    uint32_t lanes[kBlockLanes];
+    const size_t count = NextBlock(key_count, takes_untried, floor, lanes);
+    for (size_t i = 0; i < count; ++i) assessor_.Prefetch(lanes[i]);
+    Assessment results[kBlockLanes];
+    assessor_.Assess({lanes, count}, results);
+    bool goes_on = count > 0;
+    double times_ns[kBlockLanes];
+    for (size_t i = 0; i < count; ++i) {
+      times_ns[i] = results[i].time_ns();
+      if (times_ns[i] > ceiling_ns) {
+        results[i].obstacle = Obstacle::kReqs;
+        goes_on = false;
+      }
+    }
+    const size_t first = selection_.count;
+    AddBlock({results, count}, times_ns, false);
+    for (size_t i = first; i < selection_.count; ++i) {
+      candidates_[i].time_ns = std::max(candidates_[i].time_ns, floor_ns_);
+    }
+    if (selection_.count > first) floor_ns_ = candidates_[selection_.count - 1].time_ns;
+    return goes_on;
   }
 
   const BucketIndex& bucket_;

@@ -663,7 +663,7 @@ const char* planreg_explanation_reason(const planreg_explanation* explanation);
 #define PLANREG_BATCH_NORM_SHAPE_INIT {sizeof(planreg_batch_norm_shape), 1, 1, 2, 1, 1, 1, 1e-5F}
 #define PLANREG_DEVICE_INIT {sizeof(planreg_device), NULL, NULL, NULL, true, 0, 0, 0, 0, 0, 0}
 #define PLANREG_SELECTOR_OPTIONS_INIT \
-  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 1 << 20, 0, NULL, 0, \
+  {sizeof(planreg_selector_options), NULL, PLANREG_STALE_KEEP, false, true, 8 << 20, 0, NULL, 0, \
    PLANREG_API_OPENCL, PLANREG_COMPILER_OPENCL_C | PLANREG_COMPILER_CUDA_CPP}
 #define PLANREG_QUERY_INIT                                                        \
   {sizeof(planreg_query), UINT64_MAX, false, false, false, PLANREG_SCOPE_ACTIVE, \

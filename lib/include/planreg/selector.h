@@ -31,7 +31,7 @@ struct SelectorOptions {
   // launches are recorded and replayed.
   bool price_launches = true;
   // All the memory that remembering answers may take, however many problems are asked about.
-  size_t cache_bytes = size_t{1} << 20;
+  size_t cache_bytes = size_t{8} << 20;
   // How many distinct problems MissLog keeps; each takes about a kilobyte.
   size_t miss_log_capacity = 0;
   // If any are named, only these are prepared and answered for, which makes Create quicker.
