@@ -4,6 +4,8 @@
 
 #include <span>
 
+#include "lib/expr/compiler.h"
+#include "lib/model/residual.h"
 #include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
 
@@ -11,8 +13,8 @@ namespace planreg::internal {
 namespace {
 
 // From 0 to 3: how well a row of this length suits vector loads and cache lines.
-NamedText AlignmentFeature(std::string_view size) {
-  return {fmt::format("{}_alignment", size),
+NamedText AlignmentFeature(std::string_view name, std::string_view size) {
+  return {fmt::format("{}_alignment", name),
           fmt::format("({0} % 16 == 0) + ({0} % 32 == 0) + ({0} % 64 == 0)", size)};
 }
 
@@ -21,7 +23,7 @@ std::vector<NamedText> ProductSizes() { return {{"b", "b"}, {"m", "m"}, {"n", "n
 std::vector<NamedText> ProductFeatures() {
   std::vector<NamedText> features = ProductSizes();
   features.insert(features.end(),
-                  {{"bytes", "bytes"}, AlignmentFeature("n"), AlignmentFeature("k")});
+                  {{"bytes", "bytes"}, AlignmentFeature("n", "n"), AlignmentFeature("k", "k")});
   return features;
 }
 
@@ -60,17 +62,40 @@ CostRecipe GenericProductRecipe() {
   return recipe;
 }
 
-// A kernel may loop over any one dimension, or do some work once for each such loop.
-CostRecipe GenericCustomRecipe(const std::vector<std::string>& dimensions) {
-  CostRecipe recipe = {.terms = {{"launch", "1"}, {"flops", "flops"}},
-                       .features = {{"flops", "flops"}}};
-  for (const std::string& name : dimensions) {
-    if (dimensions.size() > 1) recipe.terms.push_back({"along_" + name, name});
-    if (dimensions.size() > 2) recipe.terms.push_back({"across_" + name, "flops / " + name});
-    recipe.features.insert(recipe.features.end(), {{name, name}, AlignmentFeature(name)});
-    recipe.range.push_back({name, name});
+std::vector<NamedText> KeysOf(std::string_view signature) {
+  std::vector<NamedText> keys;
+  for (const std::string_view name : SizeNamesOf(signature))
+    keys.push_back({std::string(name), fmt::format("key.{}", name)});
+  return keys;
+}
+
+// A kernel may loop over any one key, or do some work once for each such loop.
+CostRecipe GenericCustomRecipe(const std::vector<NamedText>& keys) {
+  constexpr size_t kMostKeysWithFeatures = 8;
+  std::string volume = "1.0";
+  for (const NamedText& key : keys) volume += fmt::format(" * max({}, 1)", key.text);
+  volume = fmt::format("min({}, 1e30)", volume);
+  CostRecipe recipe = {.terms = {{"launch", "1"}, {"volume", volume}},
+                       .features = {{"volume", volume}},
+                       .range = keys};
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const auto& [name, text] = keys[i];
+    const std::string size = fmt::format("max({}, 1)", text);
+    if (keys.size() > 1) recipe.terms.push_back({"along_" + name, size});
+    if (keys.size() > 2)
+      recipe.terms.push_back({"across_" + name, fmt::format("{} / {}", volume, size)});
+    if (i < kMostKeysWithFeatures)
+      recipe.features.insert(recipe.features.end(), {keys[i], AlignmentFeature(name, text)});
   }
   return recipe;
+}
+
+// What a formula would count if nothing were cut into blocks.
+std::string UncutText(const Formula& formula, std::span<const std::string> columns) {
+  Formula uncut{.switches = formula.switches};
+  for (const Factor& factor : formula.factors)
+    uncut.factors.push_back({.columns = factor.columns, .multiplier = factor.multiplier});
+  return uncut.Text(columns);
 }
 
 }  // namespace
@@ -117,6 +142,67 @@ CostRecipe TiledRecipe() {
   return recipe;
 }
 
+std::string ParameterAlias(std::span<const std::string> parameters, size_t index) {
+  const std::string& name = parameters[index];
+  return IsIdentifier(name) ? "parameter_" + name : fmt::format("parameter{}", index);
+}
+
+CostRecipe FoundRecipe(std::string_view signature, std::span<const std::string> parameters,
+                       const Tiling& tiling) {
+  const std::vector<NamedText> keys = KeysOf(signature);
+  std::vector<std::string> columns;
+  columns.reserve(keys.size() + parameters.size());
+  for (const NamedText& key : keys) columns.push_back(key.text);
+  for (size_t i = 0; i < parameters.size(); ++i) columns.push_back(ParameterAlias(parameters, i));
+
+  // In place of one fitted `resident`, the terms offer 1 to 4 work-groups at a time. A blend of
+  // those needs fewer samples than a choice among them.
+  CostRecipe recipe = {
+      .values = {{"groups", tiling.groups.Text(columns)},
+                 {"steps", tiling.steps.Text(columns)},
+                 {"units",
+                  fmt::format("compute_units > 1 ? compute_units : {}", tiling.compute_units)},
+                 {"unit_load", "ceil(groups / units)"},
+                 {"outputs", UncutText(tiling.groups, columns)}},
+      .terms = {{"launch", "1"},
+                {"steps", "steps"},
+                {"load_steps", "steps * unit_load"},
+                {"wave_steps_2", "steps * ceil_div(unit_load, 2)"},
+                {"wave_steps_3", "steps * ceil_div(unit_load, 3)"},
+                {"wave_steps_4", "steps * ceil_div(unit_load, 4)"},
+                {"waves", "unit_load"},
+                {"groups", "groups"},
+                {"work", "outputs * " + UncutText(tiling.steps, columns)},
+                {"outputs", "outputs"}},
+      .features = {{"steps", "steps"},
+                   {"groups", "groups"},
+                   {"unit_load", "unit_load"},
+                   {"load_steps", "steps * unit_load"},
+                   {"wave_fill", "groups / units / unit_load"},
+                   {"wave_fill_2", "unit_load / 2 / ceil_div(unit_load, 2)"},
+                   {"wave_fill_3", "unit_load / 3 / ceil_div(unit_load, 3)"}},
+      .explain = {{"groups", "groups"},
+                  {"steps", "steps"},
+                  {"wave_utilisation", "groups / units / unit_load"}},
+      .range = keys,
+  };
+  for (const Formula* formula : {&tiling.groups, &tiling.steps}) {
+    for (const Factor& factor : formula->factors) {
+      if (!factor.divides() || factor.columns.empty()) continue;
+      const std::string name = fmt::format("tiles_{}", recipe.features.size());
+      const std::string tiles = factor.Text(columns);
+      const std::string fill = fmt::format("{} / {} / {}", factor.DividendText(columns),
+                                           factor.DivisorText(columns), tiles);
+      recipe.features.insert(recipe.features.end(), {{name, tiles}, {name + "_fill", fill}});
+    }
+  }
+  for (const int column : tiling.telling_columns) {
+    if (recipe.features.size() < kMaxFeatures)
+      recipe.features.push_back({columns[column], columns[column]});
+  }
+  return recipe;
+}
+
 bool IsCountParameter(std::string_view name) {
   return name == "tile_m" || name == "tile_n" || name == "tile_k" || name == "split_k" ||
          name == "threads";
@@ -124,8 +210,7 @@ bool IsCountParameter(std::string_view name) {
 
 CostRecipe GenericRecipe(std::string_view signature) {
   const Operation& operation = OperationNamed(signature);
-  const std::vector<std::string_view> sizes = SizeNamesOf(signature);
-  if (operation.is_custom()) return GenericCustomRecipe({sizes.begin(), sizes.end()});
+  if (operation.is_custom()) return GenericCustomRecipe(KeysOf(signature));
   CostRecipe recipe = {.terms = {{"launch", "1"}}};
   if (operation.is_product) recipe = GenericProductRecipe();
   const auto add = [](std::span<const NamedFormula> formulas, std::vector<NamedText>* list) {

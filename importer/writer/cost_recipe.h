@@ -1,8 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "importer/writer/fit/tiling.h"
 
 namespace planreg::internal {
 
@@ -26,6 +29,13 @@ struct CostRecipe {
 
 // For kernels that cut a batched product into tiles. It reads b, m, n, k, flops, bytes and c_size.
 CostRecipe TiledRecipe();
+
+// The tiled model for a custom operation, with the formulas that were found in its timings. It
+// reads `compute_units`, keys as "key.NAME", and each parameter by its alias.
+CostRecipe FoundRecipe(std::string_view signature, std::span<const std::string> parameters,
+                       const Tiling& tiling);
+// A name that nothing else in that recipe has.
+std::string ParameterAlias(std::span<const std::string> parameters, size_t index);
 
 // Whether the tiled model reads a parameter of this name, which must then be a positive integer.
 bool IsCountParameter(std::string_view name);

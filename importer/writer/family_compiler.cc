@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "importer/writer/cost_recipe.h"
@@ -43,8 +44,9 @@ std::string HashOfRecord(const schema::FamilyT& record) {
 
 class FamilyCompiler {
  public:
-  FamilyCompiler(const FamilySpec& spec, const std::string& signature, bool is_external)
-      : spec_(spec), compiler_(signature, &graph_) {
+  FamilyCompiler(const FamilySpec& spec, const std::string& signature, bool is_external,
+                 const Tiling* tiling = nullptr)
+      : spec_(spec), tiling_(tiling), compiler_(signature, &graph_) {
     record_.name = spec.name;
     record_.signature = signature;
     record_.is_fallback = spec.is_fallback;
@@ -63,7 +65,8 @@ class FamilyCompiler {
     if (spec_.cost_model == CostModel::kGeneric) recipe_ = GenericRecipe(record_.signature);
     if (is_stated()) recipe_ = {};
     if (is_analytic) recipe_ = {.range = GenericRecipe(record_.signature).range};
-    PLANREG_TRY(DeclareNames());
+    if (tiling_) recipe_ = FoundRecipe(record_.signature, spec_.parameters, *tiling_);
+    PLANREG_TRY(tiling_ ? DeclareFoundNames() : DeclareNames());
     PLANREG_TRY(CompileBuffers());
     PLANREG_TRY(CompileTensorMaps());
     PLANREG_TRY(CompileSteps());
@@ -131,6 +134,16 @@ class FamilyCompiler {
     const bool is_there = std::any_of(features.begin(), features.end(),
                                       [&](const NamedText& known) { return known.name == name; });
     if (!is_there && features.size() < kMaxFeatures) features.push_back({name, name});
+  }
+
+  // Keys and parameters may be called anything, so none of them can hide one of these.
+  Status DeclareFoundNames() {
+    for (size_t i = 0; i < spec_.parameters.size(); ++i)
+      PLANREG_TRY(compiler_.Bind(ParameterAlias(spec_.parameters, i), graph_.Parameter(i, false)));
+    for (const NamedText& value : recipe_.values)
+      PLANREG_TRY(compiler_.Define(value.name, value.text));
+    return compiler_.Bind("compute_units",
+                          graph_.Named(Opcode::DeviceFact, "compute_units", true, kOnDevice));
   }
 
   Status DeclareNames() {
@@ -464,14 +477,12 @@ class FamilyCompiler {
       return Error(StatusCode::kLimitExceeded, "cost.features: there are more than {} in all",
                    kMaxFeatures);
     }
-    std::set<std::string> names;
-    for (const NamedExpression& value : spec_.values) names.insert(value.name);
-    for (const NamedText& value : recipe_.values) names.insert(value.name);
-    for (const std::string& name : names) {
+    std::map<std::string, std::string> texts;  // A default's is left out.
+    for (const NamedText& value : recipe_.values) texts[value.name] = tiling_ ? value.text : "";
+    for (const NamedExpression& value : spec_.values) texts[value.name] = value.expression;
+    for (const auto& [name, text] : texts) {
       PLANREG_ASSIGN(const Value value, At("values", compiler_.Resolve(name)));
-      const auto own = std::find_if(spec_.values.begin(), spec_.values.end(),
-                                    [&](const auto& entry) { return entry.name == name; });
-      Append(name, own == spec_.values.end() ? "" : own->expression, value, &record_.values);
+      Append(name, text, value, &record_.values);
     }
     SumTerms(terms);
     return {};
@@ -496,6 +507,7 @@ class FamilyCompiler {
   }
 
   const FamilySpec& spec_;
+  const Tiling* tiling_;  // Null unless the cost model was found in the timings.
   Graph graph_;
   Compiler compiler_;
   CostRecipe recipe_;
@@ -516,14 +528,14 @@ Result<Family> CompileFamily(const FamilySpec& spec) {
 
 Result<Family> CompileExternalFamily(std::string_view signature,
                                      std::span<const std::string> parameters,
-                                     const StatedCost& cost) {
+                                     const StatedCost& cost, const Tiling& tiling) {
   FamilySpec spec{.name = "imported", .description = "Kernels that were timed elsewhere"};
   spec.parameters.assign(parameters.begin(), parameters.end());
   const bool has_tiles = std::any_of(parameters.begin(), parameters.end(), [](const auto& name) {
     return name == "tile_m" || name == "tile_n" || name == "tile_k";
   });
-  const bool is_product = FindVariable(signature, "m") && FindVariable(signature, "n");
-  spec.cost_model = has_tiles && is_product ? CostModel::kTiled : CostModel::kGeneric;
+  const Operation& operation = OperationNamed(signature);
+  spec.cost_model = has_tiles && operation.is_product ? CostModel::kTiled : CostModel::kGeneric;
   if (!cost.terms_ns.empty()) {
     spec.name = "stated";
     spec.description = "Kernels whose time is given as a formula";
@@ -531,7 +543,8 @@ Result<Family> CompileExternalFamily(std::string_view signature,
     spec.values = spec.explain = cost.values;
     spec.terms = cost.terms_ns;
   }
-  return FamilyCompiler(spec, std::string(signature), true).Run();
+  const bool is_found = operation.is_custom() && cost.terms_ns.empty();
+  return FamilyCompiler(spec, std::string(signature), true, is_found ? &tiling : nullptr).Run();
 }
 
 std::string DescriptorName(const schema::FamilyT& family, std::span<const double> values) {

@@ -2,15 +2,17 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <set>
+#include <limits>
 #include <thread>
 
 #include "importer/writer/contents.h"
 #include "importer/writer/family_compiler.h"
 #include "importer/writer/fit/fit.h"
-#include "importer/writer/prune.h"
+#include "importer/writer/fit/found_family.h"
+#include "importer/writer/prune/active_kernels.h"
+#include "lib/base/error.h"
+#include "lib/problem/variables.h"
 #include "lib/select/reorders.h"
-#include "lib/store/regions.h"
 
 namespace planreg::internal {
 namespace {
@@ -45,18 +47,13 @@ bool IsExactOnly(const Family& family, const DraftKernel& kernel, const DeviceFa
 class GroupFitter {
  public:
   GroupFitter(DraftBucket* bucket, DraftGroup* group, const DeviceFacts& device)
-      : bucket_(*bucket),
-        group_(*group),
-        family_(*group->family),
-        device_(device),
-        values_(family_.program.size()),
-        coefficients_(family_.record.coefficient_count, 1) {
+      : bucket_(*bucket), group_(*group), device_(device) {
     for (auto& [name, kernel] : bucket->kernels) {
       const schema::State state = kernel.descriptor.state;
-      if (kernel.family_id == family_.record.id &&
-          (family_.record.is_analytic ? state != schema::State::Rejected
-                                      : state == schema::State::Active) &&
-          !IsExactOnly(family_, kernel, device)) {
+      if (kernel.family_id == family().record.id &&
+          (family().record.is_analytic ? state != schema::State::Rejected
+                                       : state == schema::State::Active) &&
+          !IsExactOnly(family(), kernel, device)) {
         kernels_.push_back(&kernel);
         sample_count_ += kernel.samples.size();
       }
@@ -66,19 +63,24 @@ class GroupFitter {
   size_t sample_count() const { return sample_count_; }
 
   void Run(bool with_residual) {
-    const std::vector<uint16_t> terms = NodesOf(family_.record.terms);
-    const std::vector<uint16_t> features = NodesOf(family_.record.features);
+    const bool finds_tiling = FindsItsTiling(family());
+    if (finds_tiling) group_.family = FindTiledFamily(bucket_, kernels_, group_.family, device_);
+    values_.resize(family().program.size());
+    coefficients_.assign(family().record.coefficient_count, 1);
+    const std::vector<uint16_t> terms = NodesOf(family().record.terms);
+    const std::vector<uint16_t> features = NodesOf(family().record.features);
     std::vector<uint16_t> roots = terms;
     roots.insert(roots.end(), features.begin(), features.end());
-    const std::vector<uint16_t> slice = family_.program.Slice(roots);
+    const std::vector<uint16_t> slice = family().program.Slice(roots);
 
     FitInput input{kernels_.size(), terms.size(), features.size()};
     input.uses_resident = std::any_of(roots.begin(), roots.end(), [this](uint16_t node) {
-      return family_.program[node].dependencies & kOnCoefficient;
+      return family().program[node].dependencies & kOnCoefficient;
     });
     input.samples = CollectSamples();
     input.with_residual = with_residual;
-    input.terms_are_times = family_.record.is_analytic;
+    input.terms_are_times = family().record.is_analytic;
+    input.favours_ranking = finds_tiling;
     input.evaluate = [&](const FitSample& sample, int resident, std::span<double> term_values,
                          std::span<float> feature_values) {
       coefficients_[0] = static_cast<float>(resident);
@@ -89,20 +91,31 @@ class GroupFitter {
     Store(FitGroup(input));
   }
 
+  void ListHeldOut(std::map<const DraftBucket*, HeldOutTimes>* by_bucket) const {
+    for (const FitSample& sample : held_out_) {
+      const DraftKernel* kernel = kernels_[sample.kernel];
+      const Hash128 key = KeyOf(*problems_[sample.problem]);
+      (*by_bucket)[&bucket_][key].push_back(
+          {kernel, sample.time_ns, kernel->samples.at(key).time_ns});
+    }
+  }
+
  private:
+  const Family& family() const { return *group_.family; }
+
   void Evaluate(std::span<const uint16_t> slice, const DraftKernel& kernel,
                 const Problem& problem) {
-    family_.program.Evaluate(
+    family().program.Evaluate(
         slice, {&problem, &device_, kernel.descriptor.parameters, coefficients_}, values_.data());
   }
 
   // Leaves out timings that include reorders, which have models of their own.
   std::vector<FitSample> CollectSamples() {
-    const std::vector<uint16_t> layouts = NodesOf(family_.record.layouts);
-    const std::vector<uint16_t> range = NodesOf(family_.record.range);
+    const std::vector<uint16_t> layouts = NodesOf(family().record.layouts);
+    const std::vector<uint16_t> range = NodesOf(family().record.range);
     std::vector<uint16_t> roots = layouts;
     roots.insert(roots.end(), range.begin(), range.end());
-    const std::vector<uint16_t> slice = family_.program.Slice(roots);
+    const std::vector<uint16_t> slice = family().program.Slice(roots);
 
     std::map<Hash128, uint32_t> numbers;
     std::vector<FitSample> samples;
@@ -124,8 +137,9 @@ class GroupFitter {
         samples.push_back({number, entry->second, sample.time_ns});
         ++model->samples;
         for (size_t i = 0; i < range.size(); ++i) {
-          model->range_low[i] = std::min<float>(model->range_low[i], values_[range[i]]);
-          model->range_high[i] = std::max<float>(model->range_high[i], values_[range[i]]);
+          const auto size = static_cast<float>(values_[range[i]]);
+          model->range_low[i] = std::min(model->range_low[i], size);
+          model->range_high[i] = model->samples == 1 ? size : std::max(model->range_high[i], size);
         }
       }
       kernels_[number]->descriptor.model = std::move(model);
@@ -137,8 +151,8 @@ class GroupFitter {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       std::unique_ptr<schema::ModelT>& model = kernels_[i]->descriptor.model;
       const KernelFit& kernel = fit.kernels[i];
-      if (kernel.weights.empty() && family_.record.is_analytic) {
-        model->coefficients.assign(family_.record.coefficient_count, 1);
+      if (kernel.weights.empty() && family().record.is_analytic) {
+        model->coefficients.assign(family().record.coefficient_count, 1);
         model->held_out_error = -1;
         model->range_low.swap(model->range_high);  // With no samples, every size is in range.
         continue;
@@ -155,111 +169,26 @@ class GroupFitter {
     group_.residual = std::move(fit.residual);
     group_.residual_kernels = group_.residual ? kernels_.size() : 0;
     group_.held_out_error = fit.held_out_error;
+    group_.ranking_error = fit.ranking_error;
+    held_out_ = std::move(fit.held_out);
   }
 
   const DraftBucket& bucket_;
   DraftGroup& group_;
-  const Family& family_;
   DeviceFacts device_;
   std::vector<DraftKernel*> kernels_;
   size_t sample_count_ = 0;
   std::vector<const Problem*> problems_;
   std::vector<double> values_;
   std::vector<float> coefficients_;
+  std::vector<FitSample> held_out_;
 };
 
-// Kernels with equal texts here fit the same problems and queries, so any one can stand for all.
-std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
-  const schema::DescriptorT& descriptor = kernel.descriptor;
-  std::set<std::string> parts(descriptor.given_reqs.begin(), descriptor.given_reqs.end());
-  if (!descriptor.given_workspace.empty()) parts.insert(descriptor.given_workspace);
-  for (const auto& extension : descriptor.extensions) {
-    if (!extension->works) parts.insert(extension->condition);
-  }
-  const Family& family = bucket.FamilyOf(kernel);
-  std::string text = fmt::format("{} {}", kernel.family_id, descriptor.deterministic);
-  std::string expressions;
-  for (const std::string& part : parts) expressions += "\n" + part;
-  for (const auto& req : family.record.reqs) expressions += "\n" + req->text;
-  // A built family may read its parameters through named values.
-  const bool reads_any = (family.program[family.record.fits].dependencies & kOnParameter) != 0;
-  for (size_t i = 0; i < descriptor.parameters.size(); ++i) {
-    if (reads_any || expressions.find(family.record.parameters[i]) != std::string::npos) {
-      text += fmt::format(" {}={}", i, descriptor.parameters[i]);
-    }
-  }
-  for (const auto& [traits, problem] : kernel.timed_like) {
-    if (!descriptor.any_traits) expressions += "\n" + traits;
-  }
-  for (const auto& region : descriptor.regions) {
-    if (region->has_failed) expressions += "\n" + DescribeRegion(*region);
-  }
-  return text + expressions;
-}
-
-// Samples leave the layouts open, so they never show what a kernel saves that takes a tensor as the
-// caller has it. Each further choice of layouts in a family is therefore pruned on its own.
-void KeepOtherLayouts(const DraftBucket& bucket, const DeviceFacts& device,
-                      std::span<DraftKernel* const> modelled, std::span<const PruneKernel> kernels,
-                      size_t problem_count, std::vector<bool>* kept) {
-  if (bucket.problems.empty()) return;
-  const Problem& any_problem = bucket.problems.begin()->second.problem;
-  ByName<ByName<std::vector<size_t>>> choices;  // By family, then by layouts.
-  for (size_t i = 0; i < modelled.size(); ++i) {
-    const Family& family = bucket.FamilyOf(*modelled[i]);
-    const Inputs inputs{&any_problem, &device, modelled[i]->descriptor.parameters};
-    std::string layouts;
-    for (const auto& layout : family.record.layouts)
-      layouts += fmt::format("{} ", family.program.EvaluateOne(layout->node, inputs));
-    choices[modelled[i]->family_id][layouts].push_back(i);
-  }
-  for (const auto& [family, by_layouts] : choices) {
-    size_t usual_count = 0;
-    for (const auto& [layouts, members] : by_layouts)
-      usual_count = std::max(usual_count, members.size());
-    for (const auto& [layouts, members] : by_layouts) {
-      if (members.size() == usual_count) continue;
-      std::vector<PruneKernel> rivals;
-      for (const size_t i : members) rivals.push_back(kernels[i]);
-      const std::vector<bool> chosen = ChooseKept(rivals, problem_count);
-      for (size_t j = 0; j < members.size(); ++j)
-        (*kept)[members[j]] = (*kept)[members[j]] || chosen[j];
-    }
-  }
-}
-
-void Prune(const DeviceFacts& device, DraftBucket* bucket) {
-  std::vector<DraftKernel*> modelled;
-  bool has_fallback = false;
-  for (auto& [name, kernel] : bucket->kernels) {
-    if (!kernel.descriptor.model || kernel.samples.empty() ||
-        HasStatedCost(bucket->FamilyOf(kernel)))
-      continue;
-    modelled.push_back(&kernel);
-    has_fallback |= bucket->FamilyOf(kernel).record.is_fallback;
-  }
-  std::map<Hash128, uint32_t> numbers;
-  ByName<int> classes;
-  std::vector<PruneKernel> kernels;
-  for (const DraftKernel* kernel : modelled) {
-    const schema::FamilyT& family = bucket->FamilyOf(*kernel).record;
-    PruneKernel& entry = kernels.emplace_back();
-    entry.is_required = family.is_fallback;
-    // A fallback covers all that a built family does, but not what an external kernel does.
-    if (!has_fallback || family.is_external) {
-      entry.coverage_class =
-          classes.try_emplace(CoverageOf(*bucket, *kernel), classes.size()).first->second;
-    }
-    for (const auto& [key, sample] : kernel->samples) {
-      entry.times.push_back(
-          {numbers.try_emplace(key, numbers.size()).first->second, sample.time_ns});
-    }
-  }
-  std::vector<bool> kept = ChooseKept(kernels, numbers.size());
-  KeepOtherLayouts(*bucket, device, modelled, kernels, numbers.size(), &kept);
-  for (size_t i = 0; i < modelled.size(); ++i) {
-    if (!kept[i]) modelled[i]->descriptor.state = schema::State::Inactive;
-  }
+void SetPruning(const FitOptions& options, DraftBucket* bucket) {
+  if (options.pruning == Pruning::kAsBefore && options.max_kernels == 0) return;
+  bucket->keeps_fewest = options.pruning == Pruning::kFewest || options.max_kernels > 0;
+  bucket->is_pruned = bucket->keeps_fewest || options.pruning == Pruning::kOn;
+  bucket->max_kernels = std::min<size_t>(options.max_kernels, kMaxDescriptorsInBucket);
 }
 
 }  // namespace
@@ -270,6 +199,7 @@ void FitContents(const FitOptions& options, Contents* contents) {
   for (auto& [id, bucket] : contents->buckets) {
     if (!bucket.needs_fit && !options.everything) continue;
     buckets.push_back(&bucket);
+    JoinGroupsThatFindTilings(&bucket);
     for (auto& [name, kernel] : bucket.kernels) SetState(bucket.FamilyOf(kernel), &kernel);
     for (auto& [family_id, group] : bucket.groups) {
       if (HasStatedCost(*group.family)) continue;
@@ -295,9 +225,13 @@ void FitContents(const FitOptions& options, Contents* contents) {
   work();
   for (std::future<void>& helper : helpers) helper.get();
 
+  std::map<const DraftBucket*, HeldOutTimes> held_out;
+  for (const GroupFitter& fitter : fitters) fitter.ListHeldOut(&held_out);
   for (DraftBucket* bucket : buckets) {
-    if (options.pruning != Pruning::kAsBefore) bucket->is_pruned = options.pruning == Pruning::kOn;
-    if (bucket->is_pruned) Prune(FactsOf(contents->devices.at(bucket->name.device)), bucket);
+    FileGroupsByFamily(bucket);
+    SetPruning(options, bucket);
+    ChooseActiveKernels(FactsOf(contents->devices.at(bucket->name.device)), held_out[bucket],
+                        bucket);
     bucket->needs_fit = false;
   }
 }

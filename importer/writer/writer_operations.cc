@@ -3,6 +3,7 @@
 #include "importer/writer/external_kernel.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
+#include "lib/store/format.h"
 #include "lib/store/parameters.h"
 #include "planreg/writer.h"
 
@@ -50,6 +51,29 @@ std::vector<StoredKernel> Writer::Results(std::string_view device,
       kernels.push_back(ReadStoredKernel(bucket, kernel));
   }
   return kernels;
+}
+
+std::vector<FitSummary> Writer::Summarize() const {
+  std::vector<FitSummary> summaries;
+  for (const auto& [id, bucket] : contents_->buckets) {
+    if (bucket.kernels.empty()) continue;
+    const std::string& signature = bucket.name.signature;
+    FitSummary& summary = summaries.emplace_back(
+        FitSummary{.device = bucket.name.device,
+                   .operation = signature.substr(0, signature.find('(')),
+                   .bucket = internal::Describe(internal::RequirementsOf(bucket.name)),
+                   .kernels = bucket.kernels.size(),
+                   .pick_share = bucket.pick_share,
+                   .worst_pick_share = bucket.worst_pick_share});
+    std::map<internal::Hash128, size_t> timings;
+    for (const auto& [name, kernel] : bucket.kernels) {
+      if (kernel.descriptor.state == schema::State::Active) summary.active.push_back(name);
+      for (const auto& [key, sample] : kernel.samples)
+        summary.scored_problems += ++timings[key] == 2 ? 1 : 0;
+    }
+    summary.problems = timings.size();
+  }
+  return summaries;
 }
 
 void Writer::RemoveOperation(std::string_view device, std::string_view operation) {

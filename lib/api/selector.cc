@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "lib/plan/resolve.h"
+#include "lib/select/advice.h"
 #include "lib/select/answer_cache.h"
 #include "lib/select/explain.h"
 #include "lib/select/miss_log.h"
@@ -159,6 +160,11 @@ Status Selector::Resolve(const Problem& problem, const Candidate& candidate, Pla
 
 Explanation Selector::Explain(const Problem& problem, const Query& query) const {
   return internal::ExplainChoice(state_->index, problem, query);
+}
+
+Advice Selector::Advise(const Problem& problem, std::span<Candidate> worth_timing,
+                        const Query& query) const {
+  return internal::AdviseTimings(state_->index, problem, query, worth_timing);
 }
 
 std::string Selector::MissLog() const { return state_->miss_log.ToText(); }

@@ -134,6 +134,9 @@ class IndexBuilder {
     LaneGroup group{.layer = index_.layers.size() - 1,
                     .facts = source.facts,
                     .family = bucket.families[position],
+                    // Older files have only the whole error.
+                    .ranking_error = stored.ranking_error() >= 0 ? stored.ranking_error()
+                                                                 : stored.held_out_error(),
                     .first_lane = static_cast<uint32_t>(index_.lanes.size())};
     const std::vector<Inputs> inputs = AddLanes(stored, &group, own);
     if (inputs.empty()) return {};

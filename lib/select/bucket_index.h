@@ -47,6 +47,7 @@ struct LaneGroup {
   DeviceFacts facts = {};
   const Family* family = nullptr;
   std::optional<Correction> correction;
+  float ranking_error = -1;  // Negative if unknown.
   uint32_t first_lane = 0;
   uint32_t lanes_in_scope[3] = {};  // By Scope.
   uint32_t estimated_lanes = 0;     // No later lane has a model.

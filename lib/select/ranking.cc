@@ -132,6 +132,15 @@ class Ranking {
     }
   }
 
+  // Where each kernel costs a compilation, one that was pruned is not worth it for one problem.
+  uint32_t LaneOf(const Layer& layer, const schema::Measured& entry) const {
+    const uint32_t lane = layer.lanes[entry.group()][entry.descriptor()];
+    const bool is_set_aside = lane != kNoLane && scope_ == Scope::kActive &&
+                              layer.bucket->record->keeps_fewest() &&
+                              bucket_.lanes[lane].descriptor->state() == schema::State::Inactive;
+    return is_set_aside ? kNoLane : lane;
+  }
+
   void AddMeasured() {
     for (const Layer& layer : bucket_.layers) {
       const std::span<const schema::Measured> measured = layer.FindMeasured(problem_);
@@ -141,7 +150,7 @@ class Ranking {
         size_t count = 0;
         for (; next < measured.size() && count < kBlockLanes; ++next) {
           entries[count] = &measured[next];
-          lanes[count] = layer.lanes[measured[next].group()][measured[next].descriptor()];
+          lanes[count] = LaneOf(layer, measured[next]);
           count += lanes[count] != kNoLane ? 1 : 0;
         }
         Assessment results[kBlockLanes];
@@ -162,7 +171,7 @@ class Ranking {
     size_t count = 0;
     for (const Layer& layer : bucket_.layers) {
       for (const schema::Measured& entry : layer.FindMeasured(problem_)) {
-        const uint32_t lane = layer.lanes[entry.group()][entry.descriptor()];
+        const uint32_t lane = LaneOf(layer, entry);
         if (lane == kNoLane) continue;
         if (count == bucket_.few_timings) return;
         lanes[count] = lane;

@@ -20,6 +20,9 @@ constexpr size_t kFoldCount = 4;
 constexpr size_t kFewestSamplesForOneFold = 2000;
 constexpr size_t kFewestSamplesForError = 4;
 constexpr size_t kFewestProblemsForResidual = 16;
+// Both where the fit favours ranking.
+constexpr size_t kFewestProblemsForRanking = 8;
+constexpr size_t kAveragedNetworks = 3;
 // One suits kernels that their parameters describe well, the other kernels that are unalike.
 constexpr Shrinkage kFirmShrinkage = {.strength = 0.05, .slack = 0.05};
 constexpr Shrinkage kLooseShrinkage = {.strength = 0.02, .slack = 0.4};
@@ -28,7 +31,7 @@ constexpr double kLeastResidualGain = 0.03;
 
 // A sample as predicted by models that saw nothing of its problem.
 struct HeldOutSample {
-  uint32_t kernel;
+  FitSample measured;
   double linear_ratio;  // Linear over measured time.
   double correction;    // The residual's output.
 
@@ -51,8 +54,9 @@ HeldOutProblem PredictHeldOut(const SampleTable& table, const RankedProblem& pro
     if (residual) ApplyResidual(*residual, block.features, block.kernels, block.count, times_ns);
     for (int lane = 0; lane < block.count; ++lane) {
       const double linear_ns = block.linear_ns[lane];
-      samples.push_back({.kernel = block.kernels[lane],
-                         .linear_ratio = linear_ns / table.sample(block.rows[lane]).time_ns,
+      const FitSample& measured = table.sample(block.rows[lane]);
+      samples.push_back({.measured = measured,
+                         .linear_ratio = linear_ns / measured.time_ns,
                          .correction = CorrectionFor(times_ns[lane] / linear_ns)});
     }
   }
@@ -75,7 +79,7 @@ std::vector<HeldOutProblem> CrossValidate(const SampleTable& table,
     flatbuffers::FlatBufferBuilder builder;
     const schema::Residual* residual = nullptr;
     if (with_residual) {
-      const schema::ResidualT trained = FitResidual(table, RankSamples(table, seen, linear));
+      const schema::ResidualT trained = FitResidual(table, RankSamples(table, seen, linear), 1);
       builder.Finish(schema::Residual::Pack(builder, &trained));
       residual = flatbuffers::GetRoot<schema::Residual>(builder.GetBufferPointer());
     }
@@ -85,10 +89,15 @@ std::vector<HeldOutProblem> CrossValidate(const SampleTable& table,
   return held_out;
 }
 
-// Sums logarithmic errors over the first `depth` samples of each problem. What all of them share
-// changes no pick, so it counts for less.
-double HeldOutLoss(std::span<const HeldOutProblem> problems, size_t depth, double strength) {
-  double loss = 0;
+// Sums of logarithmic errors, over the first `depth` samples of each problem.
+struct HeldOutErrors {
+  double loss = 0;  // What all of a problem's samples share changes no pick, so it counts for less.
+  double unshared = 0;
+  size_t comparisons = 0;  // One less than the samples, for each problem.
+};
+
+HeldOutErrors SumErrors(std::span<const HeldOutProblem> problems, size_t depth, double strength) {
+  HeldOutErrors sums;
   std::vector<double> errors;
   for (const HeldOutProblem& problem : problems) {
     errors.resize(std::min(problem.size(), depth));
@@ -97,9 +106,13 @@ double HeldOutLoss(std::span<const HeldOutProblem> problems, size_t depth, doubl
       errors[i] = CorrectionFor(problem[i].Ratio(strength));
       mean_error += errors[i] / static_cast<double>(errors.size());
     }
-    for (double error : errors) loss += std::abs(error - mean_error) + 0.25 * std::abs(error);
+    for (double error : errors) {
+      sums.loss += std::abs(error - mean_error) + 0.25 * std::abs(error);
+      sums.unshared += std::abs(error - mean_error);
+    }
+    sums.comparisons += errors.size() - 1;
   }
-  return loss;
+  return sums;
 }
 
 // Also returns the linear model's held-out predictions under the choice.
@@ -107,7 +120,7 @@ std::pair<Shrinkage, std::vector<HeldOutProblem>> ChooseShrinkage(
     const SampleTable& table, std::span<const std::span<const uint32_t>> problems, size_t folds) {
   auto firm = CrossValidate(table, problems, folds, kFirmShrinkage, /*with_residual=*/false);
   auto loose = CrossValidate(table, problems, folds, kLooseShrinkage, /*with_residual=*/false);
-  if (HeldOutLoss(loose, table.size(), 0) < HeldOutLoss(firm, table.size(), 0))
+  if (SumErrors(loose, table.size(), 0).loss < SumErrors(firm, table.size(), 0).loss)
     return {kLooseShrinkage, std::move(loose)};
   return {kFirmShrinkage, std::move(firm)};
 }
@@ -115,9 +128,10 @@ std::pair<Shrinkage, std::vector<HeldOutProblem>> ChooseShrinkage(
 // How much of the residual's correction holds on unseen problems, from 0 to 1.
 double ChooseResidualStrength(std::span<const HeldOutProblem> problems) {
   double best = 0;
-  double lowest_loss = (1 - kLeastResidualGain) * HeldOutLoss(problems, kShortlist, 0);
+  double lowest_loss = (1 - kLeastResidualGain) * SumErrors(problems, kShortlist, 0).loss;
   for (int eighths = 1; eighths <= 8; ++eighths) {
-    if (const double loss = HeldOutLoss(problems, kShortlist, eighths / 8.0); loss < lowest_loss) {
+    if (const double loss = SumErrors(problems, kShortlist, eighths / 8.0).loss;
+        loss < lowest_loss) {
       lowest_loss = loss;
       best = eighths / 8.0;
     }
@@ -147,10 +161,15 @@ void RecordHeldOutErrors(std::span<const HeldOutProblem> problems, double streng
   for (const HeldOutProblem& problem : problems) {
     for (const HeldOutSample& sample : problem) {
       overall.Add(sample.Ratio(strength));
-      by_kernel[sample.kernel].Add(sample.Ratio(strength));
+      by_kernel[sample.measured.kernel].Add(sample.Ratio(strength));
+      fit.held_out.emplace_back(sample.measured).time_ns *= sample.Ratio(strength);
     }
   }
   fit.held_out_error = overall.Value();
+  const HeldOutErrors errors = SumErrors(problems, kShortlist, strength);
+  if (errors.comparisons >= kFewestSamplesForError)
+    fit.ranking_error =
+        static_cast<float>(errors.unshared / static_cast<double>(errors.comparisons));
   for (size_t i = 0; i < by_kernel.size(); ++i)
     fit.kernels[i].held_out_error = by_kernel[i].Value();
 }
@@ -166,8 +185,8 @@ GroupFit FitGroup(const FitInput& input) {
   std::iota(rows.begin(), rows.end(), 0);
 
   const std::vector<std::span<const uint32_t>> problems = table.ByProblem(rows);
-  const size_t folds =
-      !input.with_residual && table.size() >= kFewestSamplesForOneFold ? 1 : kFoldCount;
+  const bool is_quick = !input.with_residual && !input.favours_ranking;
+  const size_t folds = is_quick && table.size() >= kFewestSamplesForOneFold ? 1 : kFoldCount;
   auto [shrinkage, held_out] = ChooseShrinkage(table, problems, folds);
   const std::vector<LinearKernel> linear = FitLinear(table, rows, shrinkage);
   for (size_t i = 0; i < linear.size(); ++i) {
@@ -176,14 +195,16 @@ GroupFit FitGroup(const FitInput& input) {
   }
 
   double strength = 0;
-  if (input.with_residual && problems.size() >= kFewestProblemsForResidual) {
+  const size_t fewest_problems =
+      input.favours_ranking ? kFewestProblemsForRanking : kFewestProblemsForResidual;
+  if (input.with_residual && problems.size() >= fewest_problems) {
     held_out = CrossValidate(table, problems, folds, shrinkage, /*with_residual=*/true);
     strength = ChooseResidualStrength(held_out);
   }
   RecordHeldOutErrors(held_out, strength, fit);
   if (strength > 0) {
-    fit.residual =
-        std::make_unique<schema::ResidualT>(FitResidual(table, RankSamples(table, rows, linear)));
+    fit.residual = std::make_unique<schema::ResidualT>(FitResidual(
+        table, RankSamples(table, rows, linear), input.favours_ranking ? kAveragedNetworks : 1));
     for (float& weight : fit.residual->output_weights) weight *= static_cast<float>(strength);
     fit.residual->output_bias *= static_cast<float>(strength);
   }

@@ -35,6 +35,9 @@ struct FitInput {
   bool with_residual = true;
   // Then weights start from 1, and stay near it where samples are few.
   bool terms_are_times = false;
+  // Gives up accuracy on slow kernels for the order of the fast ones, and averages several
+  // networks. That suits small tables.
+  bool favours_ranking = false;
 };
 
 struct KernelFit {
@@ -51,6 +54,11 @@ struct GroupFit {
   // Null unless it helps on held-out problems.
   std::unique_ptr<schema::ResidualT> residual;
   float held_out_error = -1;
+  // The mean error that is left, as a logarithm, on each held-out problem's shortlist once the part
+  // that its kernels share is taken out. Negative if there are too few samples to say.
+  float ranking_error = -1;
+  // Samples with the time that a model predicts which saw nothing of their problem.
+  std::vector<FitSample> held_out;
 };
 
 // The same samples give the same bits on any machine.

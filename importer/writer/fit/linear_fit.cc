@@ -19,6 +19,8 @@ constexpr double kQuadraticError = 0.04;
 constexpr double kSuspectFactor = 2;
 // Below 1, so that the times stay anchored to what was measured.
 constexpr double kSharedErrorDiscount = 0.8;
+// A kernel that is always slow still needs a model.
+constexpr double kLeastImportance = 0.1;
 // No weight falls below this share of its prior, so that predictions stay positive.
 constexpr double kLeastShareOfPrior = 1e-6;
 // Terms that are times often rise together in all samples, and so could stand in for each other.
@@ -46,11 +48,15 @@ class LinearFitter {
         shrinkage_(shrinkage),
         kernels_(table.kernel_count()),
         influence_(table.size()),
-        times_ns_(table.size()) {
+        times_ns_(table.size()),
+        importance_(table.size(), 1) {
     for (uint32_t row : rows) times_ns_[row] = table.sample(row).time_ns;
     for (uint32_t row : rows) kernels_[table.sample(row).kernel].rows.push_back(row);
     for (size_t term = 0; term < table.term_count(); ++term) units_.push_back(Unit(rows, term));
     for (Kernel& kernel : kernels_) kernel.choice = FirstChoice();
+    for (const std::span<const uint32_t> problem : table.ByProblem(rows)) {
+      if (table.favours_ranking()) FavourFastSamples(problem);
+    }
 
     WeightPrior prior(table, rows, 1.0 / static_cast<double>(table.term_count()));
     for (size_t index = 0; index < kernels_.size(); ++index)
@@ -88,6 +94,13 @@ class LinearFitter {
   };
 
   size_t FirstChoice() const { return std::min<size_t>(2, table_.residents().size() - 1); }
+
+  void FavourFastSamples(std::span<const uint32_t> problem) {
+    double best_ns = std::numeric_limits<double>::infinity();
+    for (uint32_t row : problem) best_ns = std::min(best_ns, times_ns_[row]);
+    for (uint32_t row : problem)
+      importance_[row] = std::max(best_ns / times_ns_[row], kLeastImportance);
+  }
 
   // Zero for a term that no sample has, since nothing is known about its cost.
   double Unit(const SampleRows& rows, size_t term) const {
@@ -154,7 +167,7 @@ class LinearFitter {
       const double rate = 1 / times_ns_[row];
       for (size_t term = 0; term < terms.size(); ++term)
         shares[term] = terms[term] * units_[term] * rate;
-      loss.Add(shares, 1, influence_[row]);
+      loss.Add(shares, 1, influence_[row] * importance_[row]);
     }
     return loss;
   }
@@ -193,9 +206,10 @@ class LinearFitter {
   const SampleTable& table_;
   Shrinkage shrinkage_;
   std::vector<Kernel> kernels_;
-  std::vector<double> units_;      // By term, in nanoseconds.
-  std::vector<double> influence_;  // By row.
-  std::vector<double> times_ns_;   // By row: what the weights should reproduce.
+  std::vector<double> units_;       // By term, in nanoseconds.
+  std::vector<double> influence_;   // By row.
+  std::vector<double> times_ns_;    // By row: what the weights should reproduce.
+  std::vector<double> importance_;  // By row.
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace planreg::internal {
 // The network output that multiplies a time by `factor`.
 double CorrectionFor(double factor);
 
-// Trains a residual on at least one problem.
-schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems);
+// Trains a residual on at least one problem. It is the mean of `network_count` networks.
+schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems,
+                              size_t network_count);
 
 }  // namespace planreg::internal

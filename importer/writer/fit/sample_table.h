@@ -24,6 +24,7 @@ class SampleTable {
   size_t term_count() const { return input_.term_count; }
   size_t feature_count() const { return input_.feature_count; }
   bool terms_are_times() const { return input_.terms_are_times; }
+  bool favours_ranking() const { return input_.favours_ranking; }
   std::span<const int> residents() const { return residents_; }
 
   const FitSample& sample(size_t row) const { return samples_[row]; }

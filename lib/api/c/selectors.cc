@@ -65,6 +65,35 @@ planreg_device ViewDevice(const DeviceInfo& device) {
           .compute_capability = device.compute_capability};
 }
 
+namespace {
+
+// `rank` takes the query, and fills the selection's `ranked`.
+template <typename Rank>
+planreg_status FillSelection(const planreg_selector* selector, const planreg_problem* problem,
+                             const planreg_query* query, planreg_selection* selection,
+                             const Rank& rank) {
+  if (!selection) return PLANREG_INVALID_ARGUMENT;
+  selection->outcome = {};
+  planreg_error* error = nullptr;
+  const planreg_status status = Guard(&error, [&]() -> Status {
+    PLANREG_REQUIRE(selector);
+    PLANREG_TRY(CheckFilled(problem));
+    Query read;
+    PLANREG_TRY(selection->reader.Read(query, &read));
+    selection->outcome = rank(read);
+    return {};
+  });
+  selection->error.reset(error);
+  for (size_t i = 0; i < selection->outcome.count; ++i) {
+    const Candidate& ranked = selection->ranked[i];
+    selection->candidates[i] = {Terminated(ranked.kernel), ranked.time_ns, ranked.workspace_bytes,
+                                static_cast<planreg_source>(ranked.source), ranked.handle};
+  }
+  return status != PLANREG_OK ? status : static_cast<planreg_status>(selection->outcome.code);
+}
+
+}  // namespace
+
 Result<planreg_registry*> CreateRegistryHandle(Result<Registry> registry) {
   PLANREG_TRY(registry.status());
   auto handle = std::make_unique<planreg_registry>(planreg_registry{*std::move(registry)});
@@ -221,24 +250,20 @@ void planreg_selection_destroy(planreg_selection* selection) { delete selection;
 
 planreg_status planreg_select(const planreg_selector* selector, const planreg_problem* problem,
                               const planreg_query* query, planreg_selection* selection) {
-  if (!selection) return PLANREG_INVALID_ARGUMENT;
-  selection->outcome = {};
-  planreg_error* error = nullptr;
-  const planreg_status status = Guard(&error, [&]() -> Status {
-    PLANREG_REQUIRE(selector);
-    PLANREG_TRY(CheckFilled(problem));
-    Query read;
-    PLANREG_TRY(selection->reader.Read(query, &read));
-    selection->outcome = selector->value.Select(*problem->value, selection->ranked, read);
-    return {};
+  return FillSelection(selector, problem, query, selection, [&](const Query& read) {
+    return selector->value.Select(*problem->value, selection->ranked, read);
   });
-  selection->error.reset(error);
-  for (size_t i = 0; i < selection->outcome.count; ++i) {
-    const Candidate& ranked = selection->ranked[i];
-    selection->candidates[i] = {Terminated(ranked.kernel), ranked.time_ns, ranked.workspace_bytes,
-                                static_cast<planreg_source>(ranked.source), ranked.handle};
-  }
-  return status != PLANREG_OK ? status : static_cast<planreg_status>(selection->outcome.code);
+}
+
+planreg_status planreg_advise(const planreg_selector* selector, const planreg_problem* problem,
+                              const planreg_query* query, planreg_selection* selection,
+                              double* expected_loss) {
+  if (expected_loss) *expected_loss = 0;
+  return FillSelection(selector, problem, query, selection, [&](const Query& read) {
+    const Advice advice = selector->value.Advise(*problem->value, selection->ranked, read);
+    if (expected_loss) *expected_loss = advice.expected_loss;
+    return advice.selection;
+  });
 }
 
 size_t planreg_selection_count(const planreg_selection* selection) {

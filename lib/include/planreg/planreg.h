@@ -487,6 +487,12 @@ void planreg_selection_destroy(planreg_selection* selection);
 // So that failing costs nothing either, the message is planreg_selection_reason.
 planreg_status planreg_select(const planreg_selector* selector, const planreg_problem* problem,
                               const planreg_query* query, planreg_selection* selection);
+// Fills `selection` with the kernels that are worth timing on the problem, most promising first,
+// and with none if the model is sure. `expected_loss`, which may be null, gets the share of speed
+// that the first pick is expected to lose to the best kernel. It allocates.
+planreg_status planreg_advise(const planreg_selector* selector, const planreg_problem* problem,
+                              const planreg_query* query, planreg_selection* selection,
+                              double* expected_loss);
 
 size_t planreg_selection_count(const planreg_selection* selection);
 const planreg_candidate* planreg_selection_candidate(const planreg_selection* selection,

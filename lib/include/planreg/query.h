@@ -91,6 +91,14 @@ struct [[nodiscard]] Selection {
   bool ok() const { return code == StatusCode::kOk; }
 };
 
+// Which kernels to time next on a problem.
+struct [[nodiscard]] Advice {
+  Selection selection;  // Its count is that of the kernels worth timing: 0 if the model is sure.
+  // The share of speed that the first pick is expected to lose to the best kernel, from 0 to 1.
+  float expected_loss = 0;
+  bool is_sure = false;  // Whether that loss is too small to be worth a timing.
+};
+
 struct KernelExplanation {
   std::string_view kernel;
   std::string_view family;

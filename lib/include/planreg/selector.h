@@ -72,6 +72,11 @@ class Selector {
   // For each kernel, why it does not fit or what it costs. Meant for people, and not fast.
   Explanation Explain(const Problem& problem, const Query& query = {}) const;
 
+  // Writes the kernels that are worth timing on the problem, most promising first, as many as fit.
+  // None of them has an exact timing on it yet. Pins and Query::kernel play no part. It allocates.
+  Advice Advise(const Problem& problem, std::span<Candidate> worth_timing,
+                const Query& query = {}) const;
+
   // The problems that were modelled or unanswered, with their counts, as a workload file.
   std::string MissLog() const;
 

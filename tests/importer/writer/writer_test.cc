@@ -8,7 +8,7 @@
 #include <random>
 #include <set>
 
-#include "importer/writer/prune.h"
+#include "importer/writer/prune/prune.h"
 #include "planreg/selector.h"
 #include "tests/support/testing.h"
 

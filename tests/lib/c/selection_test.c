@@ -54,6 +54,21 @@ static void TestSources(const planreg_selector* selector) {
   CHECK_TEXT(Ranking(selector, NULL), "rowwise ");
 }
 
+static void TestAdvice(const planreg_selector* selector) {
+  double expected_loss = -1;
+  SetMatmul(problem, 256, 256, 256);
+  CHECK_OK(planreg_advise(selector, problem, NULL, selection, &expected_loss));
+  CHECK(planreg_selection_count(selection) == 0 && expected_loss == 0);
+  // Here "small" and "large" take the same time.
+  SetMatmul(problem, 128, 128, 129);
+  CHECK_OK(planreg_advise(selector, problem, NULL, selection, &expected_loss));
+  CHECK(expected_loss > 0 && expected_loss < 1);
+  CHECK_OK(planreg_advise(selector, problem, NULL, selection, NULL));
+  CHECK_OK(planreg_problem_parse(problem, "unknown rows=1", &last_error));
+  CHECK(planreg_advise(selector, problem, NULL, selection, NULL) == PLANREG_NOTHING_FITS);
+  CHECK(planreg_advise(NULL, problem, NULL, selection, NULL) == PLANREG_INVALID_ARGUMENT);
+}
+
 static void TestLimits(const planreg_selector* selector) {
   SetMatmul(problem, 512, 512, 512);
   planreg_query query = kDefaultQuery;
@@ -290,6 +305,7 @@ void TestSelections(void) {
   selection = NewSelection(SIZE_MAX);
   planreg_selector* selector = OpenSelector(SHIPPED_REGISTRY, "Card A");
   TestSources(selector);
+  TestAdvice(selector);
   TestLimits(selector);
   TestBans(selector);
   TestOverrides(selector);

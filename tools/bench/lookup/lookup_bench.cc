@@ -20,6 +20,7 @@ Usage: planreg_lookup_bench [OPTIONS] [REGISTRY]
   --threads  Also compare a thread on each processor with one thread
   --memory   Also watch memory over ten million distinct shapes
   --sizes    Also write and open registries of 5 MB and 50 MB
+  --own      Also fit and query a custom operation, with 64 or 640 shapes and 50 or 500 kernels
 )";
 
 class ScratchFolder {
@@ -57,10 +58,14 @@ int Run(int argc, char** argv) {
   int threads = 0;
   int memory = 0;
   int sizes = 0;
-  const option options[] = {
-      {"json", no_argument, &as_json, 1},  {"threads", no_argument, &threads, 1},
-      {"memory", no_argument, &memory, 1}, {"sizes", no_argument, &sizes, 1},
-      {"help", no_argument, nullptr, 'h'}, {}};
+  int own = 0;
+  const option options[] = {{"json", no_argument, &as_json, 1},
+                            {"threads", no_argument, &threads, 1},
+                            {"memory", no_argument, &memory, 1},
+                            {"sizes", no_argument, &sizes, 1},
+                            {"own", no_argument, &own, 1},
+                            {"help", no_argument, nullptr, 'h'},
+                            {}};
   int code = 0;
   while (code == 0) code = getopt_long(argc, argv, "h", options, nullptr);
   if (code != -1 || argc - optind > 1) {
@@ -81,6 +86,7 @@ int Run(int argc, char** argv) {
     add(MeasureThreads(Take(Selector::Create(registry)), std::clamp(processors, 2, 256)));
   if (memory) add(MeasureMemory(registry));
   if (sizes) add(MeasureOpeningBySize(folder.path()));
+  if (own) add(MeasureOwnKernels());
   Print(figures, as_json);
   return 0;
 }

@@ -97,5 +97,6 @@ Figures MeasureThreads(const Selector& selector, int thread_count);
 Figures MeasureMemory(const Registry& registry);
 Figures MeasureOpening(const std::string& path, const std::string& prefix);
 Figures MeasureOpeningBySize(const std::string& folder);
+Figures MeasureOwnKernels();
 
 }  // namespace planreg::bench

@@ -82,11 +82,27 @@ enum class Pruning : uint8_t { kAsBefore = 0, kOff = 1, kOn = 2, kFewest = 3 };
 
 struct FitOptions {
   // kOn keeps active the fewest kernels that lose under 0.5% of speed, and no coverage. kFewest
-  // keeps the fewest that lose under 1% on held-out problems, or every winner if problems are few.
+  // keeps the fewest that lose under 1% on held-out problems, or every winner if problems are few,
+  // and only those are then offered in Scope::kActive, on timed problems too.
   Pruning pruning = Pruning::kAsBefore;
   bool with_residual = true;  // Without it, a fit is much quicker and picks a little worse.
   bool everything = false;    // Also refit what has not changed.
   size_t max_kernels = 0;     // In a bucket; 0 for any number. Any other implies kFewest.
+};
+
+// What the last fit of one bucket kept, and how well it picks.
+struct FitSummary {
+  std::string device = {};
+  std::string operation = {};
+  std::string bucket = {};     // The operation with its keys, direction and sizes of elements.
+  size_t problems = 0;         // With a timing.
+  size_t scored_problems = 0;  // With timings of several kernels, so that a pick can be judged.
+  size_t kernels = 0;
+  std::vector<std::string> active = {};  // The kernels that pruning kept.
+  // The speed of the first pick as a share of the best timed kernel's, on problems that were held
+  // out of the fit: the geometric mean, and the worst. Negative if there are too few to tell.
+  double pick_share = -1;
+  double worst_pick_share = -1;
 };
 
 struct UpdateOptions {
@@ -190,6 +206,8 @@ class Writer {
 
   // Fits the buckets whose timings have changed.
   void Fit(const FitOptions& options = {});
+  // One for each bucket that has kernels.
+  std::vector<FitSummary> Summarize() const;
 
   // Fits what still needs it, and gives what Publish would write, with no file.
   Result<Registry> ToRegistry();

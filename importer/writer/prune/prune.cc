@@ -1,4 +1,4 @@
-#include "importer/writer/prune.h"
+#include "importer/writer/prune/prune.h"
 
 #include <algorithm>
 #include <cmath>
