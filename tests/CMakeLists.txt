@@ -59,7 +59,7 @@ target_link_libraries(mock_worker PRIVATE mock_backend)
 planreg_add_tests(importer/tuner READS_SHARED mock_backend)
 add_dependencies(tuner_test mock_worker)
 planreg_add_tests(importer/onednn READS_SHARED planreg_importer DNNL::dnnl)
-planreg_add_tests(tools/regtool READS_SHARED planreg_importer)
+planreg_add_tests(tools/regtool READS_SHARED planreg_importer planreg_product_registry)
 add_library(other_driver MODULE tools/regtool/other_driver/other_driver.cc)
 target_link_libraries(other_driver PRIVATE planreg_opencl ${CMAKE_DL_LIBS})
 set_target_properties(other_driver PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY

@@ -1,5 +1,7 @@
+#include <cstdlib>
 #include <future>
 
+#include "lib/plan/resolve.h"
 #include "planreg/planreg_cuda.h"
 #include "tests/lib/c/product_registry.h"
 #include "tests/lib/cuda/support.h"
@@ -141,6 +143,16 @@ TEST_CASE_METHOD(Engine, "Many plans compile each program once, and a folder kee
   plans[3] = Plan();
   CheckError(Launcher::PrepareAll(plans, &programs).status(), StatusCode::kInvalidArgument,
              "plan 3: the plan is empty");
+}
+
+TEST_CASE_METHOD(Engine, "A refused binary with no compiler behind it is a clear error") {
+  const Plan plan = PlanFor("matmul 2x2:2x2");
+  PlanAccess::Of(plan).steps[1].binary = "for another GPU";
+  setenv("STAND_IN_WITHOUT_COMPILER", "1", 1);
+  const Status status = Launcher::Prepare(plan, &programs).status();
+  unsetenv("STAND_IN_WITHOUT_COMPILER");
+  CheckError(status, StatusCode::kDeviceError, "refused the packed binary (loading failed: CUDA_ERROR_NO_BINARY");
+  CheckError(status, StatusCode::kDeviceError, "creating a context to compile in failed");
 }
 
 TEST_CASE("A kernel that does not match its manifest is refused when it is prepared") {
