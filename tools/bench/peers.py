@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"--{name}", help="as regtool takes it")
     built_regtool = Path(__file__).resolve().parents[2] / "build/bin/regtool"
     parser.add_argument("--regtool", default=str(built_regtool), metavar="PATH")
+    parser.add_argument("--backend", help="the API that planreg runs on, as regtool takes it")
     parser.add_argument("--clblast", metavar="PATH", help="clblast_bench, to time CLBlast too")
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     return parser.parse_intermixed_args()
@@ -66,6 +67,7 @@ def compare(arguments: argparse.Namespace) -> bool:
         command = [arguments.regtool, "run", arguments.registry, *selection]
         # As in the peers' graphs, the host's time for a launch does not count.
         command += ["--device", "gpu", "--replayed"]
+        command += ["--backend", arguments.backend] if arguments.backend else []
         runs = pool.submit(run_json_lines, command)
         # Importing PyTorch takes seconds, and leaves the card to regtool.
         from peer import cuda
@@ -78,6 +80,8 @@ def compare(arguments: argparse.Namespace) -> bool:
     timings += cuda.time_cases(cases)
     for row in rows:
         row.timings = [timing for timing in timings if timing.case == row.case]
+        if not row.timings:
+            print(f"left out: {row.problem['problem']}: no peer ran it", file=sys.stderr)
 
     timed = [row for row in rows if row.timings]
     if arguments.json:

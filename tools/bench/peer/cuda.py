@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from peer.cublas_lt import byte_product_calls
 from peer.programs import ProgramError
 from peer.report import Machine
 from peer.shapes import Case, Conv, Norm, Product, Timing
@@ -51,7 +52,11 @@ def conv_calls(conv: Conv, data_type: str) -> Iterator[tuple[str, Call]]:
             yield f"{name} direct", partial(torch.cudnn_convolution, src, wei, *shape, *modes)
 
 
-def product_calls(product: Product, data_type: str) -> Iterator[tuple[str, Call]]:
+def product_calls(product: Product, case: Case) -> Iterator[tuple[str, Call]]:
+    data_type = case.data_type
+    if data_type == "int8":
+        yield from byte_product_calls(product, is_wide=case.has_wide_output)
+        return
     batch = (product.batch,) if product.batch > 1 else ()
 
     def operand(rows: int, columns: int) -> dict[str, torch.Tensor]:
@@ -137,8 +142,11 @@ def time_case(case: Case, *, is_default_mode: bool) -> Iterator[Timing]:
         library, mode = "cuDNN", "default"
         calls = norm_calls(case.shape, case.data_type)
     else:
-        library, mode = "cuBLAS", "classic" if is_default_mode else "Lt"
-        calls = product_calls(case.shape, case.data_type)
+        is_lt_only = case.data_type == "int8"
+        if is_lt_only and not is_default_mode:
+            return
+        library, mode = "cuBLAS", "classic" if is_default_mode and not is_lt_only else "Lt"
+        calls = product_calls(case.shape, case)
     for index, (layout, call) in enumerate(calls):
         try:
             first_call_ns = wall_clock_ns(call)
@@ -183,8 +191,8 @@ def describe_machine(cases: list[Case]) -> Machine:
 
     def product_rate(case: Case) -> float:
         allow_tf32(allowed=case.allows_tf32)
-        [(_, call)] = product_calls(Product(1, side, side, side, ("NT",)), case.data_type)
-        return 2 * side**3 / warm_ns(call)
+        calls = product_calls(Product(1, side, side, side, ("NT",)), case)
+        return 2 * side**3 / min(warm_ns(call) for _, call in calls)
 
     with torch.cuda.stream(torch.cuda.Stream()):
         source = random_tensor((copied_floats,), "f32")

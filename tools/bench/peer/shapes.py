@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 DATA_TYPES = ("f32", "f16", "bf16")
+BYTE_TYPES = ("s8", "u8")
 
 
 class UnsupportedError(Exception):
@@ -53,9 +54,10 @@ class Norm:
 @dataclass(frozen=True)
 class Case:
     shape: Conv | Product | Norm
-    data_type: str
+    data_type: str  # One of DATA_TYPES, or "int8".
     allows_tf32: bool
     group: str  # Cases of one group share a geometric mean.
+    has_wide_output: bool = False  # For int8: whether an output has four bytes.
 
     @property
     def arithmetic(self) -> str:
@@ -156,16 +158,29 @@ def make_norm(dims: dict[str, int], direction: str, options: dict[str, str]) -> 
     return Norm(direction if direction.startswith("FWD") else "BWD", src, layouts)
 
 
+def read_types(operation: str, types: str) -> tuple[str, bool]:
+    """Case.data_type and Case.has_wide_output for the value of --dt."""
+    if types in DATA_TYPES:
+        return types, False
+    names = types.split(":")
+    if operation in ("matmul", "ip") and all(name in BYTE_TYPES for name in names[:2]):
+        return "int8", names[-1] in ("s32", "f32")
+    raise UnsupportedError(
+        f"peers take all tensors in one of {', '.join(DATA_TYPES)}, or a product of bytes"
+    )
+
+
+def row_band(rows: int) -> str:
+    """Products of few rows are bound by memory, and those of many by arithmetic."""
+    return "m1-16" if rows <= 16 else "m17-512" if rows <= 512 else "m513+"
+
+
 def make_case(problem: dict[str, Any]) -> Case:
     """Reads one line of `regtool problem --json`."""
     operation, *words, descriptor = problem["problem"].split()
     options = dict(word.removeprefix("--").split("=", 1) for word in words)
     dims = problem["dims"]
-    data_type = options.get("dt", "f32")
-    if data_type not in DATA_TYPES:
-        raise UnsupportedError(
-            f"peers are timed with all tensors in one of {', '.join(DATA_TYPES)}"
-        )
+    data_type, has_wide_output = read_types(operation, options.get("dt", "f32"))
     if not problem["operations"]:
         raise UnsupportedError("it has no work")
     direction = options.get("dir", "FWD")
@@ -187,5 +202,8 @@ def make_case(problem: dict[str, Any]) -> Case:
 
     allows_tf32 = data_type == "f32" and options.get("attr-fpmath", "strict") != "strict"
     arithmetic = "tf32" if allows_tf32 else data_type
-    group = f"{operation} {direction} {arithmetic} mb{dims['mb']}" if "mb" in dims else ""
-    return Case(shape, data_type, allows_tf32, group or f"{operation} {arithmetic}")
+    if "mb" in dims:
+        group = f"{operation} {direction} {arithmetic} mb{dims['mb']}"
+    else:
+        group = f"{operation} {arithmetic} {row_band(dims['m'])}"
+    return Case(shape, data_type, allows_tf32, group, has_wide_output)
