@@ -1,0 +1,147 @@
+"""Compares planreg.triton with Triton's own autotuner on an NVIDIA GPU.
+
+It needs fla-core 0.6.2 and liger-kernel 0.8.7. Each finished part leaves a file in the folder, and
+a second run does only what is missing. docs/reference/triton.md gives the method.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import geometric_mean, mean
+from typing import Any
+
+WORKLOADS = ["delta_rule", "swiglu", "matmul", "attention"]
+# Each part's folder of Triton's caches, whether it starts empty, and whether the four workloads run
+# at once. Those that do are bound by one core's compiling or loading.
+PARTS = {
+    "stock_cold": ("stock", True, True),
+    "stock_warm": ("stock", False, True),
+    "tune": ("tuning", True, False),
+    "exhaustive": ("tuning", False, False),
+    "serve_cold": ("serving", True, True),
+    "serve_warm": ("serving", False, True),
+    "serve": ("tuning", False, False),
+}
+
+
+def run_part(folder: Path, part: str, workloads: list[str]) -> bool:
+    cache_name, starts_empty, is_concurrent = PARTS[part]
+    processes = []
+    start = time.monotonic()
+    for workload in workloads:
+        if (folder / f"{workload}.{part}.json").exists():
+            continue
+        cache = folder / "caches" / f"{workload}.{cache_name}"
+        if starts_empty:
+            shutil.rmtree(cache, ignore_errors=True)
+        elif part.endswith("_warm") and not cache.exists():
+            print(f"{part} of {workload} needs the caches of its cold part", file=sys.stderr)
+            return False
+        environment = os.environ | {"TRITON_CACHE_DIR": str(cache), "TRITON_CACHE_AUTOTUNING": "1"}
+        command = [sys.executable, __file__, str(folder), "--here", part, workload]
+        processes.append(subprocess.Popen(command, env=environment))
+        if not is_concurrent:
+            processes[-1].wait()
+    statuses = [process.wait() for process in processes]
+    print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
+    return not any(statuses)
+
+
+def pick_shares(parts: dict[str, Any]) -> list[float]:
+    """For each shape, the best configurations' time over that of the picks."""
+    return [
+        sum(min(times.values()) for times in launches)
+        / sum(times[str(pick)] for times, pick in zip(launches, picks, strict=True))
+        for launches, picks in zip(
+            parts["exhaustive"]["times_ns"], parts["serve"]["picks"], strict=True
+        )
+    ]
+
+
+def speedups(parts: dict[str, Any]) -> str:
+    ratios = [
+        geometric_mean(old / new for old, new in zip(times, parts["serve"]["time_ns"], strict=True))
+        for times in parts["serve"]["stock_time_ns"]
+    ]
+    return f"{geometric_mean(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+
+
+def host_us(parts: dict[str, Any], name: str) -> str:
+    times = parts["serve"][name].values()
+    return " to ".join(dict.fromkeys([f"{min(times):.1f}", f"{max(times):.1f}"]))
+
+
+ROWS: dict[str, Any] = {
+    "Picks, % of the best (worst)": lambda p: (
+        f"{100 * geometric_mean(pick_shares(p)):.1f} ({100 * min(pick_shares(p)):.1f})"
+    ),
+    "Largest relative difference": lambda p: f"{max(p['serve']['errors']):.1e}",
+    "Speed over Triton's picks": speedups,
+    "First call, cold: Triton, s": lambda p: f"{p['stock_cold']['first_call_s']:.1f}",
+    "First call, cold: planreg, s": lambda p: f"{p['serve_cold']['first_call_s']:.1f}",
+    "First call, warm: Triton, s": lambda p: f"{p['stock_warm']['first_call_s']:.2f}",
+    "First call, warm: planreg, s": lambda p: f"{p['serve_warm']['first_call_s']:.2f}",
+    "Compilations after compiling ahead": lambda p: len(p["serve"]["compiled"]),
+    "Worst later call without, s (over 0.1 s)": lambda p: (
+        f"{p['serve_cold']['worst_call_s']:.1f} ({p['serve_cold']['slow_calls']})"
+    ),
+    "Host, seen shape: Triton, us": lambda p: host_us(p, "stock_seen_us"),
+    "Host, seen shape: planreg, us": lambda p: host_us(p, "seen_us"),
+    "Host, new shape: planreg, us": lambda p: host_us(p, "new_us"),
+    "Tuning: Triton, s": lambda p: (
+        f"{p['stock_cold']['first_call_s'] + 31 * mean(p['tune']['stock_tuning_s']):.0f}"
+    ),
+    "Tuning: planreg, s": lambda p: f"{p['tune']['tuning_s']:.0f}",
+}
+
+
+def print_report(folder: Path, workloads: list[str]) -> None:
+    columns = [
+        {path.name.split(".")[1]: json.loads(path.read_text()) for path in paths}
+        for paths in (folder.glob(f"{workload}.*.json") for workload in workloads)
+    ]
+
+    def cell(row: str, parts: dict[str, Any]) -> str:
+        try:
+            return str(ROWS[row](parts))
+        except KeyError:
+            return ""
+
+    print(f"| | {' | '.join(workloads)} |\n|---|{'--:|' * len(workloads)}")
+    for row in ROWS:
+        print(f"| {row} | {' | '.join(cell(row, parts) for parts in columns)} |")
+    tunings = [parts["tune"] for parts in columns if "tune" in parts]
+    print(*{f"\n{one['device']}, Triton {one['triton']}" for one in tunings})
+    print(*(summary for one in tunings for summary in one["summaries"]), sep="\n")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for results, registries and Triton's caches")
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--here", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    folder = options.folder.absolute()
+    if options.here:
+        from parts import Parts
+
+        part, workload = options.here
+        figures = getattr(Parts(folder, workload), part)()
+        (folder / f"{workload}.{part}.json").write_text(json.dumps(figures))
+        return 0
+    folder.mkdir(parents=True, exist_ok=True)
+    passed = [run_part(folder, part, options.workloads) for part in options.parts]
+    print_report(folder, options.workloads)
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

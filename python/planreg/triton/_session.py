@@ -1,0 +1,199 @@
+"""Stands in for `Autotuner.run`, and launches what a tuning or serving session chooses."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch._C._dynamo import eval_frame
+from triton.runtime.autotuner import Autotuner
+from triton.tools.tensor_descriptor import TensorDescriptor
+
+from planreg.triton._launch import Config, Kernel, Launch, is_descriptor
+from planreg.triton._protocol import is_compile_failure
+from planreg.triton._source import is_constexpr, stable_text
+
+_MAX_REMEMBERED = 4096  # Launches of one kernel.
+_PLAIN = frozenset({int, bool, float, str, type(None)})
+_TENSORS = frozenset({torch.Tensor, torch.nn.Parameter})
+_BY_GRID = object()  # Only the grid tells these launches apart.
+_BY_TRITON = object()
+
+_Session = TypeVar("_Session", bound="Session")
+
+
+class Choice(NamedTuple):
+    configs: Iterable[Config] | None  # Best first. None leaves the launch to Triton.
+    lasts: bool = False  # Whether it holds for later launches with the same sizes.
+    reads_grid: bool = False
+
+
+class _Tracked:
+    """A kernel, with what the session has chosen for it."""
+
+    def __init__(self, tuner: Any) -> None:
+        self.kernel = Kernel(tuner)
+        self.picks: dict[Hashable, Any] = {}
+        # Entries of the autotuner's cache, which libraries read: planreg's, and Triton's own.
+        self.lent_keys: set[Hashable] = set()
+        self.triton_keys: set[Hashable] = set(tuner.cache)
+
+
+def _token(value: Any) -> Hashable:
+    """Stands for an argument of a rare type in a launch's signature."""
+    if type(value) is TensorDescriptor or is_descriptor(value):
+        return value.base.dtype, tuple(value.shape), tuple(value.strides)
+    if type(value) in _PLAIN:
+        return value  # type: ignore[no-any-return]
+    if hasattr(value, "data_ptr"):
+        return value.dtype, tuple(getattr(value, "shape", ()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_token, value))
+    return _token(value.value) if is_constexpr(value) else stable_text(value)
+
+
+class Session:
+    """Takes over every autotuned kernel of the process until it stops. The latest one answers."""
+
+    _stack: list[Session] = []
+    _stock_run: Callable[..., Any]
+    _stack_lock = threading.Lock()
+
+    def __init__(self) -> None:
+        self._tracked: dict[Any, _Tracked] = {}
+        self._run = self._make_run()
+
+    def choose(self, launch: Launch) -> Choice:
+        raise NotImplementedError
+
+    def start(self: _Session) -> _Session:
+        with Session._stack_lock:
+            if not Session._stack:
+                Session._stock_run = Autotuner.run
+            if self not in Session._stack:
+                Session._stack.append(self)
+                Autotuner.run = self._run
+        return self
+
+    def stop(self) -> None:
+        """Gives the kernels back to the session before this one, or else to Triton."""
+        with Session._stack_lock:
+            if self not in Session._stack:
+                return
+            Session._stack.remove(self)
+            Autotuner.run = Session._stack[-1]._run if Session._stack else Session._stock_run
+        for tuner, tracked in list(self._tracked.items()):
+            for key in tracked.lent_keys - tracked.triton_keys:
+                tuner.cache.pop(key, None)
+        self._tracked.clear()
+
+    def __enter__(self: _Session) -> _Session:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _make_run(self) -> Callable[..., Any]:
+        all_tracked = self._tracked
+
+        # Every launch passes through here, so the common case makes as few calls as it can.
+        def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+            tracked = all_tracked.get(tuner)
+            if tracked is None or tracked.kernel.listed != tuner.configs:
+                if len(tuner.configs) < 2:
+                    return Session._stock_run(tuner, *args, **kwargs)
+                tracked = all_tracked[tuner] = _Tracked(tuner)
+            grid = kwargs.pop("grid")
+            is_pruned = tracked.kernel.has_pruner  # A pruner may look at more than shapes.
+            parts = [
+                one
+                if (kind := type(one)) in _PLAIN
+                else _token(one)
+                if kind not in _TENSORS
+                else (
+                    one.dtype,
+                    one.shape,
+                    one.is_contiguous() or one.stride(),
+                    one.data_ptr() % 16,
+                )
+                if is_pruned
+                else (one.dtype, one.shape)
+                for one in (*args, *kwargs.values())
+            ]
+            signature: Hashable = (*parts, *kwargs, None if callable(grid) else tuple(grid or ()))
+            kwargs["grid"] = grid
+
+            pick = tracked.picks.get(signature)
+            if pick is _BY_GRID:
+                fixed_grid = Launch(tracked.kernel, args, kwargs).grid(tracked.kernel.fixed_kwargs)
+                pick = tracked.picks.get((signature, fixed_grid))
+            if pick is _BY_TRITON:
+                return Session._stock_run(tuner, *args, **kwargs)
+            if pick is not None:
+                try:
+                    return _launch(tuner, args, kwargs, *pick)
+                except Exception as error:
+                    if not is_compile_failure(error):
+                        raise
+            return self._choose_and_launch(tracked, Launch(tracked.kernel, args, kwargs), signature)
+
+        # A launch after a break in torch.compile's graph must not have this code traced.
+        skip = eval_frame._FrameAction.SKIP
+        eval_frame.set_code_exec_strategy(run.__code__, eval_frame._FrameExecStrategy(skip, skip))
+        return run
+
+    def _choose_and_launch(self, tracked: _Tracked, launch: Launch, signature: Hashable) -> Any:
+        tuner = launch.kernel.tuner
+        choice = self.choose(launch)
+        key = launch.triton_key()
+
+        def remember(pick: object) -> None:
+            if not choice.lasts:
+                return
+            if len(tracked.picks) >= _MAX_REMEMBERED:
+                tracked.picks.clear()
+            if choice.reads_grid and callable(launch.kwargs["grid"]):
+                tracked.picks[signature] = _BY_GRID
+                tracked.picks[signature, launch.grid(launch.kernel.fixed_kwargs)] = pick
+            else:
+                tracked.picks[signature] = pick
+
+        if choice.configs is None:
+            if key not in tracked.triton_keys:
+                tracked.triton_keys.add(key)
+                tuner.cache.pop(key, None)
+            remember(_BY_TRITON)
+            return Session._stock_run(tuner, *launch.args, **launch.kwargs)
+
+        tracked.lent_keys.add(key)
+        errors = []
+        for config in choice.configs:
+            pick = config, config.all_kwargs(), key
+            try:
+                result = _launch(tuner, launch.args, launch.kwargs, *pick)
+            except Exception as error:
+                if not is_compile_failure(error):
+                    raise
+                errors.append(error)
+            else:
+                remember(pick)
+                return result
+        raise errors[0]
+
+
+def _launch(
+    tuner: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    config: Config,
+    config_kwargs: dict[str, Any],
+    triton_key: Hashable,
+) -> Any:
+    tuner.best_config = tuner.cache[triton_key] = config
+    if config.pre_hook is not None:
+        config.pre_hook(
+            {**dict(zip(tuner.arg_names, args, strict=False)), **kwargs, **config_kwargs}
+        )
+    return tuner.fn.run(*args, **kwargs, **config_kwargs)
