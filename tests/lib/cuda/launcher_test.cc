@@ -151,7 +151,8 @@ TEST_CASE_METHOD(Engine, "A refused binary with no compiler behind it is a clear
   setenv("STAND_IN_WITHOUT_COMPILER", "1", 1);
   const Status status = Launcher::Prepare(plan, &programs).status();
   unsetenv("STAND_IN_WITHOUT_COMPILER");
-  CheckError(status, StatusCode::kDeviceError, "refused the packed binary (loading failed: CUDA_ERROR_NO_BINARY");
+  CheckError(status, StatusCode::kDeviceError,
+             "refused the packed binary (loading failed: CUDA_ERROR_NO_BINARY");
   CheckError(status, StatusCode::kDeviceError, "creating a context to compile in failed");
 }
 

@@ -22,15 +22,15 @@ struct Packed {
   Packed() { REQUIRE(WriteProductRegistry(original.c_str())); }
 
   Finished OnStandIn(std::vector<std::string> words) const {
-    words.insert(words.begin(), {"env", "LD_LIBRARY_PATH=" + ProgramPath("../stand_in"),
-                                 ProgramPath("regtool")});
+    words.insert(words.begin(),
+                 {"env", "LD_LIBRARY_PATH=" + ProgramPath("../stand_in"), ProgramPath("regtool")});
     words.insert(words.end(), {"--nearest", "--cache", folder / "cache", "--json"});
     return Process(words).Wait();
   }
 
   json PackForOpenCl(const std::string& problem) const {
-    return json::parse(RegtoolOutput({"pack", original, "-o", path, problem, "--nearest", "--json",
-                                      "--device", TestDevice()}));
+    return json::parse(RegtoolOutput(
+        {"pack", original, "-o", path, problem, "--nearest", "--json", "--device", TestDevice()}));
   }
 
   Result<Plan> PlanFor(const Selector& selector, std::string_view text) const {
@@ -61,26 +61,30 @@ TEST_CASE_METHOD(Packed, "A packed registry runs new shapes from its binaries al
   const Selector selector = Value(Selector::Create(Value(Registry::Open(path)), kWithoutCompilers));
   const auto queue = OpenTestQueue();
   constexpr std::string_view kUnseen = "matmul --wtag=ba 5x11:11x7";
-  const importer::Execution run = Value(importer::Checker(queue.get())
+  const importer::Execution run = Value(
+      importer::Checker(queue.get())
           .Check(selector, Value(Problem::Parse(kUnseen)), Value(PlanFor(selector, kUnseen))));
   CHECK_FALSE(run.fault);
 }
 
-TEST_CASE_METHOD(Packed, "With no compiler, a plan is offered only if all of it is packed", "[pack]") {
+TEST_CASE_METHOD(Packed, "With no compiler, a plan is offered only if all of it is packed",
+                 "[pack]") {
   PackForOpenCl("matmul --wtag=ab 8x8:8x8");
   const Registry registry = Value(Registry::Open(path));
   const Selector without = Value(Selector::Create(registry, kWithoutCompilers));
   const Plan plan = Value(PlanFor(without, "matmul --wtag=ab 5x11:11x7"));
   CHECK_FALSE(plan.steps().back().binary.empty());
-  CheckError(PlanFor(without, "matmul --wtag=ba 8x8:8x8").status(), StatusCode::kNothingFits, "reorder");
+  CheckError(PlanFor(without, "matmul --wtag=ba 8x8:8x8").status(), StatusCode::kNothingFits,
+             "reorder");
   const Selector with = Value(Selector::Create(registry));
   CHECK(Value(PlanFor(with, "matmul --wtag=ba 8x8:8x8")).steps()[0].binary.empty());
 
   SelectorOptions elsewhere = kWithoutCompilers;
   SECTION("Another driver") { elsewhere.device.driver = "another"; }
   SECTION("Another API") { elsewhere.api = Api::kCuda; }
-  CheckError(PlanFor(Value(Selector::Create(registry, elsewhere)), "matmul --wtag=ab 8x8:8x8").status(),
-             StatusCode::kNothingFits, "not packed for this device and API");
+  CheckError(
+      PlanFor(Value(Selector::Create(registry, elsewhere)), "matmul --wtag=ab 8x8:8x8").status(),
+      StatusCode::kNothingFits, "not packed for this device and API");
 }
 
 TEST_CASE_METHOD(Packed, "A refused binary gives way to its source", "[pack]") {
@@ -93,7 +97,8 @@ TEST_CASE_METHOD(Packed, "A refused binary gives way to its source", "[pack]") {
 
   const std::vector<std::string> run = {"run", path, problem, "--backend", "cuda", "--check"};
   CHECK(json::parse(OnStandIn(run).out)["correct"] == true);
-  const Finished again = OnStandIn({"pack", path, "-o", folder / "again", problem, "--api", "cuda"});
+  const Finished again =
+      OnStandIn({"pack", path, "-o", folder / "again", problem, "--api", "cuda"});
   CHECK_THAT(again.err, ContainsSubstring("it is packed"));
 }
 

@@ -100,8 +100,11 @@ std::vector<std::string> SelectionArguments::DeviceNames() const {
 }
 
 Result<Selector> SelectionArguments::CreateSelector(const DeviceInfo& device) const {
-  Result<Selector> selector = Selector::Create(
-      layers_, {.device = device, .allow_nearest_device = nearest_, .price_launches = !replayed_, .api = api_, .compilers = compilers_});
+  Result<Selector> selector = Selector::Create(layers_, {.device = device,
+                                                         .allow_nearest_device = nearest_,
+                                                         .price_launches = !replayed_,
+                                                         .api = api_,
+                                                         .compilers = compilers_});
   if (!selector.ok()) {
     const bool has_remedy = selector.status().code() == StatusCode::kUnknownDevice && !nearest_;
     return internal::Error(selector.status().code(), "{}: {}{}", path_, selector.status().message(),
