@@ -64,11 +64,3 @@ struct PlanAccess {
 };
 
 }  // namespace planreg
-
-namespace planreg {
-
-struct PlanAccess {
-  static const internal::PlanData& Data(const Plan& plan) { return *plan.data_; }
-};
-
-}  // namespace planreg

@@ -7,6 +7,7 @@
 #include "importer/readers/logs/log_reader.h"
 #include "importer/readers/onednn_plans/plan_registry.h"
 #include "importer/readers/timings/timing_table.h"
+#include "lib/problem/text.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/targets.h"
 

@@ -53,7 +53,7 @@ Status FillInRange(double low, double high, uint64_t seed, HostTensor* tensor) {
 
 Result<std::vector<HostTensor>> RangedInputs(const Plan& plan, uint64_t seed) {
   std::vector<HostTensor> inputs;
-  for (const auto& [buffer, low, high] : PlanAccess::Data(plan).input_ranges) {
+  for (const auto& [buffer, low, high] : PlanAccess::Of(plan).input_ranges) {
     inputs.push_back(TensorOfBuffer(plan.buffers()[buffer]));
     PLANREG_TRY(FillInRange(low, high, seed * 64 + buffer, &inputs.back()));
   }

@@ -78,7 +78,7 @@ Result<std::vector<HostTensor>> MakeInputs(const Problem& problem, const Plan& p
 // Nothing says how long a custom operation's sums are, so its longest dimension stands in.
 Status Compare(const Problem& problem, const Plan& plan, const HostTensor& expected,
                const HostTensor& actual) {
-  const internal::PlanData& data = PlanAccess::Data(plan);
+  const internal::PlanData& data = PlanAccess::Of(plan);
   const Tolerance stated = {data.absolute_tolerance, data.relative_tolerance};
   if (!internal::IsCustom(problem)) return CompareOutputs(problem, expected, actual, stated);
   int64_t longest = 1;
@@ -214,7 +214,7 @@ Result<const std::vector<HostTensor>*> Checker::Reference(const Selector& select
   constexpr size_t kMaxKeptValues = size_t{1} << 23;
   std::string key = fmt::format("{} {}", options.seed, problem.ToString());
   // Two families of one operation may state different ranges.
-  for (const auto& [buffer, low, high] : PlanAccess::Data(checked).input_ranges)
+  for (const auto& [buffer, low, high] : PlanAccess::Of(checked).input_ranges)
     key += fmt::format(" {} {} {}", buffer, low, high);
   if (const auto known = references_.find(key); known != references_.end()) return &known->second;
   if (reference_values_ > kMaxKeptValues) {

@@ -119,7 +119,6 @@ class Plan {
  private:
   friend class Selector;
   friend struct PlanAccess;
-  friend struct PlanAccess;
 
   std::unique_ptr<internal::PlanData> data_;
 };
