@@ -33,7 +33,8 @@ enum class FunctionAttribute : int {
   kStaticSharedBytes = 1,
   kMaxDynamicSharedBytes = 8,
 };
-enum class LinkOption : int { kErrorLog = 5, kErrorLogSize = 6 };
+enum class LinkOption : int { kErrorLog = 5, kErrorLogSize = 6, kTarget = 9 };
+inline constexpr size_t kSm90aTarget = 0x10000 + 90;
 inline constexpr int kOutOfMemoryCode = 2;
 inline constexpr int kPtxInput = 1;
 

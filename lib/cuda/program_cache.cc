@@ -1,5 +1,7 @@
 #include "lib/cuda/program_cache.h"
 
+#include <bit>
+
 #include "lib/cuda/nvrtc.h"
 #include "lib/launch/program_text.h"
 
@@ -73,11 +75,14 @@ Result<std::string> ProgramCache::State::CompileOpenClC(const PlanStep& step) {
 // Loading PTX would compile it too, but only the linker hands back the machine code.
 Result<std::string> ProgramCache::State::Assemble(std::string ptx) const {
   std::array<char, 4096> log{};
-  LinkOption options[] = {LinkOption::kErrorLog, LinkOption::kErrorLogSize};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): The driver takes numbers in place of pointers.
-  void* values[] = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  LinkOption options[] = {LinkOption::kErrorLog, LinkOption::kErrorLogSize, LinkOption::kTarget};
+  // The driver takes numbers in place of pointers.
+  void* values[] = {log.data(), std::bit_cast<void*>(log.size() - 1),
+                    std::bit_cast<void*>(kSm90aTarget)};
+  // Left to itself, the linker ignores the suffix of the PTX's target.
+  const unsigned count = driver.ComputeCapability(device) == 90 ? 3 : 2;
   Linker linker = nullptr;
-  PLANREG_TRY(driver.Check(driver.create_linker(2, options, values, &linker), "assembling"));
+  PLANREG_TRY(driver.Check(driver.create_linker(count, options, values, &linker), "assembling"));
   void* binary = nullptr;
   size_t size = 0;
   int code = driver.add_to_linker(linker, kPtxInput, ptx.data(), ptx.size() + 1, "kernel.ptx", 0,

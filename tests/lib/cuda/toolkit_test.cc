@@ -49,6 +49,8 @@ TEST_CASE("The driver's functions, structs and constants are the toolkit's", "[t
              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES));
   CHECK(Same(LinkOption::kErrorLog, CU_JIT_ERROR_LOG_BUFFER));
   CHECK(Same(LinkOption::kErrorLogSize, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES));
+  CHECK(Same(LinkOption::kTarget, CU_JIT_TARGET));
+  CHECK(Same(kSm90aTarget, CU_TARGET_COMPUTE_90A));
   CHECK(Same(kPtxInput, CU_JIT_INPUT_PTX));
   CHECK(Same(kOutOfMemoryCode, CUDA_ERROR_OUT_OF_MEMORY));
 #else
