@@ -13,19 +13,24 @@ target_link_libraries(planreg_test_support PUBLIC planreg_private planreg Catch2
 # One program for each folder of tests, named after the folder's last part.
 # With READS_SHARED, its tests that are tagged [shared] become a second entry, which ctest shows as
 # skipped where the reference data is absent. Any other test fails without its data.
+# With RUNS_REGTOOL, so do those tagged [regtool], which sanitizers leave out.
 function(planreg_add_tests folder)
-  cmake_parse_arguments(PARSE_ARGV 1 test READS_SHARED "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 test "READS_SHARED;RUNS_REGTOOL" "" "")
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE planreg_test_support ${test_UNPARSED_ARGUMENTS})
-  add_test(NAME ${name} COMMAND ${name}_test $<$<BOOL:${test_READS_SHARED}>:~[shared]~[.]>
-           COMMAND_EXPAND_LISTS)
+  add_test(NAME ${name} COMMAND ${name}_test
+           ~[.]$<$<BOOL:${test_READS_SHARED}>:~[shared]>$<$<BOOL:${test_RUNS_REGTOOL}>:~[regtool]>)
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "SKIPPED: no reference data")
   if(test_READS_SHARED)
     add_test(NAME ${name}_shared COMMAND ${name}_test [shared])
     set_tests_properties(${name}_shared PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched"
                                                    SKIP_REGULAR_EXPRESSION "no reference data")
+  endif()
+  if(test_RUNS_REGTOOL)
+    add_test(NAME ${name}_regtool COMMAND ${name}_test [regtool])
+    set_tests_properties(${name}_regtool PROPERTIES FAIL_REGULAR_EXPRESSION "No test cases matched")
   endif()
 endfunction()
 
@@ -36,7 +41,7 @@ planreg_add_tests(lib/select planreg_writer)
 planreg_add_tests(lib/threads planreg)
 planreg_add_tests(importer/writer planreg_writer)
 planreg_add_tests(importer/fit planreg_writer)
-planreg_add_tests(importer/readers READS_SHARED planreg_readers)
+planreg_add_tests(importer/readers READS_SHARED RUNS_REGTOOL planreg_readers)
 planreg_use_onnx(readers_test)
 planreg_add_tests(importer/inspect planreg_inspect nlohmann_json::nlohmann_json)
 planreg_add_tests(importer/operations planreg_importer)

@@ -33,7 +33,8 @@ check_test() {
 # Versions of clang-format disagree, and both Debian 12 and Ubuntu 24.04 have this one.
 check_format() {
   install_packages clang-format-14
-  list_sources | xargs clang-format-14 --dry-run --Werror
+  { list_sources && find kernels tools tests -name '*.cu' -o -name '*.cuh'; } |
+    xargs clang-format-14 --dry-run --Werror
 }
 
 check_layout() {

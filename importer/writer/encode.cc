@@ -169,7 +169,9 @@ DraftBucket DecodeBucket(const schema::BucketT& bucket,
 
 // Whether a reader of version 1 would misread the bucket, or a writer of it lose something.
 bool NeedsVersion2(const schema::FamilyT& family) {
-  return family.api != schema::Api::OpenCl ||
+  const auto has_range = [](const auto& tensor) { return !tensor->range.empty(); };
+  return family.api != schema::Api::OpenCl || !family.tolerance.empty() ||
+         std::ranges::any_of(family.tensors, has_range) ||
          std::ranges::count(family.program->names, "max_shared_bytes") > 0;
 }
 
@@ -269,9 +271,6 @@ Result<schema::DocumentT> Encode(const Contents& contents) {
   }
   for (const auto& [id, family] : families) {
     document.families.push_back(std::make_unique<schema::FamilyT>(family->record));
-    const auto has_range = [](const auto& tensor) { return !tensor->range.empty(); };
-    if (!family->record.tolerance.empty() || std::ranges::any_of(family->record.tensors, has_range))
-      document.format_version = 2;
   }
   return document;
 }

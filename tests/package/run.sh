@@ -154,6 +154,7 @@ use_pkg_config() {
   expect 'ns, modelled' env LD_LIBRARY_PATH="${root:+$libraries}" ./lookup own_kernels.planreg
   expect '-lplanreg_opencl .*-lOpenCL' pkg-config --libs planreg-opencl
   expect '-lplanreg' pkg-config --libs planreg-writer
+  expect '-lplanreg' pkg-config --libs planreg-cuda
   expect '-lplanreg' pkg-config --libs planreg-onednn
 }
 

@@ -63,4 +63,7 @@ std::unique_ptr<Device> OpenOpenClDevice(const planreg::Registry& registry, plan
 // Takes CUDA's first device.
 std::unique_ptr<Device> OpenCudaDevice(planreg::DataType type);
 
+// With the code of a failed OpenCL call, which what() leaves out.
+std::string MessageOf(const std::exception& error);
+
 }  // namespace resnet

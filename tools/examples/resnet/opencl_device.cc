@@ -148,4 +148,9 @@ std::unique_ptr<Device> OpenOpenClDevice(const planreg::Registry& registry,
   return std::make_unique<OpenClDevice>(registry, type);
 }
 
+std::string MessageOf(const std::exception& error) {
+  const auto* call = dynamic_cast<const cl::Error*>(&error);
+  return error.what() + (call ? " failed with code " + std::to_string(call->err()) : "");
+}
+
 }  // namespace resnet
