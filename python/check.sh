@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lints, installs and tests the Python package. It needs no GPU.
+# Installs and tests the Python package. It needs no GPU.
 # Usage: python/check.sh BUILD_FOLDER, where that holds a finished build with regtool.
 set -euo pipefail
 build=$(realpath "${1:?name the folder of a finished build}")
@@ -19,7 +19,7 @@ step "python: install from a git URL, and fetch PyTorch meanwhile"
 [[ -x $python ]] || python3 -m venv "$environment"
 # Triton's interpreter fails on loops under NumPy 2.4.
 "$python" -m pip install --no-compile torch==2.11.0 triton==3.6.0 'numpy<2.4' pytest==9.2.0 \
-  ruff==0.17.8 mypy==2.5.0 nanobind==3.1.0 &
+  nanobind==3.1.0 &
 fetching=$!
 # A repository of the working tree, so that uncommitted changes are tested too.
 git init --quiet "$work/source"
@@ -36,12 +36,9 @@ import planreg
 print(planreg.Selector(planreg.shipped_registry()).select('matmul 100x300:300x200').kernel)")
 wait "$fetching"
 
-step "python: linters, and the self-contained wheel meanwhile"
+step "python: lint the binding, and make the self-contained wheel meanwhile"
 python/wheel.sh "$work/wheel" "$build" "$work"/plain/*.whl >"$work/wheel.log" 2>&1 &
 packing=$!
-"$environment/bin/ruff" format --check
-"$environment/bin/ruff" check
-"$environment/bin/mypy"
 clang-format-14 --dry-run --Werror python/binding/*
 mapfile -t includes < <("$python" -c "
 import nanobind, sysconfig

@@ -44,12 +44,11 @@ check_layout() {
 check_scripts() {
   local environment=$PWD/build/python-linters
   install_packages shellcheck python3-venv
-  find tools tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+  find python tools tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
   [[ -x $environment/bin/pip ]] || python3 -m venv "$environment"
   "$environment/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
-  cd tools/bench
-  "$environment/bin/ruff" format --config pyproject.toml --check . ../../tests
-  "$environment/bin/ruff" check --config pyproject.toml . ../../tests
+  "$environment/bin/ruff" format --check python tools tests
+  "$environment/bin/ruff" check python tools tests
   "$environment/bin/mypy"
 }
 

@@ -22,7 +22,7 @@ may_include() {
   local lines
   lines=$(includes_in "$1")
   complain "$1 may include only its own headers and $2" \
-    "$(grep -E '"(lib|importer|tools|tests)/' <<<"$lines" | grep -vE "\"($1/|$2)" || true)"
+    "$(grep -E '"(lib|importer|python|tools|tests)/' <<<"$lines" | grep -vE "\"($1/|$2)" || true)"
 }
 
 below='lib/base/'
@@ -43,6 +43,7 @@ may_include importer/operations "$below"
 may_include importer/readers "$below|importer/writer/"
 may_include importer/inspect "$below|importer/(writer|readers)/"
 may_include importer/tuner "$below|importer/(writer|readers|inspect|operations)/|$interface"
+may_include python/binding "$below"
 may_include importer/backends 'lib/|importer/'
 offline="$below|importer/(writer|readers|inspect|operations|tuner)/|$interface"
 may_include tools/report "$offline"
@@ -51,13 +52,14 @@ may_include tools/regtool "$offline|tools/report/"
 device_headers='[<"](CL/|cuda|nvrtc|planreg/(opencl|cuda|planreg_cuda|onednn))'
 complain "Only launchers and backends may include a device's headers" "$(
   {
-    includes_in lib importer tools/regtool tools/report |
+    includes_in lib importer python tools/regtool tools/report |
       grep -vE '^(lib/(opencl|cuda|onednn)|importer/backends/[a-z_]*)/'
   } | grep -E "$device_headers" || true
 )"
 
 complain "These folders have over $max_files files" "$(
-  find lib importer kernels tools tests docs -type f -not -path '*/seeds/*' -not -path '*/.*' \
-    -not -name '*.pyc' -printf '%h\n' | sort | uniq -c | awk -v most="$max_files" '$1 > most'
+  find lib importer kernels python tools tests docs -type f -not -path '*/seeds/*' \
+    -not -path '*/.*' -not -name '*.pyc' -printf '%h\n' | sort | uniq -c |
+    awk -v most="$max_files" '$1 > most'
 )"
 exit "$status"

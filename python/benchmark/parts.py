@@ -8,7 +8,7 @@ import json
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -16,7 +16,7 @@ from unittest import mock
 import torch
 import triton
 from triton.runtime.autotuner import Autotuner
-from workloads import DEVICE, WORKLOADS, Call
+from workloads import WORKLOADS, Call
 
 import planreg
 import planreg.triton
@@ -47,22 +47,23 @@ def _watching(watch: Callable[[Any, Callable[[], Any], Any, Any], Any]) -> Itera
         yield
 
 
-def _picks(call: Call) -> list[tuple[Any, int]]:
-    """Each launch's autotuner, and the position of the configuration that it ran."""
+def _picks(call: Call) -> list[str]:
+    """The configuration that each launch ran."""
     picks = []
 
     def note(tuner: Any, launch: Call, *_: Any) -> None:
         launch()
-        picks.append((tuner, tuner.configs.index(tuner.best_config)))
+        picks.append(Kernel(tuner).name_of(tuner.best_config))
 
     with _watching(note):
         call()
     return picks
 
 
-def _host_us(calls: Iterator[Call]) -> dict[str, float]:
-    """For each kernel, the median time in `Autotuner.run` before the launch proper begins."""
+def _host_us(calls: Iterable[Call]) -> dict[str, float]:
+    """For each kernel's first launch in a call, the median time that `Autotuner.run` adds."""
     times = defaultdict(list)
+    launched = set()
     entered = 0
 
     def timed(tuner: Any, launch: Call, *_: Any) -> None:
@@ -77,12 +78,39 @@ def _host_us(calls: Iterator[Call]) -> dict[str, float]:
         start = time.perf_counter_ns()
         launch()
         del tuner.fn.run
-        times[tuner.base_fn.__name__].append((entered - start) / 1e3)
+        if tuner not in launched:
+            launched.add(tuner)
+            times[tuner.base_fn.__name__].append((entered - start) / 1e3)
 
     with _watching(timed):
         for call in calls:
+            launched.clear()
             call()
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def _speeds(calls: list[Call]) -> dict[str, list[float]]:
+    """Each call's time on the GPU alone, and by the clock in a loop, which includes the host's."""
+    timer = planreg.CudaTimer()
+
+    def loop_ns(call: Call) -> float:
+        return (
+            1e9 * min(_seconds(lambda: [call() is None for _ in range(10)]) for _ in range(3)) / 10
+        )
+
+    return {"gpu": [timer.time_ns(call) for call in calls], "loop": list(map(loop_ns, calls))}
+
+
+def _give_triton(winners: dict[str, int], call: Call) -> Any:
+    """Calls with Triton's autotuners as they are after choosing these, and gives the result."""
+
+    def remember(tuner: Any, launch: Call, args: Any, kwargs: Any) -> None:
+        key = Launch(Kernel(tuner), args, kwargs).triton_key()
+        tuner.cache = {key: tuner.configs[winners[tuner.base_fn.__name__]]}
+        launch()
+
+    with _watching(remember):
+        return call()
 
 
 class Parts:
@@ -93,7 +121,7 @@ class Parts:
         self.tuning_shapes, self.new_shapes = WORKLOADS[workload].shapes()
         self.registry = folder / f"{workload}.planreg"
         torch.set_grad_enabled(False)
-        torch.zeros(1, device=DEVICE)
+        self.make(*self.tuning_shapes[0])  # Loads the libraries, and launches none of the kernels.
 
     def stock_cold(self) -> Figures:
         return {"first_call_s": _seconds(self.make(*self.new_shapes[0]))}
@@ -101,53 +129,54 @@ class Parts:
     stock_warm = stock_cold
 
     def tune(self) -> Figures:
-        """From empty caches. Then Triton tunes on four of the shapes, with all already compiled."""
         self.registry.unlink(missing_ok=True)
         Path(f"{self.registry}.tuning").unlink(missing_ok=True)
-        self.make(*self.tuning_shapes[0])  # Imports the library.
         start = time.perf_counter()
-        with planreg.triton.tune(self.registry, quiet=True) as tuning:
+        with planreg.triton.tune(self.registry) as tuning:
             for shape in self.tuning_shapes:
                 self.make(*shape)()
-        figures: Figures = {
+        return {
             "tuning_s": time.perf_counter() - start,
             "summaries": [str(summary) for summary in tuning.summaries],
             "device": torch.cuda.get_device_name(),
             "triton": triton.__version__,
         }
 
+    def stock_tune(self) -> Figures:
+        """Triton tunes every kernel on four of the shapes, with all of them compiled already."""
+        figures: Figures = {"tuning_s": [], "winners": []}
+
         def afresh(tuner: Any, launch: Call, *_: Any) -> None:
-            if tuner not in tuned:
+            if tuner.base_fn.__name__ not in figures["winners"][-1]:
                 tuner.cache.clear()
                 tuner.cache_results = False
             launch()
-            tuned[tuner] = tuner.configs.index(tuner.best_config)
+            figures["winners"][-1][tuner.base_fn.__name__] = tuner.configs.index(tuner.best_config)
 
-        figures["stock_tuning_s"], figures["stock_picks"] = [], []
-        for shape in self.tuning_shapes[:4]:
-            tuned: dict[Any, int] = {}
-            with _watching(afresh):
-                figures["stock_tuning_s"].append(_seconds(self.make(*shape)))
-            figures["stock_picks"].append({t.base_fn.__name__: pick for t, pick in tuned.items()})
+        with _watching(afresh):
+            for shape in self.tuning_shapes[:4]:
+                figures["winners"].append({})
+                figures["tuning_s"].append(_seconds(self.make(*shape)))
         return figures
 
     def exhaustive(self) -> Figures:
         """For each of 16 new shapes and each of its launches, every configuration's time."""
         timer = planreg.CudaTimer()
-        shapes: list[list[dict[int, float]]] = []
+        shapes: list[list[dict[str, float]]] = []
 
         def search(tuner: Any, _: Call, args: Any, kwargs: Any) -> None:
             launch = Launch(Kernel(tuner), args, kwargs)
-            configs = list(launch.allowed().values())
-            errors = compile_and_load(functools.partial(launch.compile, one) for one in configs)
+            configs = launch.allowed()
+            errors = compile_and_load(
+                functools.partial(launch.compile, one) for one in configs.values()
+            )
             view = launch.view()
             view.do_bench = lambda run, quantiles: timer.time_ns(run)
+            working = [name for name, error in zip(configs, errors, strict=True) if not error]
             rounds = defaultdict(list)
-            for config, error in 2 * list(zip(configs, errors, strict=True)):
-                if not error:
-                    time_ns = view._bench(*args, config=config, **kwargs)
-                    rounds[tuner.configs.index(config)].append(time_ns)
-            shapes[-1].append({pick: statistics.mean(times) for pick, times in rounds.items()})
+            for name in *working, *reversed(working):
+                rounds[name].append(view._bench(*args, config=configs[name], **kwargs))
+            shapes[-1].append({name: statistics.mean(times) for name, times in rounds.items()})
 
         with _watching(search):
             for shape in self.new_shapes[:16]:
@@ -171,52 +200,37 @@ class Parts:
 
     def serve(self) -> Figures:
         """Compiles ahead, and compares picks, results and costs with Triton's."""
-        figures: Figures = {}
+        figures: Figures = {"compiled": []}
+        keeps_first_winners = self.name == "delta_rule"
         with planreg.triton.serve(self.registry, strict=True, compile_ahead=True):
             self.make(*self.tuning_shapes[0])()
-            compiled = []
             with (
                 mock.patch.object(Autotuner, "_bench", side_effect=AssertionError("it timed")),
                 triton.knobs.runtime.scope(),
             ):
-                triton.knobs.runtime.jit_cache_hook = lambda **job: compiled.append(job["repr"])
+                triton.knobs.runtime.jit_cache_hook = lambda **job: figures["compiled"].append(
+                    job["key"]
+                )
                 figures["new_us"] = _host_us(self.make(*shape) for shape in self.new_shapes)
-            figures["compiled"] = compiled
             calls = [self.make(*shape) for shape in self.new_shapes[:16]]
-            figures["seen_us"] = _host_us(iter(200 * calls[:1]))
-            picks = [_picks(call) for call in calls]
+            figures["seen_us"] = _host_us(200 * calls[:1])
+            figures["picks"] = [_picks(call) for call in calls]
             results = [call() for call in calls]
-        figures["picks"] = [[position for _, position in shape] for shape in picks]
+            if keeps_first_winners:
+                figures["time_ns"] = _speeds(calls)
 
-        tuners = {tuner: tuner.configs for shape in picks for tuner, _ in shape}
-        stock_picks = json.loads((self.folder / f"{self.name}.tune.json").read_text())[
-            "stock_picks"
+        winners = json.loads((self.folder / f"{self.name}.stock_tune.json").read_text())["winners"]
+        _give_triton(winners[0], calls[0])
+        figures["stock_seen_us"] = _host_us(200 * calls[:1])
+        others = (_give_triton(winners[0], call).float() for call in calls)
+        figures["errors"] = [
+            float((got.float() - other).norm() / other.norm())
+            for got, other in zip(results, others, strict=True)
         ]
-
-        @contextlib.contextmanager
-        def stock(first_shape: int, copies: int) -> Iterator[None]:
-            """Triton as it is after tuning on that shape. Two copies leave it a choice to cache."""
-            for tuner, configs in tuners.items():
-                tuner.configs = copies * [configs[stock_picks[first_shape][tuner.base_fn.__name__]]]
-            yield
-            for tuner, configs in tuners.items():
-                tuner.configs = configs
-
-        with stock(0, 2):
-            calls[0]()
-            figures["stock_seen_us"] = _host_us(iter(200 * calls[:1]))
-        with stock(0, 1):
-            pairs = [
-                (got.float(), call().float()) for got, call in zip(results, calls, strict=True)
-            ]
-        figures["errors"] = [float((got - other).norm() / other.norm()) for got, other in pairs]
-
-        if self.name == "delta_rule":  # Its autotuners keep the first shape's winners for all.
-            timer = planreg.CudaTimer()
-            with planreg.triton.serve(self.registry, strict=True):
-                figures["time_ns"] = [timer.time_ns(call) for call in calls]
-            figures["stock_time_ns"] = []
-            for first_shape in range(len(stock_picks)):
-                with stock(first_shape, 1):
-                    figures["stock_time_ns"].append([timer.time_ns(call) for call in calls])
+        for first, shape in zip(winners, self.tuning_shapes, strict=False):
+            if keeps_first_winners:
+                _give_triton(first, self.make(*shape))
+                for call in calls:  # Triton tunes again wherever a key is new to it.
+                    call()
+                figures.setdefault("stock_time_ns", []).append(_speeds(calls))
         return figures

@@ -1,12 +1,13 @@
 """Compares planreg.triton with Triton's own autotuner on an NVIDIA GPU.
 
 It needs fla-core 0.6.2 and liger-kernel 0.8.7. Each finished part leaves a file in the folder, and
-a second run does only what is missing. docs/reference/triton.md gives the method.
+a second run does only what is missing. docs/reference/performance.md gives the method.
 """
 
 from __future__ import annotations
 
 import argparse
+import fcntl
 import json
 import os
 import shutil
@@ -24,6 +25,7 @@ PARTS = {
     "stock_cold": ("stock", True, True),
     "stock_warm": ("stock", False, True),
     "tune": ("tuning", True, False),
+    "stock_tune": ("tuning", False, False),
     "exhaustive": ("tuning", False, False),
     "serve_cold": ("serving", True, True),
     "serve_warm": ("serving", False, True),
@@ -32,7 +34,7 @@ PARTS = {
 
 
 def run_part(folder: Path, part: str, workloads: list[str]) -> bool:
-    cache_name, starts_empty, is_concurrent = PARTS[part]
+    cache_name, starts_empty, _ = PARTS[part]
     processes = []
     start = time.monotonic()
     for workload in workloads:
@@ -41,36 +43,55 @@ def run_part(folder: Path, part: str, workloads: list[str]) -> bool:
         cache = folder / "caches" / f"{workload}.{cache_name}"
         if starts_empty:
             shutil.rmtree(cache, ignore_errors=True)
-        elif part.endswith("_warm") and not cache.exists():
-            print(f"{part} of {workload} needs the caches of its cold part", file=sys.stderr)
-            return False
+        elif not cache.exists():
+            print(f"{part} of {workload} needs the caches in {cache}", file=sys.stderr)
+            continue
         environment = os.environ | {"TRITON_CACHE_DIR": str(cache), "TRITON_CACHE_AUTOTUNING": "1"}
         command = [sys.executable, __file__, str(folder), "--here", part, workload]
         processes.append(subprocess.Popen(command, env=environment))
-        if not is_concurrent:
-            processes[-1].wait()
-    statuses = [process.wait() for process in processes]
+    for process in processes:
+        process.wait()
     print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
-    return not any(statuses)
+    return all((folder / f"{workload}.{part}.json").exists() for workload in workloads)
+
+
+def measure_here(folder: Path, part: str, workload: str) -> None:
+    from parts import Parts
+
+    parts = Parts(folder, workload)
+    with (folder / "gpu.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH if PARTS[part][2] else fcntl.LOCK_EX)
+        figures = getattr(parts, part)()
+    unfinished = folder / f"{workload}.unfinished"
+    unfinished.write_text(json.dumps(figures))
+    unfinished.replace(folder / f"{workload}.{part}.json")
 
 
 def pick_shares(parts: dict[str, Any]) -> list[float]:
     """For each shape, the best configurations' time over that of the picks."""
     return [
         sum(min(times.values()) for times in launches)
-        / sum(times[str(pick)] for times, pick in zip(launches, picks, strict=True))
+        / sum(times[pick] for times, pick in zip(launches, picks, strict=True))
         for launches, picks in zip(
             parts["exhaustive"]["times_ns"], parts["serve"]["picks"], strict=True
         )
     ]
 
 
-def speedups(parts: dict[str, Any]) -> str:
+def speedups(parts: dict[str, Any], clock: str) -> str:
+    ours = parts["serve"]["time_ns"][clock]
     ratios = [
-        geometric_mean(old / new for old, new in zip(times, parts["serve"]["time_ns"], strict=True))
+        geometric_mean(old / new for old, new in zip(times[clock], ours, strict=True))
         for times in parts["serve"]["stock_time_ns"]
     ]
     return f"{geometric_mean(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+
+
+def most_added_us(parts: dict[str, Any], name: str) -> str:
+    stock = parts["serve"]["stock_seen_us"]
+    return (
+        f"{max(time_us - stock[kernel] for kernel, time_us in parts['serve'][name].items()):+.1f}"
+    )
 
 
 def host_us(parts: dict[str, Any], name: str) -> str:
@@ -83,7 +104,8 @@ ROWS: dict[str, Any] = {
         f"{100 * geometric_mean(pick_shares(p)):.1f} ({100 * min(pick_shares(p)):.1f})"
     ),
     "Largest relative difference": lambda p: f"{max(p['serve']['errors']):.1e}",
-    "Speed over Triton's picks": speedups,
+    "Speed over Triton's picks, GPU alone": lambda p: speedups(p, "gpu"),
+    "Speed over Triton's picks, in a loop": lambda p: speedups(p, "loop"),
     "First call, cold: Triton, s": lambda p: f"{p['stock_cold']['first_call_s']:.1f}",
     "First call, cold: planreg, s": lambda p: f"{p['serve_cold']['first_call_s']:.1f}",
     "First call, warm: Triton, s": lambda p: f"{p['stock_warm']['first_call_s']:.2f}",
@@ -94,9 +116,10 @@ ROWS: dict[str, Any] = {
     ),
     "Host, seen shape: Triton, us": lambda p: host_us(p, "stock_seen_us"),
     "Host, seen shape: planreg, us": lambda p: host_us(p, "seen_us"),
-    "Host, new shape: planreg, us": lambda p: host_us(p, "new_us"),
+    "Host, seen shape: most over Triton's, us": lambda p: most_added_us(p, "seen_us"),
+    "Host, new shape: most over Triton's, us": lambda p: most_added_us(p, "new_us"),
     "Tuning: Triton, s": lambda p: (
-        f"{p['stock_cold']['first_call_s'] + 31 * mean(p['tune']['stock_tuning_s']):.0f}"
+        f"{p['stock_cold']['first_call_s'] + 31 * mean(p['stock_tune']['tuning_s']):.0f}"
     ),
     "Tuning: planreg, s": lambda p: f"{p['tune']['tuning_s']:.0f}",
 }
@@ -131,11 +154,7 @@ def main() -> int:
     options = parser.parse_args()
     folder = options.folder.absolute()
     if options.here:
-        from parts import Parts
-
-        part, workload = options.here
-        figures = getattr(Parts(folder, workload), part)()
-        (folder / f"{workload}.{part}.json").write_text(json.dumps(figures))
+        measure_here(folder, *options.here)
         return 0
     folder.mkdir(parents=True, exist_ok=True)
     passed = [run_part(folder, part, options.workloads) for part in options.parts]

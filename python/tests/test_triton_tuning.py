@@ -175,6 +175,14 @@ def test_budget_ends_timing_but_not_launching(path, monkeypatch):
     assert len(other.timed) == len(BLOCKS)  # Each mode gets one shape.
 
 
+def test_a_shape_that_the_budget_cuts_short_is_not_filed(path, monkeypatch):
+    toy = Toy()
+    monkeypatch.setattr(time, "monotonic", lambda: len(toy.timed))
+    with tune(path, budget="3.5s") as tuning:
+        toy.run_all([900, 1000])
+    assert (len(toy.timed), tuning.summaries[0].problems) == (4, 1)
+
+
 def test_many_shapes_are_not_all_timed(path):
     toy = Toy()
     with tune(path):

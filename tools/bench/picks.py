@@ -107,7 +107,7 @@ class Trial:
         return rows
 
     def run(self, training: list[Shape], scored: list[Shape]) -> tuple[float, float, float]:
-        """Returns the picks' share of the best speed, the share of rows used, and the fit's time."""
+        """Gives the picks' share of the best speed, the share of rows used, and the fit's time."""
         all_rows = [row for shape in training for row in shape]
         if self.arguments.advised:
             rows = self.follow_advice(training)

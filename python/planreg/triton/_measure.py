@@ -64,17 +64,19 @@ class Meter:
         self._timers: dict[tuple[int, int], Timer] = {}
 
     def measure(self, launch: Launch, configs: dict[str, Config], deadline: float) -> Row:
-        """Leaves out the configurations that it had no time for."""
+        """Gives nothing if time runs out: the best of a few would pass for the shape's winner."""
         errors: list[Exception | None] = [None] * len(configs)
         if not launch.kernel.is_interpreted:
             warmups = [functools.partial(launch.compile, config) for config in configs.values()]
             errors = compile_and_load(warmups, deadline)
+        if any(isinstance(error, TimeoutError) for error in errors):
+            return {}
         row: Row = {}
         with _restoring(launch):
             timer = self._timer(launch)
             for (name, config), error in zip(configs.items(), errors, strict=True):
-                if isinstance(error, TimeoutError) or (row and time.monotonic() > deadline):
-                    continue
+                if time.monotonic() > deadline:
+                    return {}
                 if error:
                     row[name] = Result(failure="cannot_run", message=describe_error(error))
                 else:

@@ -146,7 +146,7 @@ class Tuning(Session):
 
     def _record(self, history: History, sizes: Sizes, configs: dict[str, Config], row: Row) -> None:
         """Where nothing runs, the fault is the caller's, and the launch will raise it."""
-        if math.isfinite(best_time_ns(history.rows.get(sizes, {}) | row)):
+        if row and math.isfinite(best_time_ns(history.rows.get(sizes, {}) | row)):
             history.configurations |= {name: parameters_of(configs[name]) for name in row}
             history.rows.setdefault(sizes, {}).update(row)
             self._journal.append(history.record(sizes, row))
