@@ -105,7 +105,8 @@ def _give_triton(winners: dict[str, int], call: Call) -> Any:
     """Calls with Triton's autotuners as they are after choosing these, and gives the result."""
 
     def remember(tuner: Any, launch: Call, args: Any, kwargs: Any) -> None:
-        key = Launch(Kernel(tuner), args, kwargs).triton_key()
+        described = Launch(Kernel(tuner), args, kwargs)
+        key = described.triton_key(described.describe()[0])
         tuner.cache = {key: tuner.configs[winners[tuner.base_fn.__name__]]}
         launch()
 
@@ -166,7 +167,7 @@ class Parts:
 
         def search(tuner: Any, _: Call, args: Any, kwargs: Any) -> None:
             launch = Launch(Kernel(tuner), args, kwargs)
-            configs = launch.allowed()
+            configs = launch.kernel.by_name(launch.allowed())
             errors = compile_and_load(
                 functools.partial(launch.compile, one) for one in configs.values()
             )

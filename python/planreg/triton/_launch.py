@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import enum
-import functools
 import inspect
 import numbers
 import re
@@ -26,7 +25,6 @@ Mode = tuple[Any, ...]
 
 _LARGEST_SIZE = 2**63 - 1
 _MAX_DIVISORS = 8
-_type_text = functools.cache(str)
 
 
 def is_descriptor(value: object) -> bool:
@@ -53,7 +51,7 @@ class Kernel:
 
     def __init__(self, tuner: Any) -> None:
         self.tuner = tuner
-        self.listed = copy.copy(tuner.configs)
+        self.listed: list[Config] = copy.copy(tuner.configs)
         self.name: str = tuner.base_fn.__name__
         self.heuristics: list[tuple[str, Any]] = []  # Those that see the configuration.
         inner = tuner.fn
@@ -62,9 +60,12 @@ class Kernel:
                 self.heuristics += inner.values.items()
             inner = inner.fn
         self.is_interpreted = type(inner).__name__ == "InterpretedFunction"
-        self.has_pruner = bool(tuner.early_config_prune or tuner.perf_model) or (
-            type(tuner).prune_configs is not triton.runtime.Autotuner.prune_configs
+        self.prunes_only_early = (
+            not tuner.perf_model
+            and type(tuner).prune_configs is triton.runtime.Autotuner.prune_configs
         )
+        self.has_pruner = bool(tuner.early_config_prune) or not self.prunes_only_early
+        self.tensor_types: dict[Hashable, tuple[str, ...]] = {}  # The ends of Triton's keys.
 
         self._names_by_value: dict[Hashable, str] = {}
         self._names_by_id = {id(config): self._new_name(config) for config in self.listed}
@@ -243,19 +244,25 @@ class Launch:
         view.__dict__ = {**tuner.__dict__, "nargs": self.positional, "configs": [*tuner.configs]}
         return view
 
-    def allowed(self) -> dict[str, Config]:
-        """The configurations that the kernel's pruners leave, by name."""
-        if not self.kernel.has_pruner:
-            return self.kernel.configs
-        return self.kernel.by_name(list(self.view().prune_configs(self.kwargs)))
+    def allowed(self) -> list[Config]:
+        """The configurations that the kernel's pruners leave."""
+        kernel = self.kernel
+        if not kernel.has_pruner:
+            return kernel.listed
+        if kernel.prunes_only_early:  # Making a view takes microseconds.
+            left = kernel.tuner.early_config_prune([*kernel.listed], self.positional, **self.kwargs)
+            if left:
+                return list(left)
+        return list(self.view().prune_configs(self.kwargs))
 
-    def triton_key(self) -> Hashable:
+    def triton_key(self, mode: Mode) -> Hashable:
         """Where the autotuner's own cache keeps the configuration of this launch."""
-        tuner = self.kernel.tuner
-        given = {**self.positional, **self.kwargs}
-        key = [given[name] for name in tuner.keys if name in given]
-        key += [_type_text(one.dtype) for one in given.values() if hasattr(one, "dtype")]
-        return tuple(key)
+        kernel, given = self.kernel, {**self.positional, **self.kwargs}
+        types = kernel.tensor_types.get(place := (mode, *self.kwargs))
+        if types is None:
+            types = tuple(str(one.dtype) for one in given.values() if hasattr(one, "dtype"))
+            kernel.tensor_types[place] = types
+        return *[given[name] for name in kernel.tuner.keys if name in given], *types
 
     def program(self, config: Config) -> Hashable:
         """Launches of one mode that agree in this run the same compiled code."""

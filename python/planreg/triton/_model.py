@@ -11,6 +11,7 @@ from planreg.triton import _keys
 from planreg.triton._history import Note
 from planreg.triton._launch import Config
 
+_MOST_RANKED = 1024
 _ALL_TIMED = compile_query({"scope": "timed"})
 
 
@@ -46,17 +47,20 @@ class Model:
         text = f"{self._names[i]} is {sizes[i]}, and was always {expected[i][1]} in tuning"
         return text, self._kinds[i] == _keys.DECISIVE
 
+    def first(self, problem: _core.Problem) -> str:
+        names = self.selector._core.names(problem, 1, None)
+        return names[0] if names else ""
+
     def ranking(self, problem: _core.Problem, allowed: dict[str, Config]) -> Iterator[Config]:
         """Those of `allowed` that the file offers: the kept ones, and then the rest."""
         names = self.selector._core.names
         seen = set()
-        for count, query in (1, None), (_core.MAX_KERNELS, None), (_core.MAX_KERNELS, _ALL_TIMED):
-            for name in names(problem, min(count, 1024), query):
+        for query in None, _ALL_TIMED:
+            for name in names(problem, _MOST_RANKED, query):
                 if name in allowed and name not in seen:
                     seen.add(name)
                     yield allowed[name]
 
-    def kept(self, problem: _core.Problem) -> list[str]:
-        return [
-            one.kernel for one in self.selector.explain(problem).kernels if one.state == "active"
-        ]
+    def states(self, problem: _core.Problem) -> dict[str, str]:
+        """Every configuration that the file has. The kept ones are "active"."""
+        return {one.kernel: one.state for one in self.selector.explain(problem).kernels}

@@ -13,6 +13,7 @@ from typing import Any
 
 import triton
 
+from planreg._core import Problem
 from planreg._errors import NotTunedError, PlanregWarning
 from planreg._lookup import Device, FilePath, Registry, Selector
 from planreg.triton._history import Note
@@ -22,11 +23,6 @@ from planreg.triton._model import Model
 from planreg.triton._protocol import compile_and_load, current_device
 from planreg.triton._session import Choice, Session
 from planreg.triton._variants import variants
-
-
-def _sorted_by_name(configs: dict[str, Config]) -> Iterator[Config]:
-    for name in sorted(configs):
-        yield configs[name]
 
 
 class _Served:
@@ -39,22 +35,36 @@ class _Served:
 
     def note_failure(self, launch: Launch, config: Config) -> None:
         if not launch.kernel.is_interpreted:
-            self._failed.setdefault(launch.kernel.name_of(config), set()).add(
-                launch.program(config)
-            )
+            name = launch.kernel.name_of(config)
+            self._failed.setdefault(name, set()).add(launch.program(config))
 
-    def in_turn(
-        self, launch: Launch, ranking: Iterable[Config], allowed: dict[str, Config]
+    def in_turn(self, launch: Launch, problem: Problem) -> Iterable[Config] | None:
+        """What to try, best first. None if the pruner leaves a choice of which nothing is known."""
+        left = launch.allowed()
+        name = self.model.first(problem)
+        best = launch.kernel.configs.get(name)
+        if id(best) in map(id, left) and name not in self._failed:  # Usual, and so made quick.
+            return itertools.chain((best,), self._after(best, launch, problem, left))
+        allowed = launch.kernel.by_name(left)
+        if len(allowed) > 1 and allowed.keys().isdisjoint(self.model.states(problem)):
+            return None
+        return self._after(None, launch, problem, left)
+
+    def _after(
+        self, failed: Config | None, launch: Launch, problem: Problem, left: list[Config]
     ) -> Iterator[Config]:
         """The ranked configurations, and as a last resort those that the file does not offer."""
-        tried: set[int] = set()
+        allowed = launch.kernel.by_name(left)
+        tried = {id(failed)}
         known_to_fail = []
-        for config in itertools.chain(ranking, _sorted_by_name(allowed)):
+        if failed:
+            self.note_failure(launch, failed)
+        for config in *self.model.ranking(problem, allowed), *map(allowed.get, sorted(allowed)):
             if id(config) in tried:
                 continue
             tried.add(id(config))
-            failed = self._failed and self._failed.get(launch.kernel.name_of(config))
-            if failed and launch.program(config) in failed:
+            programs = self._failed.get(launch.kernel.name_of(config))
+            if programs and launch.program(config) in programs:
                 known_to_fail.append(config)
             else:
                 yield config
@@ -82,9 +92,8 @@ class Serving(Session):
         self._warned: set[Hashable] = set()
         self._lock = threading.RLock()
 
-    def choose(self, launch: Launch) -> Choice:
+    def choose(self, launch: Launch, mode: Mode, sizes: Sizes) -> Choice:
         kernel = launch.kernel
-        mode, sizes = launch.describe()
         served = self._served.get((kernel, mode)) or self._prepare(launch, mode, sizes)
         if isinstance(served, str):
             return self._leave(kernel, mode, sizes, served)
@@ -94,10 +103,8 @@ class Serving(Session):
             return self._leave(kernel, mode, sizes, surprise[0])
 
         problem = model.problem(sizes)
-        allowed = launch.allowed()
-        ranking = model.ranking(problem, allowed)
-        best = next(ranking, None)
-        if best is None and len(allowed) != 1 and not self._has_timed(model, sizes, allowed):
+        configs = served.in_turn(launch, problem)
+        if configs is None:
             return self._leave(kernel, mode, sizes, "its pruner leaves no tuned configuration")
         if surprise:
             self._miss(kernel, mode, sizes, surprise[0], "its picks may be slow")
@@ -105,15 +112,7 @@ class Serving(Session):
             source = [one.source for one in model.selector.rank(problem, 1)]
             if source not in (["measured"], ["pinned"]):
                 self._log(kernel, mode, sizes, source[0] if source else "extrapolated")
-
-        if best is not None:
-            ranking = itertools.chain((best,), ranking)
-        return Choice(served.in_turn(launch, ranking, allowed), True, model.reads_grid)
-
-    @staticmethod
-    def _has_timed(model: Model, sizes: Sizes, allowed: dict[str, Config]) -> bool:
-        kernels = model.selector.explain(model.problem(sizes)).kernels
-        return any(one.kernel in allowed for one in kernels)
+        return Choice(configs, True, model.reads_grid)
 
     def _prepare(self, launch: Launch, mode: Mode, sizes: Sizes) -> _Served | str:
         kernel = launch.kernel
@@ -143,8 +142,9 @@ class Serving(Session):
 
     def _compile_ahead(self, served: _Served, launch: Launch, sizes: Sizes) -> None:
         model = served.model
-        known = launch.kernel.configs | launch.allowed()
-        kept = [known[name] for name in model.kept(model.problem(sizes)) if name in known]
+        known = launch.kernel.configs | launch.kernel.by_name(launch.allowed())
+        states = model.states(model.problem(sizes))
+        kept = [config for name, config in known.items() if states.get(name) == "active"]
         jobs = [(one, config) for config in kept for one in variants(model.note, launch, config)]
 
         def warm_up(variant: Launch, config: Config) -> Any:

@@ -11,7 +11,8 @@ from torch._C._dynamo import eval_frame
 from triton.runtime.autotuner import Autotuner
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from planreg.triton._launch import Config, Kernel, Launch, is_descriptor
+from planreg.triton._keys import Sizes
+from planreg.triton._launch import Config, Kernel, Launch, Mode, is_descriptor
 from planreg.triton._protocol import is_compile_failure
 from planreg.triton._source import is_constexpr, stable_text
 
@@ -65,7 +66,7 @@ class Session:
         self._tracked: dict[Any, _Tracked] = {}
         self._run = self._make_run()
 
-    def choose(self, launch: Launch) -> Choice:
+    def choose(self, launch: Launch, mode: Mode, sizes: Sizes) -> Choice:
         raise NotImplementedError
 
     def start(self: _Session) -> _Session:
@@ -146,8 +147,9 @@ class Session:
 
     def _choose_and_launch(self, tracked: _Tracked, launch: Launch, signature: Hashable) -> Any:
         tuner = launch.kernel.tuner
-        choice = self.choose(launch)
-        key = launch.triton_key()
+        mode, sizes = launch.describe()
+        choice = self.choose(launch, mode, sizes)
+        key = launch.triton_key(mode)
 
         def remember(pick: object) -> None:
             if not choice.lasts:
@@ -156,7 +158,7 @@ class Session:
                 tracked.picks.clear()
             if choice.reads_grid and callable(launch.kwargs["grid"]):
                 tracked.picks[signature] = _BY_GRID
-                tracked.picks[signature, launch.grid(launch.kernel.fixed_kwargs)] = pick
+                tracked.picks[signature, sizes[-3:]] = pick
             else:
                 tracked.picks[signature] = pick
 

@@ -87,9 +87,8 @@ class Tuning(Session):
             for line in [*map(str, self.summaries)] or ["no autotuned kernel was launched"]:
                 say(line)
 
-    def choose(self, launch: Launch) -> Choice:
-        mode, sizes = launch.describe()
-        allowed = launch.allowed()
+    def choose(self, launch: Launch, mode: Mode, sizes: Sizes) -> Choice:
+        allowed = launch.kernel.by_name(launch.allowed())
         with self._lock:
             start = time.monotonic()
             tuned = self._tuned.get((launch.kernel, mode)) or self._prepare(launch.kernel, mode)
