@@ -25,6 +25,18 @@ std::vector<DraftKernel*> ModelledKernels(DraftBucket* bucket) {
   return modelled;
 }
 
+// The kernels that callers choose among: all, and if that differs, those that OpenCL can launch.
+// Each list is pruned on its own, so that no caller loses a kernel to one that it is never offered.
+std::vector<std::vector<DraftKernel*>> ListsByApi(const DraftBucket& bucket,
+                                                  const std::vector<DraftKernel*>& all) {
+  std::vector<DraftKernel*> for_opencl = all;
+  std::erase_if(for_opencl, [&](const DraftKernel* kernel) {
+    return bucket.FamilyOf(*kernel).record.api != schema::Api::OpenCl;
+  });
+  if (for_opencl.empty() || for_opencl == all) return {all};
+  return {for_opencl, all};
+}
+
 // Kernels with equal texts here fit the same problems and queries, so any one can stand for all.
 std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
   const schema::DescriptorT& descriptor = kernel.descriptor;
@@ -85,22 +97,23 @@ void KeepOtherLayouts(const DraftBucket& bucket, const DeviceFacts& device,
   }
 }
 
-void Prune(const DeviceFacts& device, DraftBucket* bucket) {
-  const std::vector<DraftKernel*> modelled = ModelledKernels(bucket);
+// Makes active as many more of `modelled` as a caller who chooses among them needs.
+void KeepNeeded(const DraftBucket& bucket, const DeviceFacts& device,
+                std::span<DraftKernel* const> modelled) {
   bool has_fallback = false;
   for (const DraftKernel* kernel : modelled)
-    has_fallback |= bucket->FamilyOf(*kernel).record.is_fallback;
+    has_fallback |= bucket.FamilyOf(*kernel).record.is_fallback;
   std::map<Hash128, uint32_t> numbers;
   ByName<int> classes;
   std::vector<PruneKernel> kernels;
   for (const DraftKernel* kernel : modelled) {
-    const schema::FamilyT& family = bucket->FamilyOf(*kernel).record;
+    const schema::FamilyT& family = bucket.FamilyOf(*kernel).record;
     PruneKernel& entry = kernels.emplace_back();
-    entry.is_required = family.is_fallback;
+    entry.is_required = family.is_fallback || kernel->descriptor.state == schema::State::Active;
     // A fallback covers all that a built family does, but not what an external kernel does.
     if (!has_fallback || family.is_external) {
       entry.coverage_class =
-          classes.try_emplace(CoverageOf(*bucket, *kernel), classes.size()).first->second;
+          classes.try_emplace(CoverageOf(bucket, *kernel), classes.size()).first->second;
     }
     for (const auto& [key, sample] : kernel->samples) {
       entry.times.push_back(
@@ -108,9 +121,9 @@ void Prune(const DeviceFacts& device, DraftBucket* bucket) {
     }
   }
   std::vector<bool> kept = ChooseKept(kernels, numbers.size());
-  KeepOtherLayouts(*bucket, device, modelled, kernels, numbers.size(), &kept);
+  KeepOtherLayouts(bucket, device, modelled, kernels, numbers.size(), &kept);
   for (size_t i = 0; i < modelled.size(); ++i) {
-    if (!kept[i]) modelled[i]->descriptor.state = schema::State::Inactive;
+    if (kept[i]) modelled[i]->descriptor.state = schema::State::Active;
   }
 }
 
@@ -176,24 +189,20 @@ struct KeptWithout {
   double least_loss = 0;  // Of any of them, on that problem.
 };
 
-// Fallbacks stay active, and do not count.
-std::map<Hash128, KeptWithout> KeepFewest(const DeviceFacts& device, DraftBucket* bucket) {
-  std::vector<DraftKernel*> kernels = ModelledKernels(bucket);
-  std::erase_if(kernels, [&](const DraftKernel* kernel) {
-    return bucket->FamilyOf(*kernel).record.is_fallback;
-  });
-  const LossEstimator estimator(*bucket, device, kernels);
+// Makes the fewest of `kernels` active.
+std::map<Hash128, KeptWithout> KeepFewest(const DraftBucket& bucket, const DeviceFacts& device,
+                                          std::span<DraftKernel* const> kernels) {
+  const LossEstimator estimator(bucket, device, kernels);
   std::vector<Hash128> keys;
   LossTable losses;
-  for (const auto& [key, problem] : bucket->problems) {
+  for (const auto& [key, problem] : bucket.problems) {
     std::vector<double> row = estimator.Losses(key);
     if (row.empty()) continue;
     keys.push_back(key);
     losses.push_back(std::move(row));
   }
   if (losses.empty()) return {};
-  const FewestKernels fewest = ChooseFewest(losses, bucket->max_kernels);
-  for (DraftKernel* kernel : kernels) kernel->descriptor.state = schema::State::Inactive;
+  const FewestKernels fewest = ChooseFewest(losses, bucket.max_kernels);
   for (const size_t i : fewest.kept) kernels[i]->descriptor.state = schema::State::Active;
 
   std::map<Hash128, KeptWithout> without;
@@ -230,10 +239,20 @@ double PickLoss(std::span<const HeldOutTime> times, const KeptWithout* kept) {
 void ChooseActiveKernels(const DeviceFacts& device, const HeldOutTimes& held_out,
                          DraftBucket* bucket) {
   std::map<Hash128, KeptWithout> kept_without;
-  if (bucket->keeps_fewest) {
-    kept_without = KeepFewest(device, bucket);
-  } else if (bucket->is_pruned) {
-    Prune(device, bucket);
+  if (bucket->is_pruned || bucket->keeps_fewest) {
+    std::vector<DraftKernel*> kernels = ModelledKernels(bucket);
+    // Fallbacks stay active, and do not count among the fewest.
+    std::erase_if(kernels, [&](const DraftKernel* kernel) {
+      return bucket->keeps_fewest && bucket->FamilyOf(*kernel).record.is_fallback;
+    });
+    for (DraftKernel* kernel : kernels) kernel->descriptor.state = schema::State::Inactive;
+    for (const std::vector<DraftKernel*>& list : ListsByApi(*bucket, kernels)) {
+      if (bucket->keeps_fewest) {
+        kept_without = KeepFewest(*bucket, device, list);
+      } else {
+        KeepNeeded(*bucket, device, list);
+      }
+    }
   }
 
   double count = 0, total_loss = 0, worst_loss = 0;

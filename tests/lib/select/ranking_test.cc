@@ -197,6 +197,35 @@ TEST_CASE("Pruned kernels answer when the query rules out the active ones") {
   CHECK(Ranked(selector, problem, {.kernel = "slow"}) == "slow:pinned fast");
 }
 
+TEST_CASE("Pruning keeps the best OpenCL kernel beside a faster one that only CUDA launches") {
+  Writer writer;
+  RequireOk(writer.AddDevice({.name = "gpu", .vendor = "NVIDIA Corporation"}));
+  double slowness = 1;
+  for (const std::string name : {"cuda_fast", "cuda_slow", "opencl_fast", "opencl_slow", "plain"}) {
+    FamilySpec family = PlainFamily(name, "conv");
+    family.is_fallback = name == "plain";
+    family.api = name.starts_with("cuda") ? Api::kCuda : Api::kOpenCl;
+    Value(writer.AddFamily(family));
+    slowness *= 2;
+    internal::Random random(1);
+    for (int i = 0; i < 8; ++i) {
+      const Problem problem = RandomConv(random);
+      Value(writer.AddDescriptor("gpu", problem, name, {}));
+      RequireOk(writer.AddTiming("gpu", name, problem, {1000 * slowness}));
+    }
+  }
+  for (const Pruning pruning : {Pruning::kOn, Pruning::kFewest}) {
+    writer.Fit({.pruning = pruning, .with_residual = false, .everything = true});
+    CHECK(writer.Summarize()[0].active ==
+          std::vector<std::string>{"cuda_fast", "opencl_fast", "plain"});
+    const Registry registry = Value(writer.ToRegistry());
+    const Problem problem = Parsed("conv --dir=FWD_I mb2ic16ih20oc32kh3");
+    CHECK(Best(Value(Selector::Create(registry)), problem).kernel == "opencl_fast");
+    CHECK(Best(Value(Selector::Create(registry, {.api = Api::kCuda})), problem).kernel ==
+          "cuda_fast");
+  }
+}
+
 TEST_CASE("A rejected kernel is never offered") {
   Writer writer = ProductWriter();
   const Problem problem = Product(100, 200, 300);
