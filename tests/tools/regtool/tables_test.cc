@@ -51,8 +51,7 @@ TEST_CASE_METHOD(OwnTables, "Parameters come back as they were written") {
   for (const char* choice : {"BLOCK_M=32", "block_m=32", "input_precision=ieee", "EVEN_K=False"}) {
     CHECK(First(registry, problem, {"--param", choice})["kernel"] == "b");
   }
-  CHECK(JsonOutputOf({"query", registry, problem, "--plan"})["plan"]["parameters"]["block_m"] ==
-        16);
+  CHECK(First(registry, problem, {"--steps"})["plan"]["parameters"]["block_m"] == 16);
 }
 
 TEST_CASE_METHOD(OwnTables, "reqs may name keys and parameters in their own case") {
@@ -76,6 +75,24 @@ TEST_CASE_METHOD(OwnTables, "A table with a column for each key is imported and 
   CHECK(JsonOutputOf(eval)["registry"]["worst"] == 1);
   eval.resize(eval.size() - 2);
   CheckExits(2, eval, "give --operation and --keys together");
+}
+
+TEST_CASE_METHOD(OwnTables, "A query says which kernels are worth timing") {
+  const std::string registry =
+      Import("r", "M,BM,time_us\n64,16,5\n64,32,6\n", "card", {"--operation", "f", "--keys", "M"});
+  const auto unsure = JsonOutputOf({"query", registry, "f M=900", "--advise"})["advice"];
+  CHECK(unsure["is_sure"] == false);
+  CHECK(unsure["expected_loss"] > 0.01);
+  REQUIRE(unsure["worth_timing"].size() == 2);
+  CHECK(unsure["worth_timing"][1]["parameters"]["BM"] == 32);
+  CheckExits(0, {"query", registry, "f M=900", "--advise"}, "worth timing, since");
+  CheckExits(0, {"query", registry, "f M=64", "--advise"}, "nothing is worth timing");
+}
+
+TEST_CASE_METHOD(OwnTables, "An import says how well its models pick, where it can tell") {
+  CheckSays(Messages(TwoRegimeTable()), "on 8 held-out problems, first picks reach");
+  CHECK(Messages("problem,kernel,time_ns\nf n1,a,1\nf n1,b,2\n").find("held-out") ==
+        std::string::npos);
 }
 
 TEST_CASE_METHOD(OwnTables, "The reading of a decimal mark is said") {

@@ -104,6 +104,20 @@ size_t ReportUnfitTimings(const TimingTable& table, const std::string& path,
   return count;
 }
 
+// For the buckets that the tables have added to.
+void ReportPicks(const Writer& tables, const Writer& whole) {
+  std::set<std::pair<std::string, std::string>> added;
+  for (const FitSummary& summary : tables.Summarize())
+    added.emplace(summary.device, summary.bucket);
+  for (const FitSummary& summary : whole.Summarize()) {
+    if (summary.pick_share < 0 || !added.contains({summary.device, summary.bucket})) continue;
+    PrintMessage(fmt::format("{}: on {}, first picks reach {} of the best speed, and the worst {}",
+                             summary.bucket, CountOf(summary.scored_problems, "held-out problem"),
+                             FormatShare(summary.pick_share),
+                             FormatShare(summary.worst_pick_share)));
+  }
+}
+
 // `tables` are those of the options, and have been published.
 Status ReportTables(std::span<const TimingTable> tables, const ImportOptions& options) {
   PLANREG_ASSIGN(const Registry registry, Registry::Open(options.output));
@@ -158,6 +172,7 @@ Result<Exit> ImportTimings(ImportOptions options) {
   whole.Fit({.pruning = options.prune ? Pruning::kOn : Pruning::kAsBefore});
   PLANREG_TRY(whole.Publish(options.output));
   PLANREG_TRY(ReportTables(tables, options));
+  ReportPicks(writer, whole);
   PLANREG_TRY(ReportWritten(options.output));
   return Exit::kDone;
 }

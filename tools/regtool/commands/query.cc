@@ -25,8 +25,11 @@ struct QueryOptions {
   std::string device;
   std::optional<int64_t> top = 1;
   std::string miss_log;
+  bool advises = false;
   AnswerStyle style;
 };
+
+constexpr size_t kMostAdvised = 8;
 
 // Only the words that mean "this machine's" make it look for OpenCL devices.
 Result<DeviceInfo> DeviceToAskFor(const QueryOptions& options) {
@@ -80,6 +83,11 @@ class Answerer {
       if (miss.count == 0) miss.problem = entry.problem.ToString();
       miss.count += entry.count;
     }
+    Candidate worth_timing[kMostAdvised];
+    if (options_.advises && selection.ok()) {
+      answer.advice = selector_.Advise(entry.problem, worth_timing, query);
+      answer.worth_timing = std::span(worth_timing).first(answer.advice->selection.count);
+    }
     total_.Add(answer);
     return printer_.Print(answer);
   }
@@ -125,7 +133,7 @@ Result<Exit> AnswerQueries(QueryOptions* options) {
   PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device));
   AnswerStyle& style = options->style;
   style.as_rows = !options->problems.paths().empty() && options->top == 1 &&
-                  !(style.explains || style.shows_steps);
+                  !(style.explains || style.shows_steps || options->advises);
   return Answerer(*options, selector).AnswerAll();
 }
 
@@ -147,6 +155,7 @@ Command QueryCommand() {
        {"--explain", &options->style.explains, "",
         "For each kernel, its cost or why it does not fit"},
        {"--steps", &options->style.shows_steps, "", "Show each candidate's buffers and steps"},
+       {"--advise", &options->advises, "", "Show the kernels that are worth timing on the problem"},
        {"--miss-log", &options->miss_log, "FILE", "Write the unmeasured problems as a workload"},
        {"--json", &options->style.as_json, "", "Print one JSON object a line"}});
   return command;

@@ -85,6 +85,11 @@ Status AnswerPrinter::PrintAsJson(const Answer& answer) {
     object["candidates"][i]["plan"] = PlanToJson(plan_);
   }
   if (!answer.selection.ok()) object["reason"] = answer.explanation.reason;
+  if (answer.advice) {
+    object["advice"] = {{"is_sure", answer.advice->is_sure},
+                        {"expected_loss", answer.advice->expected_loss},
+                        {"worth_timing", CandidatesToJson(entry.problem, answer.worth_timing)}};
+  }
   AddCaveats(selector_, answer.selection.ignored, &object);
   if (style_.explains) object["explanation"] = ExplanationToJson(answer.explanation);
   PrintJson(object);
@@ -120,6 +125,30 @@ Status AnswerPrinter::AddRow(const Answer& answer) {
   return {};
 }
 
+Status AnswerPrinter::PrintCandidates(const Problem& problem,
+                                      std::span<const Candidate> candidates) {
+  Table table({">#", ">time", "source", ">workspace", "kernel", "?parameters", "?payload"});
+  for (const Candidate& candidate : candidates) {
+    PLANREG_ASSIGN(const auto given, ParametersAndPayload(problem, candidate));
+    table.AddCells(&candidate - candidates.data() + 1, FormatTime(candidate.time_ns),
+                   ToString(candidate.source),
+                   FormatBytes(static_cast<double>(candidate.workspace_bytes)), candidate.kernel,
+                   given[0], given[1]);
+  }
+  table.Print("  ");
+  return {};
+}
+
+Status AnswerPrinter::PrintAdvice(const Answer& answer) {
+  if (answer.advice->is_sure) {
+    PrintLine("  nothing is worth timing: the model is sure of its pick");
+    return {};
+  }
+  PrintLine(fmt::format("  worth timing, since the pick is expected to lose {} to the best:",
+                        FormatShare(answer.advice->expected_loss)));
+  return PrintCandidates(answer.entry.problem, answer.worth_timing);
+}
+
 Status AnswerPrinter::PrintAsBlock(const Answer& answer) {
   const importer::WorkloadEntry& entry = answer.entry;
   if (answers_ > 0) PrintLine();
@@ -129,16 +158,12 @@ Status AnswerPrinter::PrintAsBlock(const Answer& answer) {
         "  {}{}{}{}", entry.name, entry.name.empty() ? "" : ": ", CountOf(entry.count, "call"),
         answer.selection.ok() ? ", " + FormatTime(TotalNs(answer)) + " in all" : ""));
   }
-  Table table({">#", ">time", "source", ">workspace", "kernel", "?parameters", "?payload"});
-  for (const Candidate& candidate : answer.candidates) {
-    PLANREG_ASSIGN(const auto given, ParametersAndPayload(entry.problem, candidate));
-    table.AddCells(&candidate - answer.candidates.data() + 1, FormatTime(candidate.time_ns),
-                   ToString(candidate.source),
-                   FormatBytes(static_cast<double>(candidate.workspace_bytes)), candidate.kernel,
-                   given[0], given[1]);
+  if (answer.selection.ok()) {
+    PLANREG_TRY(PrintCandidates(entry.problem, answer.candidates));
+  } else {
+    PrintLine("  nothing fits: " + answer.explanation.reason);
   }
-  answer.selection.ok() ? table.Print("  ")
-                        : PrintLine("  nothing fits: " + answer.explanation.reason);
+  if (answer.advice) PLANREG_TRY(PrintAdvice(answer));
   for (size_t i = 0; style_.shows_steps && i < answer.candidates.size(); ++i) {
     PLANREG_TRY(selector_.Resolve(entry.problem, answer.candidates[i], &plan_));
     PrintHeading(fmt::format("  {}", answer.candidates[i].kernel));

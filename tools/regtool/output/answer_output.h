@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Answer {
   Selection selection;
   std::span<const Candidate> candidates;
   Explanation explanation = {};  // Empty unless it was asked for, or something went amiss.
+  std::optional<Advice> advice = {};
+  std::span<const Candidate> worth_timing = {};
 };
 
 struct AnswerStyle {
@@ -36,6 +39,8 @@ class AnswerPrinter {
   Json CandidatesToJson(const Problem& problem, std::span<const Candidate> candidates) const;
   Status PrintAsJson(const Answer& answer);
   Status PrintAsBlock(const Answer& answer);
+  Status PrintCandidates(const Problem& problem, std::span<const Candidate> candidates);
+  Status PrintAdvice(const Answer& answer);
   Status AddRow(const Answer& answer);
   Result<std::array<std::string, 2>> ParametersAndPayload(const Problem& problem,
                                                           const Candidate& candidate);
