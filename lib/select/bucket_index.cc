@@ -352,9 +352,12 @@ std::span<const schema::Measured> Layer::FindMeasured(const Problem& problem) co
   if (!exact) return {};
   const Hash128 key = KeyOf(problem);
   const auto problems = Span(exact->problems());
-  const auto found = std::partition_point(problems.begin(), problems.end(), [&](const auto& entry) {
-    return Hash128{entry.key_high(), entry.key_low()} < key;
-  });
+  if (problems.empty()) return {};
+  // Keys are random, so a search with branches would mispredict every other one.
+  auto found = problems.begin();
+  for (auto count = std::ssize(problems); count > 1; count -= count / 2)
+    found += found[count / 2].key_high() < key.high ? count / 2 : 0;
+  while (found != problems.end() && Hash128{found->key_high(), found->key_low()} < key) ++found;
   if (found == problems.end() || Hash128{found->key_high(), found->key_low()} != key ||
       AsText(Span(exact->canonical()).subspan(found->canonical_start(), found->canonical_size())) !=
           CanonicalBytes(problem)) {

@@ -33,6 +33,29 @@ size_t HeapBytes() {
   return heap.uordblks + heap.hblkhd;
 }
 
+TEST_CASE("A new shape of a caller's own operation allocates nothing, from keys to parameters") {
+  Writer writer;
+  RequireOk(writer.AddDevice(TestDevice()));
+  const auto problem_of = [](int64_t rows) {
+    const ProblemKey keys[] = {{"rows", rows}, {"window", -1}, {"dtype", 0, "bf16"}};
+    return Problem::FromKeys("norm", keys, {});
+  };
+  for (const int64_t block : {16, 64}) {
+    const std::string name = fmt::format("block{}", block);
+    RequireOk(writer.AddKernel("gpu", {.name = name, .typed_parameters = {{"BLOCK", block}}}));
+    for (const int64_t rows : {10, 100, 1000})
+      RequireOk(writer.AddTiming("gpu", name, Value(problem_of(rows)), {1e4 * rows / block}));
+  }
+  const Selector selector = SelectorOf(std::move(writer));
+  const size_t before = allocations_of_thread;
+  const Result<Problem> problem = problem_of(500);
+  Candidate best;
+  const bool has_pick = selector.Select(*problem, {&best, 1}).ok();
+  const auto block = selector.ConfigurationOf(*problem, best).Find("block");
+  CHECK(allocations_of_thread - before == 0);
+  CHECK((has_pick && block == ParameterValue(64)));
+}
+
 TEST_CASE("Select allocates nothing, whatever the query, and nor does filling a plan again") {
   const Selector selector = SelectorOf(ConvWriter(), {.miss_log_capacity = 4});
   const Range where[] = {{"mb", 1, 8}, {"unknown"}};
