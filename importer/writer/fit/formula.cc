@@ -119,6 +119,7 @@ std::vector<Formula> FormulaSteps::Reshaped(const Formula& formula) const {
   const auto change = [&](size_t index) -> Factor& {
     return all.emplace_back(formula).factors[index];
   };
+  const bool has_room = formula.factors.size() < kMostFactors;
   std::set<int> used;
   for (const Factor& factor : formula.factors)
     used.insert(factor.columns.begin(), factor.columns.end());
@@ -132,6 +133,11 @@ std::vector<Formula> FormulaSteps::Reshaped(const Formula& formula) const {
       if (j < formula.factors.size() ? j != i : j > 2) AddJoined(formula, i, j, &all);
     }
     if (factor.columns.empty()) continue;
+    for (ptrdiff_t j = 0; j < std::ssize(factor.columns) && factor.divides() && has_room; ++j) {
+      std::vector<int>& columns = change(i).columns;
+      columns.erase(columns.begin() + j);
+      all.back().factors.push_back({{factor.columns[j]}});
+    }
     if (factor.divides()) change(i) = {factor.columns};
     for (const int count : counts_) change(i) = {factor.columns, count, factor.multiplier};
     for (const int fixed : kFixedDivisors) change(i) = {factor.columns, kNoColumn, 1, fixed};
@@ -139,7 +145,7 @@ std::vector<Formula> FormulaSteps::Reshaped(const Formula& formula) const {
       if (!used.contains(size) && factor.columns.size() == 1) change(i).columns = {size};
     }
   }
-  if (formula.factors.size() == kMostFactors) return all;
+  if (!has_room) return all;
   const auto add = [&](Factor factor) {
     all.emplace_back(formula).factors.push_back(std::move(factor));
   };

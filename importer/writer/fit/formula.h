@@ -58,7 +58,7 @@ class FormulaSteps {
  public:
   FormulaSteps(std::span<const FormulaRow> rows, size_t key_count);
 
-  // One factor more, less or changed, or several joined.
+  // One factor more, less or changed, several joined, or one split.
   std::vector<Formula> Reshaped(const Formula& formula) const;
   // The constants inside one factor changed, or a factor added that is a constant over a parameter.
   std::vector<Formula> Rescaled(const Formula& formula) const;

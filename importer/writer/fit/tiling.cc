@@ -26,6 +26,8 @@ constexpr size_t kMostJudgedProblems = 64;
 constexpr size_t kFewestRowsInCell = 10;
 // A formula that misses the counts by more, as a variance of logarithms, is only a first guess.
 constexpr double kMostCountError = 0.01;
+constexpr double kRoundingError = 1e-9;
+constexpr size_t kMostStarts = 16;
 // Of GPUs in use. A few shapes seldom tell neighbouring counts apart, so the first, an H100's or an
 // H200's, holds unless another lowers the loss by the share below.
 constexpr int kUsualComputeUnits[] = {132, 8,   16,  20,  24,  28,  32,  36,  40,  46,  48,  56,
@@ -102,17 +104,24 @@ std::optional<CountedGroups> FitCounts(std::span<const TilingSample> samples) {
     return 64 * (squares * static_cast<double>(rows.size()) / (sum * sum) - 1);
   };
   const FormulaSteps steps(rows, samples[0].keys.size());
-  Formula formula = Descend<Formula>(
-      {},
-      [&](const Formula& from) {
-        std::vector<Formula> all = steps.Reshaped(from);
-        AppendAll(steps.Rescaled(from), &all);
-        return all;
-      },
-      [&](const Formula& trial) {
-        constexpr double kRounding = 1e-9;
-        return std::max(error_of(trial), kRounding) * PriceOf(steps.Complexity({&trial}));
-      });
+  const auto neighbours_of = [&](const Formula& from) {
+    std::vector<Formula> all = steps.Reshaped(from);
+    AppendAll(steps.Rescaled(from), &all);
+    return all;
+  };
+  const auto loss_of = [&](const Formula& trial) {
+    return std::max(error_of(trial), kRoundingError) * PriceOf(steps.Complexity({&trial}));
+  };
+  // The best first factor can lead to a dead end, so the next best are tried until one is exact.
+  std::multimap<double, Formula> starts = {{0, {}}};
+  for (Formula& start : steps.Reshaped({})) starts.emplace(loss_of(start), start);
+  Formula formula;
+  size_t tries = 0;
+  for (const auto& [first_loss, start] : starts) {
+    if (tries++ == kMostStarts || error_of(formula) < kRoundingError) break;
+    const auto end = Descend<Formula>(start, neighbours_of, loss_of);
+    if (loss_of(end) < loss_of(formula)) formula = end;
+  }
 
   formula.scale = 1;
   std::vector<double> scales;
