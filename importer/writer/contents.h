@@ -159,7 +159,7 @@ Status CheckRoomForKernel(const std::shared_ptr<const Family>& family,
 Status CheckRoomForPin(const std::string& condition, DraftBucket* bucket);
 
 // Sets each kernel's regions from the bucket's timings and failures.
-void FindRegions(DraftBucket* bucket);
+void FindRegions(const DeviceFacts& device, DraftBucket* bucket);
 
 Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft);
 Result<schema::DocumentT> Encode(const Contents& contents);

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "importer/writer/bucket_program.h"
 #include "importer/writer/contents.h"
 #include "importer/writer/family_compiler.h"
 #include "lib/problem/variables.h"
@@ -210,9 +211,26 @@ std::vector<size_t> CountRivals(const DraftBucket& bucket,
   return counts;
 }
 
+// Where a kernel's reqs rule it out, they explain the gap, which then says nothing of other shapes.
+std::vector<size_t> RivalsWithinReqs(const DraftBucket& bucket, const DeviceFacts& device,
+                                     const DraftKernel& kernel, std::vector<size_t> rivals) {
+  if (kernel.descriptor.given_reqs.empty()) return rivals;
+  schema::DescriptorT descriptor = kernel.descriptor;
+  BucketProgram reqs(bucket.name.signature);
+  if (!reqs.Add(bucket.FamilyOf(kernel), {}, &descriptor).ok()) return rivals;
+  const Result<Program> program = Program::Load(*reqs.Finish(), bucket.name.signature, 0, 0);
+  auto count = rivals.begin();
+  for (const auto& [hash, draft] : bucket.problems) {
+    if (program.ok() && !Holds(program->EvaluateOne(descriptor.fits, {&draft.problem, &device})))
+      *count = 0;
+    ++count;
+  }
+  return rivals;
+}
+
 }  // namespace
 
-void FindRegions(DraftBucket* bucket) {
+void FindRegions(const DeviceFacts& device, DraftBucket* bucket) {
   const std::vector<ShapeKey> keys = ListShapeKeys(*bucket);
   std::map<Hash128, size_t> positions;
   for (const auto& [hash, problem] : bucket->problems) positions.emplace(hash, positions.size());
@@ -234,7 +252,8 @@ void FindRegions(DraftBucket* bucket) {
     // A family's reqs say where it works, and a stated cost needs no timings.
     const Family& family = bucket->FamilyOf(kernel);
     if (!family.record.is_external || HasStatedCost(family) || working.empty()) continue;
-    for (const ShapeKey& key : keys) AddUntriedRegions(key, tried, rivals, &kernel.descriptor);
+    const std::vector<size_t> met = RivalsWithinReqs(*bucket, device, kernel, rivals);
+    for (const ShapeKey& key : keys) AddUntriedRegions(key, tried, met, &kernel.descriptor);
   }
 }
 

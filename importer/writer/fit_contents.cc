@@ -199,11 +199,13 @@ void FitContents(const FitOptions& options, Contents* contents) {
   for (auto& [id, bucket] : contents->buckets) {
     if (!bucket.needs_fit && !options.everything) continue;
     buckets.push_back(&bucket);
+    const DeviceFacts device = FactsOf(contents->devices.at(bucket.name.device));
+    FindRegions(device, &bucket);
     JoinGroupsThatFindTilings(&bucket);
     for (auto& [name, kernel] : bucket.kernels) SetState(bucket.FamilyOf(kernel), &kernel);
     for (auto& [family_id, group] : bucket.groups) {
       if (HasStatedCost(*group.family)) continue;
-      fitters.emplace_back(&bucket, &group, FactsOf(contents->devices.at(bucket.name.device)));
+      fitters.emplace_back(&bucket, &group, device);
     }
   }
   // Groups share nothing, so threads change no result. Starting with the largest evens them out.

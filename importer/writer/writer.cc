@@ -295,12 +295,7 @@ Result<UpdateSummary> Writer::Update(const Writer& newer, const UpdateOptions& o
   return summary;
 }
 
-void Writer::Fit(const FitOptions& options) {
-  for (auto& [id, bucket] : contents_->buckets) {
-    if (bucket.needs_fit || options.everything) FindRegions(&bucket);
-  }
-  FitContents(options, contents_.get());
-}
+void Writer::Fit(const FitOptions& options) { FitContents(options, contents_.get()); }
 
 Result<Registry> Writer::ToRegistry() {
   Fit();

@@ -159,6 +159,19 @@ TEST_CASE("A kernel that was timed on pointwise filters alone ranks last on othe
   CHECK(Ranked(selector, conv(2, 24, 3)) == "general:measured pointwise:extrapolated");
 }
 
+TEST_CASE("A gap that a kernel's reqs explain does not demote it") {
+  Table table;
+  RequireOk(table.writer.AddKernel("gpu", {.name = "aligned", .reqs = {"head_dim % 32 == 0"}}));
+  for (const int64_t seq : {16, 64, 256}) {
+    for (const int64_t head_dim : {40, 128, 256}) {
+      table.Add("general", Attention(seq, head_dim), 3000);
+      if (head_dim == 40) continue;
+      RequireOk(table.writer.AddTiming("gpu", "aligned", Attention(seq, head_dim), {1000}));
+    }
+  }
+  CHECK(Best(table.Select(), Attention(100, 64)).kernel == "aligned");
+}
+
 TEST_CASE("The gaps of a sparse table demote nobody") {
   Table table;
   internal::Random random(5);
