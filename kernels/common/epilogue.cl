@@ -10,6 +10,7 @@
 #define PER_CHANNEL 2
 #define PER_ROW 3
 #define PER_TENSOR 4
+#define PER_MATRIX 5
 
 #define POST_SUM 1
 #define POST_RELU 2
@@ -42,6 +43,7 @@ typedef struct {
 #define POST_OP_MEMBER(i) PostOp post##i;
 typedef struct {
   global const void* bias;
+  int columns;  // Of a per-matrix operand.
   global const float* wei_scales;
   global const float* dst_scales;
   global const int* dst_zero_points;
@@ -51,6 +53,14 @@ typedef struct {
   int dst_zero_point;
   EACH_POST_OP(POST_OP_MEMBER)
 } Epilogue;
+
+#ifdef HAS_MATRIX_OPERAND
+#define MATRIX_PARAMETER , int matrix_columns
+#define MATRIX_VALUE matrix_columns
+#else
+#define MATRIX_PARAMETER
+#define MATRIX_VALUE 0
+#endif
 
 #if QUANTIZED
 #define QUANTIZATION_PARAMETERS                                                                \
@@ -69,9 +79,9 @@ typedef struct {
 #define POST_OP_VALUES(i) \
   , { operand##i, alpha##i, beta##i, scale##i }
 #define EPILOGUE_PARAMETERS \
-  global const void* bias QUANTIZATION_PARAMETERS EACH_POST_OP(POST_OP_PARAMETERS)
+  global const void* bias MATRIX_PARAMETER QUANTIZATION_PARAMETERS EACH_POST_OP(POST_OP_PARAMETERS)
 #define EPILOGUE \
-  { bias, QUANTIZATION_VALUES EACH_POST_OP(POST_OP_VALUES) }
+  { bias, MATRIX_VALUE, QUANTIZATION_VALUES EACH_POST_OP(POST_OP_VALUES) }
 
 // Where an output element is.
 typedef struct {
@@ -81,21 +91,21 @@ typedef struct {
 } Place;
 
 // The operand's values at `lanes` (1 or 4) adjacent channels.
-INLINE float4 LoadOperand(int lanes, int type, int granularity, global const void* data,
+INLINE float4 LoadOperand(int lanes, int type, int granularity, global const void* data, int columns,
                           Place place) {
   if (granularity == COMMON) return LoadFloat(type, data, 0);
   if (granularity == PER_ROW) return LoadFloat(type, data, place.row);
-  const Offset at = granularity == PER_CHANNEL ? place.channel : place.at;
+  const Offset at = granularity == PER_CHANNEL ? place.channel : granularity == PER_MATRIX ? (Offset)place.row * columns + place.channel : place.at;
   return lanes == 4 ? LoadFloat4(type, data, at) : (float4)LoadFloat(type, data, at);
 }
 
 INLINE float4 ApplyPostOp(int lanes, int kind, int type, int granularity, PostOp op, float4 x,
-                          global const void* output, Place place) {
+                          global const void* output, int columns, Place place) {
   if (kind == POST_SUM) {
-    return x + op.scale * (LoadOperand(lanes, C_TYPE, PER_TENSOR, output, place) - op.beta);
+    return x + op.scale * (LoadOperand(lanes, C_TYPE, PER_TENSOR, output, columns, place) - op.beta);
   }
-  if (kind == POST_ADD) return x + LoadOperand(lanes, type, granularity, op.operand, place);
-  if (kind == POST_MUL) return x * LoadOperand(lanes, type, granularity, op.operand, place);
+  if (kind == POST_ADD) return x + LoadOperand(lanes, type, granularity, op.operand, columns, place);
+  if (kind == POST_MUL) return x * LoadOperand(lanes, type, granularity, op.operand, columns, place);
   if (kind == POST_RELU) x = x > 0.0f ? x : op.alpha * x;
   if (kind == POST_CLIP) x = fmin(fmax(x, op.alpha), op.beta);
   if (kind == POST_GELU_ERF) x = 0.5f * x * (1.0f + erf(x * M_SQRT1_2_F));
@@ -108,23 +118,24 @@ INLINE float4 ApplyPostOp(int lanes, int kind, int type, int granularity, PostOp
 
 INLINE float4 ApplyEpilogue(int lanes, Epilogue epilogue, float4 x, global const void* output,
                             Place place) {
+  const int columns = epilogue.columns;
   if (QUANTIZED) x *= epilogue.input_scale;
   if (WEI_SCALE_GRANULARITY == PER_CHANNEL) {
-    x *= LoadOperand(lanes, TYPE_F32, PER_CHANNEL, epilogue.wei_scales, place);
+    x *= LoadOperand(lanes, TYPE_F32, PER_CHANNEL, epilogue.wei_scales, columns, place);
   }
   if (ADDED_BIAS_TYPE != TYPE_NONE) {
-    x += LoadOperand(lanes, ADDED_BIAS_TYPE, BIAS_GRANULARITY, epilogue.bias, place);
+    x += LoadOperand(lanes, ADDED_BIAS_TYPE, BIAS_GRANULARITY, epilogue.bias, columns, place);
   }
 #define APPLY_POST_OP(i)                                                                          \
   x = ApplyPostOp(lanes, POST##i##_KIND, POST##i##_TYPE, POST##i##_GRANULARITY, epilogue.post##i, \
-                  x, output, place);
+                  x, output, columns, place);
   EACH_POST_OP(APPLY_POST_OP)
   if (DST_SCALE_GRANULARITY == PER_CHANNEL) {
-    x /= LoadOperand(lanes, TYPE_F32, PER_CHANNEL, epilogue.dst_scales, place);
+    x /= LoadOperand(lanes, TYPE_F32, PER_CHANNEL, epilogue.dst_scales, columns, place);
   }
   if (QUANTIZED) x = x / epilogue.dst_scale + (float)epilogue.dst_zero_point;
   if (DST_ZERO_POINT_GRANULARITY == PER_CHANNEL) {
-    x += LoadOperand(lanes, TYPE_S32, PER_CHANNEL, epilogue.dst_zero_points, place);
+    x += LoadOperand(lanes, TYPE_S32, PER_CHANNEL, epilogue.dst_zero_points, columns, place);
   }
   return x;
 }

@@ -1,4 +1,4 @@
-// Addresses in a tensor of any layout, plain or blocked; docs/expressions.md describes the codes.
+// Addresses in a tensor of any layout, plain or blocked; docs/reference/expressions.md describes the codes.
 //
 // A code comes in two parts. Its blocks are a define, so that their divisions fold away. Its order
 // of axes is an argument, so that one program serves all plain layouts. The loops are unrolled and

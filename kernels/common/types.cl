@@ -99,12 +99,17 @@ INLINE void StoreFloat4(int type, global void* data, Offset at, float4 value) {
 #define INTEGER_SUMS 1
 typedef int Sum;
 typedef int4 Sum4;
-#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #else
 #define INTEGER_SUMS 0
 typedef float Sum;
 typedef float4 Sum4;
+#endif
+
+// A device with no instruction for fma emulates it, many times more slowly. Every NVIDIA GPU has one.
+#if !INTEGER_SUMS && (defined(FP_FAST_FMAF) || defined(__NV_CL_C_VERSION))
 #define MULTIPLY_ADD fma
+#else
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #endif
 
 INLINE Sum LoadSum(int type, global const void* data, Offset at) {

@@ -44,6 +44,7 @@ int64_t MaskOf(const ProblemData& data, Granularity granularity) {
   if (granularity == Granularity::kCommon) return 0;
   if (granularity == Granularity::kPerChannel) return has_rows ? 1 << (rank - 1) : 2;
   if (granularity == Granularity::kPerRow) return has_rows ? 1 << (rank - 2) : -1;
+  if (granularity == Granularity::kPerMatrix) return has_rows ? 3 << (rank - 2) : -1;
   return rank > 0 ? (1 << rank) - 1 : -1;
 }
 
@@ -53,6 +54,7 @@ Result<Granularity> ParseMask(const ProblemData& data, std::string_view text) {
   if (text == "common" || text == "host_scalar") return kCommon;
   if (text == "per_oc") return kPerChannel;
   if (text == "per_tensor") return kPerTensor;
+  if (text == "per_matrix") return kPerMatrix;
   std::optional<int64_t> mask = ToInteger(text);
   if (text.starts_with("per_dim_") && HasWord("0 1 2 3 01", text.substr(8))) {
     mask = 0;
@@ -67,14 +69,27 @@ Result<Granularity> ParseMask(const ProblemData& data, std::string_view text) {
   const UserTensor dst = OperationOf(data).tensor(data, kDstSlot);
   int64_t long_axes = dst.rank == 0 ? -1 : 0;
   for (int axis = 0; axis < dst.rank; ++axis) long_axes |= int64_t{dst.dims[axis] != 1} << axis;
+  const auto matches = [&](Granularity granularity, int64_t relevant) {
+    const int64_t own = MaskOf(data, granularity);
+    return mask && own >= 0 && ((*mask ^ own) & relevant) == 0;
+  };
   for (const int64_t relevant : {int64_t{-1}, long_axes}) {
     for (const Granularity granularity : {kCommon, kPerChannel, kPerRow, kPerTensor}) {
-      const int64_t own = MaskOf(data, granularity);
-      if (mask && own >= 0 && ((*mask ^ own) & relevant) == 0) return granularity;
+      if (matches(granularity, relevant)) return granularity;
     }
   }
+  if (matches(kPerMatrix, long_axes)) return kPerMatrix;
   return Error(StatusCode::kUnsupported,
-               "the mask {} is not common, per channel, per matmul row or per tensor", text);
+               "the mask {} is not common, per channel, per matmul row or matrix, or per tensor",
+               text);
+}
+
+// Where a size of 1 makes a matrix's mask mean something simpler, only its word parses back.
+std::string PrintMask(const ProblemData& data, Granularity granularity) {
+  const std::string mask = std::to_string(MaskOf(data, granularity));
+  const bool is_ambiguous =
+      granularity == Granularity::kPerMatrix && *ParseMask(data, mask) != granularity;
+  return is_ambiguous ? "per_matrix" : mask;
 }
 
 Status ParseConstants(const AttributeFields& fields, std::initializer_list<float*> targets) {
@@ -89,13 +104,25 @@ Status ParseConstants(const AttributeFields& fields, std::initializer_list<float
   return {};
 }
 
+Status CheckMatrixTag(const ProblemData& data, std::string_view text) {
+  UserTensor matrix = OperationOf(data).tensor(data, kDstSlot);
+  PLANREG_ASSIGN(Layout tag, Layout::Parse(text));
+  if (tag.is_any() || !OperationOf(data).has_rows) return {};
+  PLANREG_ASSIGN(tag, ResolveLayout(tag, matrix.rank));
+  std::fill_n(matrix.dims.begin(), matrix.rank - 2, 1);
+  if (SameOffsets(tag, *ResolveLayout(Layout::Plain(), matrix.rank), matrix.dims)) return {};
+  return Error(StatusCode::kUnsupported, "an operand that all batches share must be row-major");
+}
+
 // A per-tensor operand is laid out like dst, so its tag settles a layout that was left open.
 Status ParseBinaryOperand(const ProblemData& data, const AttributeFields& fields,
                           Layout& dst_layout, PostOp& op) {
   if (fields.size() < 2) return Invalid("{0} needs its operand's type, as in {0}:f32", fields[0]);
   PLANREG_ASSIGN(op.operand_type, ParseDataType(fields[1]));
   PLANREG_ASSIGN(op.granularity, ParseMask(data, fields.size() > 2 ? fields[2] : "common"));
-  if (fields.size() < 4 || op.granularity != Granularity::kPerTensor) return {};
+  if (fields.size() < 4) return {};
+  if (op.granularity == Granularity::kPerMatrix) return CheckMatrixTag(data, fields[3]);
+  if (op.granularity != Granularity::kPerTensor) return {};
 
   const UserTensor dst = OperationOf(data).tensor(data, kDstSlot);
   const Result<Layout> tag = Layout::Parse(fields[3]);
@@ -219,9 +246,9 @@ std::vector<std::string> PostOpFields(const ProblemData& data, const PostOp& op)
     if (op.granularity == Granularity::kPerTensor) fields.emplace_back("per_tensor");
     // For a batched matmul, benchdnn's versions disagree on what per_oc means.
     const int64_t mask = MaskOf(data, op.granularity);
-    if (op.granularity == Granularity::kPerChannel || op.granularity == Granularity::kPerRow) {
+    if (op.granularity != Granularity::kCommon && op.granularity != Granularity::kPerTensor) {
       const bool is_plain = op.granularity == Granularity::kPerChannel && mask == 2;
-      fields.push_back(is_plain ? "per_oc" : std::to_string(mask));
+      fields.push_back(is_plain ? "per_oc" : PrintMask(data, op.granularity));
     }
     return fields;
   }
@@ -293,7 +320,7 @@ std::string PrintZeroPoints(const ProblemData& data) {
 
 std::string PrintBiasMask(const ProblemData& data) {
   if (data.traits.bias_type == DataType::kNone) return "";
-  const std::string mask = std::to_string(MaskOf(data, data.traits.bias_granularity));
+  const std::string mask = PrintMask(data, data.traits.bias_granularity);
   return mask == kDefaultBiasMask ? "" : mask;
 }
 

@@ -51,7 +51,7 @@ Status TidyPostOp(const Operation& operation, PostOp& op) {
         !IsListed(kGranularityWords, op.granularity)) {
       return Invalid("the post-op {} needs its operand's type and granularity", name);
     }
-    if (op.granularity == Granularity::kPerRow && !operation.has_rows) {
+    if (VariesByRow(op.granularity) && !operation.has_rows) {
       return UnsupportedGranularity("outside matmul, a post-op's operand", op.granularity);
     }
     op = {op.kind, op.operand_type, op.granularity};
@@ -210,7 +210,12 @@ double StandardBytes(const ProblemData& data) {
   const NormalTraits& normal = data.canonical.traits;
   const auto operand_bits = [&](Granularity granularity, DataType type) {
     const std::array<double, kGranularityWords.size()> lengths = {
-        0, 1, data.channels, data.product[1], data.elements[OperationOf(data).SwapSlot(kDstSlot)]};
+        0,
+        1,
+        data.channels,
+        data.product[1],
+        data.elements[OperationOf(data).SwapSlot(kDstSlot)],
+        data.product[1] * data.channels};
     return lengths[static_cast<size_t>(granularity)] * ElementBits(type);
   };
   double bits = 0;

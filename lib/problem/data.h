@@ -141,6 +141,11 @@ constexpr std::array<int, 3> ProductSlots(Direction direction) {
   }
 }
 
+// Such an operand is indexed by a matmul's row, and is the same for every batch.
+inline bool VariesByRow(Granularity granularity) {
+  return granularity == Granularity::kPerRow || granularity == Granularity::kPerMatrix;
+}
+
 constexpr bool IsQuantized(const Traits& traits) {
   return traits.src_scale.granularity != Granularity::kNone ||
          traits.wei_scale.granularity != Granularity::kNone ||

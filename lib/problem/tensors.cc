@@ -43,7 +43,9 @@ TensorInfo BroadcastTensor(const ProblemData& data, const TensorInfo& dst, std::
   tensor.slot = Slot::kNone;
   tensor.strides = {};
   std::fill_n(tensor.dims.begin(), tensor.rank, 1);
-  if (granularity != Granularity::kCommon) {
+  if (granularity == Granularity::kPerMatrix) {
+    std::copy_n(dst.dims.begin() + dst.rank - 2, 2, tensor.dims.begin() + dst.rank - 2);
+  } else if (granularity != Granularity::kCommon) {
     const int channel = OperationOf(data).has_rows ? dst.rank - 1 : 1;
     const int axis = granularity == Granularity::kPerRow ? channel - 1 : channel;
     tensor.dims[axis] = dst.dims[axis];

@@ -17,8 +17,8 @@ inline constexpr std::array<std::string_view, 5> kDirectionWords = {
     "forward", "forward_training", "backward_data", "backward_weights", "backward"};
 inline constexpr std::array<std::string_view, 5> kMathModeWords = {"strict", "fp_tf32", "fp_bf16",
                                                                    "fp_f16", "fp_any"};
-inline constexpr std::array<std::string_view, 5> kGranularityWords = {
-    "none", "common", "per_channel", "per_row", "per_tensor"};
+inline constexpr std::array<std::string_view, 6> kGranularityWords = {
+    "none", "common", "per_channel", "per_row", "per_tensor", "per_matrix"};
 inline constexpr std::array<std::string_view, 9> kPostOpWords = {
     "none", "sum", "relu", "clip", "gelu_erf", "gelu_tanh", "swish", "add", "mul"};
 

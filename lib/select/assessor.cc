@@ -38,6 +38,14 @@ bool AreOutranked(std::span<const RankKey> fresh, std::span<const RankKey> earli
 
 }  // namespace
 
+bool HasMatrixOperand(const Traits& traits) {
+  for (const PostOp& op : traits.post_ops) {
+    if (op.kind == PostOpKind::kNone) break;
+    if (op.granularity == Granularity::kPerMatrix) return true;
+  }
+  return traits.bias_granularity == Granularity::kPerMatrix;
+}
+
 std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ranges) {
   bool is_inside = true;
   for (const Range& range : ranges) {
@@ -62,6 +70,7 @@ Assessor::Assessor(const DeviceIndex& index, const BucketIndex& bucket, const Pr
       bucket_(bucket),
       problem_(problem),
       query_(query),
+      has_matrix_operand_(HasMatrixOperand(problem.traits())),
       needs_determinism_(query.deterministic || problem.traits().deterministic),
       has_limits_(needs_determinism_ || !query.bans.empty() || CountForced(query) > 0 ||
                   query.max_workspace_bytes != Query().max_workspace_bytes),
@@ -103,6 +112,7 @@ bool Assessor::Enter(size_t group_index) {
   if (entered_[group_index]) return true;
   const LaneGroup& group = bucket_.groups[group_index];
   if (needs_steps_ && group.family->record.is_external) return false;
+  if (has_matrix_operand_ && !group.family->knows_matrix_operands) return false;
   for (const uint16_t slot : group.gate_slots) {
     if (!Holds(scalars_[slot])) return false;
   }

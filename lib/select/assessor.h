@@ -119,6 +119,7 @@ class Assessor {
   const Problem& problem_;
   const Query& query_;
   uint64_t kept_parameters_ = UINT64_MAX;
+  bool has_matrix_operand_;
   bool needs_determinism_;
   bool has_limits_;  // Whether the query can rule out a kernel.
   std::optional<bool> has_given_layouts_;
@@ -138,6 +139,8 @@ class Assessor {
   ColumnProgram<double>::Memory memory_;
   ColumnProgram<float>::Memory estimate_memory_;
 };
+
+bool HasMatrixOperand(const Traits& traits);
 
 // Nothing if a range names no variable of the problem's key.
 std::optional<bool> IsInRanges(const Problem& problem, std::span<const Range> ranges);

@@ -25,6 +25,8 @@ std::string ReqsObstacle(const BucketIndex& bucket, const Lane& lane, const Inpu
       return "needs " + req->text + WhyReqFails(family.program, values, req->node, *inputs.problem);
     }
   }
+  if (HasMatrixOperand(inputs.problem->traits()) && !family.knows_matrix_operands)
+    return "is of a family that knows no operand which all batches share; build the registry again";
   const Program* own_program = nullptr;
   std::vector<double> own_values;
   const schema::Descriptor& descriptor =

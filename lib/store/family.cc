@@ -136,8 +136,13 @@ Result<Family> Family::Load(schema::FamilyT record) {
   std::vector<uint16_t> plan_slice = program.Slice(plan_nodes);
   std::vector<uint16_t> constraints_slice = program.Slice(NodesOf(record.constraints));
   std::vector<uint16_t> program_slice = program.Slice(ProgramNodes(record));
-  return Family{std::move(record), std::move(program), std::move(plan_slice),
-                std::move(constraints_slice), std::move(program_slice)};
+  const bool knows_matrices =
+      record.is_external || std::ranges::any_of(record.values, [](const auto& value) {
+        return value->text.find("per_matrix") != std::string::npos;
+      });
+  return Family{std::move(record),        std::move(program),
+                std::move(plan_slice),    std::move(constraints_slice),
+                std::move(program_slice), knows_matrices};
 }
 
 const schema::ExpressionT* FindBrokenConstraint(const Family& family, const Inputs& inputs) {

@@ -20,6 +20,8 @@ struct Family {
   std::vector<uint16_t> plan_slice;  // The nodes that a plan needs.
   std::vector<uint16_t> constraints_slice;
   std::vector<uint16_t> program_slice;  // Those that decide which programs a plan runs.
+  // False for kernels that would read a per_matrix operand as one of some other size.
+  bool knows_matrix_operands = false;
 
   static Result<Family> Load(schema::FamilyT record);
 

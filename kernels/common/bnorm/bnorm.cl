@@ -68,7 +68,7 @@ INLINE float2 SumTerms(float from_centre, float dy) {
 INLINE Line FinishChannel(const Norm* norm, int index, Channel channel, float2 sums, bool reports) {
   const float2 means = sums * norm->inverse_count;
   if (!READS_STATISTICS) {
-    const float variance = fma(-means.x, means.x, means.y);
+    const float variance = MULTIPLY_ADD(-means.x, means.x, means.y);
     channel.variance = variance < 0.0f ? 0.0f : variance;
   }
   const float inverse_deviation = rsqrt(channel.variance + norm->epsilon);
@@ -80,7 +80,7 @@ INLINE Line FinishChannel(const Norm* norm, int index, Channel channel, float2 s
   }
   Line line = {channel.scale * inverse_deviation, channel.shift, 0.0f};
   if (!GIVEN_STATISTICS) {
-    line.offset = fma(-means.x, line.gain, line.offset);
+    line.offset = MULTIPLY_ADD(-means.x, line.gain, line.offset);
     line.slope = -line.gain * means.y * inverse_deviation * inverse_deviation;
   }
   return line;
@@ -88,8 +88,8 @@ INLINE Line FinishChannel(const Norm* norm, int index, Channel channel, float2 s
 
 INLINE float ResultOf(Line line, float from_centre, float second) {
   if (BACKWARD && GIVEN_STATISTICS) return second * line.gain;
-  if (BACKWARD) return fma(second, line.gain, fma(from_centre, line.slope, line.offset));
-  float value = fma(from_centre, line.gain, line.offset);
+  if (BACKWARD) return MULTIPLY_ADD(second, line.gain, MULTIPLY_ADD(from_centre, line.slope, line.offset));
+  float value = MULTIPLY_ADD(from_centre, line.gain, line.offset);
   if (FUSED_ADD) value += second;
   return FUSED_RELU && value <= 0.0f ? 0.0f : value;
 }

@@ -231,7 +231,7 @@ INLINE float2 SumBlock(const Norm* norm, const Block* block, float centre, local
         const float first = BACKWARD ? SecondOf(batch, i, element) : from_centre;
         if (RAGGED ? live >> element & 1 : live) {
           sums[slot] += first;
-          sums[SLOTS + slot] = fma(first, from_centre, sums[SLOTS + slot]);
+          sums[SLOTS + slot] = MULTIPLY_ADD(first, from_centre, sums[SLOTS + slot]);
         }
       }
     }

@@ -10,7 +10,7 @@ kernel WORK_GROUP(THREADS, 1, 1) void bnorm_fused(NORM_PARAMETERS, BLOCK_PARAMET
   Channel channel = ReadOwnedChannel(&norm, &block);
   float2 sums = SumBlock(&norm, &block, channel.centre, &board, &batch);
   if (PASSES == 2) {
-    channel.centre = fma(sums.x, inverse_count, channel.centre);
+    channel.centre = MULTIPLY_ADD(sums.x, inverse_count, channel.centre);
     if (items > STEP) LoadForSums(&norm, &block, 0, &batch);
     sums = SumBlock(&norm, &block, channel.centre, &board, &batch);
   }

@@ -48,7 +48,7 @@ INLINE void SumPart(const Norm* norm, const Block* block, int pass, SPLIT_BUFFER
   float centre = ReadOwnedChannel(norm, block).centre;
   if (pass == 1) {
     const float2 earlier = TotalsOfPass(block, 0, part_sums, totals, centres, parts, board);
-    centre = fma(earlier.x, norm->inverse_count, centre);
+    centre = MULTIPLY_ADD(earlier.x, norm->inverse_count, centre);
   }
   const float2 sums = SumBlock(norm, block, centre, board, &batch);
   if (!block->is_owner) return;

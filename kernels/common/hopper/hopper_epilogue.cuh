@@ -7,6 +7,7 @@
 #define PER_CHANNEL 2
 #define PER_ROW 3
 #define PER_TENSOR 4
+#define PER_MATRIX 5
 
 #define POST_SUM 1
 #define POST_RELU 2
@@ -43,6 +44,13 @@ struct Epilogue {
   EACH_POST_OP(POST_OP_MEMBER)
 };
 
+// The kernel knows the number of columns in any case.
+#ifdef HAS_MATRIX_OPERAND
+#define MATRIX_PARAMETER , int /*columns*/
+#else
+#define MATRIX_PARAMETER
+#endif
+
 #if QUANTIZED
 #define QUANTIZATION_PARAMETERS                                                   \
   , const float *wei_scales, const float *dst_scales, const int *dst_zero_points, \
@@ -59,7 +67,7 @@ struct Epilogue {
 #define POST_OP_VALUES(i) \
   , { operand##i, alpha##i, beta##i, scale##i }
 #define EPILOGUE_PARAMETERS \
-  const void* bias QUANTIZATION_PARAMETERS EACH_POST_OP(POST_OP_PARAMETERS)
+  const void* bias MATRIX_PARAMETER QUANTIZATION_PARAMETERS EACH_POST_OP(POST_OP_PARAMETERS)
 #define EPILOGUE \
   { bias, QUANTIZATION_VALUES EACH_POST_OP(POST_OP_VALUES) }
 
@@ -72,6 +80,7 @@ struct Place {
   Offset at;       // In the output, and in any per-tensor operand.
   Offset channel;  // Over all groups; the column of a matmul.
   int row;
+  int columns;         // Of the output, and so of a per-matrix operand.
   bool exists;         // If not, operands read as zeros.
   const void* staged;  // In shared memory, the operand of the post-op STAGED_POST_OP, unless -1.
 };
@@ -87,16 +96,17 @@ template <int kType, int kGranularity>
 INLINE const Element<kType>* OperandAt(const void* data, Place place) {
   const Offset at = kGranularity == PER_TENSOR    ? place.at
                     : kGranularity == PER_CHANNEL ? place.channel
-                    : kGranularity == PER_ROW     ? place.row
-                                                  : 0;
+                    : kGranularity == PER_MATRIX ? (Offset)place.row * place.columns + place.channel
+                    : kGranularity == PER_ROW    ? place.row
+                                                 : 0;
   return (const Element<kType>*)data + at;
 }
 
 // Combines each lane of a run with an operand's value there.
 template <int kType, int kGranularity, bool kIsStaged = false, int kLanes, typename Combine>
 INLINE void WithOperand(float (&x)[kLanes], const void* data, Place place, Combine combine) {
-  constexpr bool kVaries =
-      kGranularity == PER_TENSOR || (kGranularity == PER_CHANNEL && !CHANNELS_ARE_ROWS);
+  constexpr bool kVaries = kGranularity == PER_TENSOR || kGranularity == PER_MATRIX ||
+                           (kGranularity == PER_CHANNEL && !CHANNELS_ARE_ROWS);
   constexpr int kLoaded = kVaries ? kLanes : 1;
   using Loaded = Run<Element<kType>, kLoaded>;
   const auto* address = (const Loaded*)OperandAt<kType, kGranularity>(data, place);

@@ -46,7 +46,7 @@ INLINE Place PlaceOf(const Output& output, Tile first, Tile step) {
   const int row = min(first.row + step.row, output.m - 1);
   const Offset at = first.product * output.product_stride + row * output.row_stride + first.column;
   const Offset channel = first.product * output.product_channels + first.column;
-  return {at + step.column, CHANNELS_ARE_ROWS ? row : channel + step.column, row,
+  return {at + step.column, CHANNELS_ARE_ROWS ? row : channel + step.column, row, output.n,
           step.column < output.n - first.column};
 }
 

@@ -185,7 +185,7 @@ INLINE void WarpgroupMultiply(Memory memory, uint a_offset, uint b_offset, Sum* 
 }
 
 // Makes this thread's writes to local memory visible to warpgroup instructions. See "Fences" in
-// docs/tensor-cores.md.
+// docs/internals/tensor-cores.md.
 INLINE void PublishStores(void) { __asm__ volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 INLINE void BeginProducts(void) {

@@ -15,7 +15,7 @@ static_assert(PLANREG_LAYOUT_PLAIN == Layout::Plain().code() &&
 static_assert(Mirrors(PLANREG_TYPE_F4_E3M0, DataType::kF4E3M0) &&
               Mirrors(PLANREG_DIRECTION_BACKWARD, Direction::kBackward) &&
               Mirrors(PLANREG_MATH_ANY, MathMode::kAny) &&
-              Mirrors(PLANREG_GRANULARITY_PER_TENSOR, Granularity::kPerTensor) &&
+              Mirrors(PLANREG_GRANULARITY_PER_MATRIX, Granularity::kPerMatrix) &&
               Mirrors(PLANREG_POST_OP_MUL, PostOpKind::kMul));
 
 constexpr planreg_traits kDefaultTraits = PLANREG_TRAITS_INIT;
@@ -29,7 +29,7 @@ Status ReadType(planreg_type given, std::string_view name, DataType* type) {
 }
 
 Status ReadGranularity(planreg_granularity given, std::string_view name, Granularity* granularity) {
-  return ReadEnum(given, Granularity::kPerTensor, name, granularity);
+  return ReadEnum(given, Granularity::kPerMatrix, name, granularity);
 }
 
 template <typename Given, typename T>

@@ -101,6 +101,7 @@ enum {
   PLANREG_GRANULARITY_PER_CHANNEL = 2,  // Or for each column of a matmul.
   PLANREG_GRANULARITY_PER_ROW = 3,
   PLANREG_GRANULARITY_PER_TENSOR = 4,  // One for each output element.
+  PLANREG_GRANULARITY_PER_MATRIX = 5,  // A matmul's rows by columns, which all batches share.
 };
 
 // The order of a tensor's dimensions in memory; docs/reference/expressions.md gives the fields of

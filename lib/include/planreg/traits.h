@@ -45,6 +45,7 @@ enum class Granularity : uint8_t {
   kPerChannel = 2,  // One for each output channel, or each column of a matmul.
   kPerRow = 3,      // One for each row of a matmul.
   kPerTensor = 4,   // One for each output element, laid out like the output.
+  kPerMatrix = 5,   // One for each row and column of a matmul, row-major. All batches share them.
 };
 
 // The order of a tensor's dimensions in memory: a oneDNN format tag of up to six dimensions and

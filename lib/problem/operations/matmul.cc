@@ -108,9 +108,9 @@ Status ReadOperand(const ProblemData& data, int slot, MatmulOperand& operand) {
 }
 
 bool HasPerRowOperand(const ProblemData& data) {
-  return data.canonical.traits.bias_granularity == Granularity::kPerRow ||
+  return VariesByRow(data.canonical.traits.bias_granularity) ||
          std::any_of(data.traits.post_ops.begin(), data.traits.post_ops.end(),
-                     [](const PostOp& op) { return op.granularity == Granularity::kPerRow; });
+                     [](const PostOp& op) { return VariesByRow(op.granularity); });
 }
 
 // Whether the user's batch axis continues the kernel axis in every tensor, so that one index can

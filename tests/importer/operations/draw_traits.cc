@@ -123,8 +123,9 @@ class TraitsDraw {
   }
 
   Granularity DrawGranularity() {
-    return random_->OneOf({Granularity::kCommon, Granularity::kPerChannel, Granularity::kPerTensor,
-                           is_matmul_ ? Granularity::kPerRow : Granularity::kPerChannel});
+    using enum Granularity;
+    if (is_matmul_) return random_->OneOf({kCommon, kPerChannel, kPerTensor, kPerRow, kPerMatrix});
+    return random_->OneOf({kCommon, kPerChannel, kPerTensor, kPerChannel});
   }
 
   void DrawBias() {

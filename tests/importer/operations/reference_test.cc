@@ -115,8 +115,9 @@ double LoopEpilogue(const Problem& problem, const std::vector<HostTensor>& input
     std::vector<int64_t> varying(dims.size(), 1);
     const size_t channel = problem.operation() == "matmul" ? dims.size() - 1 : 1;
     if (granularity == Granularity::kPerTensor) varying = dims;
-    if (granularity == Granularity::kPerChannel) varying[channel] = dims[channel];
-    if (granularity == Granularity::kPerRow) varying[channel - 1] = dims[channel - 1];
+    const bool is_matrix = granularity == Granularity::kPerMatrix;
+    if (granularity == Granularity::kPerChannel || is_matrix) varying[channel] = dims[channel];
+    if (granularity == Granularity::kPerRow || is_matrix) varying[channel - 1] = dims[channel - 1];
     return Named(inputs, name)->values.at(Broadcast(dims, at, varying));
   };
   const auto quantity = [&](const char* name, const auto& q, double absent) -> double {

@@ -18,7 +18,8 @@ struct Sample {
 const std::map<std::string, std::vector<Sample>> kSamples = {
     {"matmul_hopper",
      {{"128x128_t2", "matmul --dt=f16 --bia-dt=f16 --attr-post-ops=sum+gelu_tanh 200x64:64x256"},
-      {"16x64_x1_k2_r4_tb1", "matmul --attr-fpmath=tf32 --wtag=ba 4x512:512x255"}}},
+      {"16x64_x1_k2_r4_tb1",
+       "matmul --attr-fpmath=tf32 --wtag=acb --attr-post-ops=add:f32:6 2x4x512:2x512x255"}}},
     {"conv_pointwise_hopper",
      {{"64x64_r2_f1", "conv --dir=FWD_B --dt=bf16 --stag=abx --dtag=abx mb2ic64ih8oc40kh1"}}},
     {"conv_fwd_hopper",

@@ -64,7 +64,8 @@ Traits RandomTraits(Random& random, bool is_matmul) {
   const auto type = [&] { return static_cast<DataType>(random.LogUniform(1, 13)); };
   const auto constant = [&] { return random.OneOf({0.0F, 1.0F, -0.1F, 3e20F, 1e-30F}); };
   const auto operand = [&] {
-    return random.OneOf({kCommon, kPerChannel, kPerTensor, is_matmul ? kPerRow : kCommon});
+    return random.OneOf({kCommon, kPerChannel, kPerTensor, is_matmul ? kPerRow : kCommon,
+                         is_matmul ? kPerMatrix : kCommon});
   };
   Traits traits = {static_cast<Direction>(random.Between(0, is_matmul ? 1 : 3)), type(), type(),
                    type(), random.Chance(0.5) ? type() : DataType::kNone};

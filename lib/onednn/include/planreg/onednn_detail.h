@@ -225,7 +225,11 @@ inline Granularity GranularityOf(const Operation& op, const Desc& operand) {
   if (varies_along(is_matmul ? output.size() - 1 : 1)) return Granularity::kPerChannel;
   if (dims == Dims(output.size(), 1)) return Granularity::kCommon;
   if (dims == output) return Granularity::kPerTensor;
-  return is_matmul && varies_along(output.size() - 2) ? Granularity::kPerRow : Granularity::kNone;
+  if (!is_matmul) return Granularity::kNone;
+  if (varies_along(output.size() - 2)) return Granularity::kPerRow;
+  Dims matrix = output;
+  std::fill(matrix.begin(), matrix.end() - 2, 1);
+  return dims == matrix ? Granularity::kPerMatrix : Granularity::kNone;
 }
 
 inline Result<PostOp> PostOpOf(const Operation& op, const dnnl::post_ops& chain, int index) {
