@@ -89,6 +89,15 @@ DeviceFacts FactsForLayer(DeviceInfo actual, const DeviceInfo& stored, const Dev
   return FactsOf(actual);
 }
 
+void ReadBandwidth(DeviceIndex* index) {
+  double best_gbps = 0;
+  for (const auto& [name, value] : index->entry.calibration) {
+    if (name.starts_with("memory_")) best_gbps = std::max(best_gbps, value);
+    if (name == "cache_bytes") index->cache_bytes = value;
+  }
+  if (best_gbps > 0 && index->cache_bytes > 0) index->memory_ns_per_byte = 1 / best_gbps;
+}
+
 // Any operation's plans may need reorders.
 bool IsPrepared(std::string_view signature, const std::vector<std::string>& operations) {
   return operations.empty() || OperationNamed(signature).is_reorder ||
@@ -134,6 +143,7 @@ Result<DeviceIndex> DeviceIndex::Create(std::span<const Registry> layers,
     actual.max_threads = std::min(actual.max_threads, index.entry.max_threads);
   actual.launch_ns = options.price_launches ? std::ceil(actual.launch_ns) : 0;
   index.launch_ns = actual.launch_ns;
+  ReadBandwidth(&index);
   index.api = options.api;
   index.compilers = options.compilers;
   index.max_buffer_bytes = actual.max_buffer_bytes == 0 ? UINT64_MAX : actual.max_buffer_bytes;
@@ -197,6 +207,22 @@ std::string_view DeviceIndex::WhyNoBucket(const Problem& problem) const {
   if (most_matched == 1) return "the device has no kernels for this operation in this direction";
   const auto type = FindVariable(wanted.signature, most_matched == 2 ? "a_type" : "b_type");
   return missing_type_reasons[static_cast<size_t>(ReadVariable(problem, type->id))];
+}
+
+double DeviceIndex::LeastTimeNs(const Problem& problem) const {
+  const Operation& operation = OperationOf(problem);
+  if (memory_ns_per_byte == 0 || operation.is_custom()) return 0;
+  const ProblemData& data = ProblemAccess::Data(problem);
+  double bytes = operation.bytes(data) - cache_bytes;
+  if (bytes <= 0) return 0;
+  if (operation.is_product) {
+    // A stride longer than the filter skips part of the first input.
+    const auto [b, m, n, k] = data.product;
+    const int slot = ProductSlots(data.canonical.traits.direction)[0];
+    const double skipped = std::max(data.elements[slot] - b * m * k, 0.0);
+    bytes -= skipped * ElementBits(data.canonical.traits.types[slot]) / 8;
+  }
+  return std::max(bytes, 0.0) * memory_ns_per_byte;
 }
 
 const BucketIndex* DeviceIndex::FindBucket(const Problem& problem) const {

@@ -17,6 +17,8 @@ struct DeviceIndex {
   bool is_nearest = false;
   std::string staleness;
   double launch_ns = 0;
+  double memory_ns_per_byte = 0;  // At the best calibrated rate; 0 with no calibration.
+  double cache_bytes = 0;
   uint64_t max_buffer_bytes = 0;
   Api api = Api::kOpenCl;
   Compilers compilers;
@@ -35,6 +37,9 @@ struct DeviceIndex {
     return !(family.record.api == schema::Api::Cuda ? compilers.cuda_cpp : compilers.opencl_c) &&
            !family.record.is_external;
   }
+
+  // The time that memory takes for those of the problem's bytes that the cache cannot hold.
+  double LeastTimeNs(const Problem& problem) const;
 
   // Null if there are no kernels for such problems.
   const BucketIndex* FindBucket(const Problem& problem) const;

@@ -21,6 +21,7 @@ class Ranking {
         problem_(problem),
         query_(query),
         candidates_(candidates),
+        floor_ns_(index.LeastTimeNs(problem)),
         assessor_(index, bucket, problem, query) {
     std::memset(listed_, 0, bucket.lanes.size() / 8 + 1);
   }
@@ -73,7 +74,8 @@ class Ranking {
   }
 
   double BestKnownTime(const Assessment& result) const {
-    if (query_.model_only) return result.time_ns();
+    const double modelled_ns = std::max(result.time_ns(), floor_ns_);
+    if (query_.model_only) return modelled_ns;
     for (const Layer& layer : bucket_.layers) {
       for (const schema::Measured& entry : layer.FindMeasured(problem_)) {
         if (layer.lanes[entry.group()][entry.descriptor()] == result.lane) {
@@ -81,7 +83,7 @@ class Ranking {
         }
       }
     }
-    return result.time_ns();
+    return modelled_ns;
   }
 
   bool AddOverride(uint32_t lane) {
@@ -274,7 +276,7 @@ class Ranking {
   Selection selection_;
   bool has_refused_ = false;    // An extrapolated lane.
   bool has_postponed_ = false;  // A lane that was never timed on such problems.
-  double floor_ns_ = 0;         // The last modelled time that was listed.
+  double floor_ns_;  // The last modelled time that was listed, or else the least possible.
   Assessor assessor_;
   uint8_t listed_[kMaxDescriptorsInBucket / 8 + 1];
   RankKey keys_[kMaxDescriptorsInBucket + kBlockLanes];

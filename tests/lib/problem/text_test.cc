@@ -38,6 +38,10 @@ TEST_CASE("problems print in a canonical form that reads back") {
       {"matmul 8x4:4", "matmul 8x4:4x1"},
       {"matmul --bia_dt=f16 --bia_mask=4 2x3x4:2x4x5",
        "matmul --bia-dt=f16 --bia_mask=4 2x3x4:2x4x5"},
+      {"matmul --attr-post-ops=binary_add:bf16:12:abcd 3x6x9x4:3x6x4x8",
+       "matmul --attr-post-ops=add:bf16:12 3x6x9x4:3x6x4x8"},
+      {"matmul --attr-post-ops=add:f32:6+mul:f32:per_matrix 1x3x4:1x4x5",
+       "matmul --attr-post-ops=add:f32:per_tensor+mul:f32:per_matrix 1x3x4:1x4x5"},
       {"matmul --wtag=ba --strides=64x1::16x1 16x32:32x8", ""},
       {"matmul --attr-post-ops=binary_add:f32:2+mul:s8:7+eltwise_gelu+clip_v2:0:1e+20 2x3x4:2x4x5",
        "matmul --attr-post-ops=add:f32:2+mul:s8:per_tensor+gelu_tanh+clip:0:1e20 2x3x4:2x4x5"},
@@ -153,6 +157,8 @@ TEST_CASE("unsupported options are printed, and refused by name") {
       {"conv --alg=wino" + conv, "wino"},
       {"conv --cfg=u8s8u8_wino" + conv, "Winograd"},
       {"conv --wtag=ABcd2a8b8a2b" + conv, "3 blocks"},
+      {"conv --attr-post-ops=add:f32:per_matrix" + conv, "outside matmul"},
+      {"matmul --attr-post-ops=add:f32:6:acb 2x3x4:2x4x5", "row-major"},
       {"matmul --bia-dt=f32 --bia_mask=5 2x3x4:2x4x5", "bia_mask"},
   };
   for (const auto& [text, cause] : cases) {

@@ -34,6 +34,37 @@ TEST_CASE("Models rank the kernels whose reqs hold") {
   CHECK(selector.Select(Product(8, 8, 8), {}).code == StatusCode::kInvalidArgument);
 }
 
+TEST_CASE("Only a family that names it gets an operand that all batches share") {
+  Writer writer;
+  RequireOk(writer.AddDevice(TestDevice()));
+  for (const std::string word : {"per_tensor", "per_matrix"}) {
+    FamilySpec family = PlainFamily(word, "matmul");
+    family.values = {{"is_large", fmt::format("post0_granularity == '{}'", word)}};
+    family.steps[0].defines = {{"IS_LARGE", "is_large"}};
+    Value(writer.AddFamily(family));
+    Value(writer.AddDescriptor("gpu", Product(8, 8, 8), word, {}));
+  }
+  const Selector selector = SelectorOf(std::move(writer));
+  const auto ranked = [&](int mask) {
+    return Ranked(selector,
+                  Parsed(fmt::format("matmul --attr-post-ops=add:f32:{} 2x3x4:2x4x5", mask)),
+                  {.scope = Scope::kEnumerated});
+  };
+  CHECK(ranked(7) == "per_matrix:extrapolated per_tensor:extrapolated");
+  CHECK(ranked(6) == "per_matrix:extrapolated");
+}
+
+TEST_CASE("No prediction is below the time that memory takes for what the cache cannot hold") {
+  DeviceInfo device = TestDevice();
+  device.calibration = {{"memory_read_gbps", 2}, {"memory_copy_gbps", 1}, {"cache_bytes", 1e6}};
+  const Selector selector = SelectorOf(ProductWriter(device));
+  const Problem large = Product(2000, 2000, 32);
+  CHECK(Ranked(selector, large) == "atomic split aligned plain");
+  CHECK(Best(selector, large).time_ns == Approx((large.ByteCount() - 1e6) / 2));
+  CHECK(Best(selector, large, {.kernel = "split"}).time_ns == Best(selector, large).time_ns);
+  CHECK(Best(selector, Product(100, 200, 300)).time_ns == Approx(2 * 13000).epsilon(0.05));
+}
+
 TEST_CASE("A query limits workspace, demands determinism and bans kernels") {
   const Selector selector = SelectorOf(ProductWriter());
   const Problem problem = Product(100, 200, 300);
