@@ -50,7 +50,7 @@ void CoverKeys(const Problem& problem, OperationCoverage* operation) {
 
 Result<std::map<std::string, OperationCoverage>> FindCoverage(const RegistryView& view,
                                                               const std::string& device) {
-  PLANREG_ASSIGN(const Selector selector, SelectorOver({&view, 1}, device));
+  PLANREG_ASSIGN(const Selector selector, SelectorOver({&view, 1}, device, Api::kCuda));
   std::map<std::string, OperationCoverage> operations;
   for (const BucketView& bucket : view.buckets) {
     if (bucket.device != device) continue;

@@ -28,7 +28,7 @@ std::vector<WorkloadEntry> KnownProblems(Layers pair, std::string_view device) {
 }
 
 Status ComparePicks(Layers pair, const std::string& device, std::span<const WorkloadEntry> entries,
-                    const Query& query, RegistryDiff* diff) {
+                    const Query& query, Api api, RegistryDiff* diff) {
   std::optional<Selector> selectors[2];
   DeviceDiff& own =
       diff->devices.emplace_back(DeviceDiff{.name = device, .problems = entries.size()});
@@ -36,7 +36,7 @@ Status ComparePicks(Layers pair, const std::string& device, std::span<const Work
     const DeviceInfo* stored = pair[side].FindDevice(device);
     if (!stored) continue;
     own.drivers[side] = stored->driver;
-    PLANREG_ASSIGN(selectors[side], SelectorOver({&pair[side], 1}, device));
+    PLANREG_ASSIGN(selectors[side], SelectorOver({&pair[side], 1}, device, api));
   }
   for (const WorkloadEntry& entry : entries) {
     PickChange change{device, entry.text};
@@ -82,14 +82,14 @@ void CompareKernels(Layers pair, std::string_view device, RegistryDiff* diff) {
 }  // namespace
 
 Result<RegistryDiff> Compare(Layers pair, std::span<const DeviceInfo> devices,
-                             std::span<const WorkloadEntry> workload, const Query& query) {
+                             std::span<const WorkloadEntry> workload, const Query& query, Api api) {
   RegistryDiff diff;
   for (const DeviceInfo& device : devices) {
     std::vector<WorkloadEntry> known;
     if (workload.empty()) known = KnownProblems(pair, device.name);
     const std::span<const WorkloadEntry> entries = workload.empty() ? known : workload;
     const size_t removed_before = diff.kernels_removed + diff.kernels_redefined;
-    PLANREG_TRY(ComparePicks(pair, device.name, entries, query, &diff));
+    PLANREG_TRY(ComparePicks(pair, device.name, entries, query, api, &diff));
     CompareKernels(pair, device.name, &diff);
     if (entries.empty() && diff.kernels_removed + diff.kernels_redefined > removed_before) {
       return internal::Invalid(

@@ -51,6 +51,6 @@ struct RegistryDiff {
 
 // Without a workload, it takes every problem that either registry has a sample or a pin for.
 Result<RegistryDiff> Compare(Layers pair, std::span<const DeviceInfo> devices,
-                             std::span<const WorkloadEntry> workload, const Query& query);
+                             std::span<const WorkloadEntry> workload, const Query& query, Api api);
 
 }  // namespace planreg::importer

@@ -166,12 +166,12 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
 }
 
 Result<std::vector<std::string>> CheckLock(Layers layers, std::span<const LockedPick> picks,
-                                           const std::optional<Query>& first_for) {
+                                           const std::optional<Query>& first_for, Api api) {
   std::map<std::string, Result<Selector>> selectors;
   std::vector<std::string> faults;
   for (const LockedPick& pick : picks) {
     if (!selectors.contains(pick.device))
-      selectors.emplace(pick.device, SelectorOver(layers, pick.device));
+      selectors.emplace(pick.device, SelectorOver(layers, pick.device, api));
     const Result<Selector>& selector = selectors.at(pick.device);
     if (selector.status().code() != StatusCode::kUnknownDevice) PLANREG_TRY(selector.status());
     const std::string fault = selector.ok() ? FindLockFault(layers, *selector, pick, first_for)
@@ -184,8 +184,9 @@ Result<std::vector<std::string>> CheckLock(Layers layers, std::span<const Locked
 }
 
 Result<PickRequest> ChoosePicks(const RegistryView& registry, const std::string& device,
-                                std::span<const WorkloadEntry> entries, const Query& query) {
-  PLANREG_ASSIGN(const Selector selector, SelectorOver({&registry, 1}, device));
+                                std::span<const WorkloadEntry> entries, const Query& query,
+                                Api api) {
+  PLANREG_ASSIGN(const Selector selector, SelectorOver({&registry, 1}, device, api));
   PickRequest request;
   for (const WorkloadEntry& entry : entries) {
     Candidate first{query.kernel};

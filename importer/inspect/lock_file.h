@@ -48,9 +48,10 @@ struct PickRequest {
   std::vector<std::string> faults;
 };
 
-// For each problem the query's kernel or, if it names none, the first pick.
+// For each problem the query's kernel or, if it names none, the first pick for a caller with `api`.
 Result<PickRequest> ChoosePicks(const RegistryView& registry, const std::string& device,
-                                std::span<const WorkloadEntry> entries, const Query& query);
+                                std::span<const WorkloadEntry> entries, const Query& query,
+                                Api api);
 
 // Leaves one pick for each pin. Over ranges, all problems with the same traits share a pin.
 Status DropRepeatedPicks(bool has_ranges, std::vector<LockedPick>* picks);
@@ -62,6 +63,6 @@ std::string FindObstacle(const Selector& selector, const Problem& problem, std::
 // A message for each pick whose kernel is gone, has changed or no longer fits. With
 // `first_for`, also for each that this query would not give first.
 Result<std::vector<std::string>> CheckLock(Layers layers, std::span<const LockedPick> picks,
-                                           const std::optional<Query>& first_for);
+                                           const std::optional<Query>& first_for, Api api);
 
 }  // namespace planreg::importer

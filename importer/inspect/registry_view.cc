@@ -87,9 +87,7 @@ Status ViewBucket(const internal::StoredBucket& stored, BucketView* bucket) {
   }
   std::ranges::sort(bucket->pins, {},
                     [](const PinView& pin) { return std::tie(pin.has_ranges, pin.key); });
-  PLANREG_TRY(ViewSamples(stored, bucket));
-  FindStaleAnswers(*stored.record, bucket);
-  return {};
+  return ViewSamples(stored, bucket);
 }
 
 }  // namespace
@@ -100,8 +98,11 @@ std::span<const KernelTime> ProblemView::ranking() const {
 
 Result<RegistryView> RegistryView::Of(const Registry& registry) {
   RegistryView view{registry, registry.devices()};
-  for (const internal::StoredBucket& stored : RegistryAccess::Of(registry).buckets())
+  for (const internal::StoredBucket& stored : RegistryAccess::Of(registry).buckets()) {
     PLANREG_TRY(internal::At("damaged registry", ViewBucket(stored, &view.buckets.emplace_back())));
+    // Packing keeps the exact results, and drops the samples behind them.
+    if (!PackOf(registry)) FindStaleAnswers(*stored.record, &view.buckets.back());
+  }
   return view;
 }
 
@@ -143,10 +144,27 @@ std::vector<DeviceInfo> DevicesOf(Layers layers) {
   return devices;
 }
 
-Result<Selector> SelectorOver(Layers layers, const std::string& device) {
+std::vector<Registry> RegistriesOf(Layers layers) {
   std::vector<Registry> registries;
   for (const RegistryView& layer : layers) registries.push_back(layer.registry);
-  return Selector::Create(registries, {.device = {.name = device}, .cache_bytes = 0});
+  return registries;
+}
+
+Result<Selector> SelectorOver(Layers layers, const std::string& device, Api api,
+                              Compilers compilers) {
+  return Selector::Create(
+      RegistriesOf(layers),
+      {.device = {.name = device}, .cache_bytes = 0, .api = api, .compilers = compilers});
+}
+
+const schema::Packing* PackOf(const Registry& registry) {
+  return RegistryAccess::Of(registry).catalog().pack();
+}
+
+bool HasCudaFamily(const Registry& registry) {
+  return std::ranges::any_of(RegistryAccess::Of(registry).families(), [](const auto& family) {
+    return family.record.api == schema::Api::Cuda;
+  });
 }
 
 void Census::Add(const KernelView& kernel) {

@@ -46,6 +46,8 @@ struct KernelView {
   std::vector<const ProblemView*> timed_on;
   size_t wins = 0;  // On how many of them no other kernel was faster.
   std::vector<FailureView> failures;
+
+  bool needs_cuda() const { return family->record.api == schema::Api::Cuda; }
 };
 
 struct PinView {
@@ -90,7 +92,13 @@ using Layers = std::span<const RegistryView>;
 
 Result<std::vector<RegistryView>> OpenLayers(std::span<const std::string> paths);
 std::vector<DeviceInfo> DevicesOf(Layers layers);  // Sorted by name.
-Result<Selector> SelectorOver(Layers layers, const std::string& device);
+std::vector<Registry> RegistriesOf(Layers layers);
+// With Api::kCuda it offers every kernel, since such a caller can launch those in OpenCL C too.
+Result<Selector> SelectorOver(Layers layers, const std::string& device, Api api,
+                              Compilers compilers = {});
+
+const schema::Packing* PackOf(const Registry& registry);  // Null unless it is packed.
+bool HasCudaFamily(const Registry& registry);
 
 // Totals over kernels, or over whole buckets.
 struct Census {

@@ -1,5 +1,7 @@
 #include "importer/inspect/verify.h"
 
+#include <algorithm>
+
 #include "importer/inspect/lock_file.h"
 #include "lib/base/error.h"
 
@@ -8,7 +10,8 @@ namespace {
 
 struct DeviceVerifier {
   Layers layers;
-  const Selector& selector;
+  const Selector& selector;  // It offers the kernels of every API.
+  const Selector* opencl;    // Null if that would offer the same.
   Query limits;
   Verdict& verdict;
   Plan plan = {};
@@ -18,16 +21,16 @@ struct DeviceVerifier {
   }
 
   // Returns whether anything fits.
-  bool CheckPlans(const Problem& problem) {
+  bool CheckPlans(const Selector& asked, const Problem& problem) {
     bool fits = false;
     for (const bool model_only : {false, true}) {
       Candidate first;
       Query query = limits;
       query.model_only = model_only;
-      if (!selector.Select(problem, {&first, 1}, query).ok()) continue;
+      if (!asked.Select(problem, {&first, 1}, query).ok()) continue;
       fits = true;
       ++verdict.plans;
-      if (const Status status = selector.Resolve(problem, first, &plan); !status.ok()) {
+      if (const Status status = asked.Resolve(problem, first, &plan); !status.ok()) {
         Report(problem.ToString(),
                fmt::format("{} has no plan: {}", first.kernel, status.message()));
         break;
@@ -71,7 +74,10 @@ struct DeviceVerifier {
 
   void CheckBucket(const BucketView& bucket) {
     CheckOffers(bucket);
-    for (const auto& [key, sampled] : bucket.problems) CheckPlans(sampled.problem);
+    for (const auto& [key, sampled] : bucket.problems) {
+      CheckPlans(selector, sampled.problem);
+      if (opencl) CheckPlans(*opencl, sampled.problem);
+    }
     for (const PinView& pin : bucket.pins) CheckPin(pin);
     for (const std::string& problem : bucket.stale_answers)
       Report(problem, "an exact result differs from the samples; refit rewrites it");
@@ -81,20 +87,25 @@ struct DeviceVerifier {
 }  // namespace
 
 Result<Verdict> Verify(Layers layers, std::span<const DeviceInfo> devices,
-                       std::span<const WorkloadEntry> workload, const Query& limits) {
+                       std::span<const WorkloadEntry> workload, const Query& limits, Api api) {
+  const bool has_cuda = std::ranges::any_of(layers, HasCudaFamily, &RegistryView::registry);
+  const bool compiles = !PackOf(layers.back().registry);
   Verdict verdict;
   for (const DeviceInfo& device : devices) {
-    PLANREG_ASSIGN(const Selector selector, SelectorOver(layers, device.name));
-    DeviceVerifier verifier{layers, selector, limits, verdict};
+    PLANREG_ASSIGN(const Selector selector, SelectorOver(layers, device.name, Api::kCuda));
+    PLANREG_ASSIGN(const Selector opencl, SelectorOver(layers, device.name, Api::kOpenCl));
+    DeviceVerifier verifier{layers, selector, has_cuda ? &opencl : nullptr, limits, verdict};
     for (const RegistryView& layer : layers) {
       for (const BucketView& bucket : layer.buckets) {
         if (bucket.device == device.name) verifier.CheckBucket(bucket);
       }
     }
+    if (workload.empty()) continue;
+    PLANREG_ASSIGN(const Selector engine,
+                   SelectorOver(layers, device.name, api, {compiles, compiles}));
     for (const WorkloadEntry& entry : workload) {
-      if (verifier.CheckPlans(entry.problem)) continue;
-      verifier.Report(entry.text,
-                      "nothing fits: " + selector.Explain(entry.problem, limits).reason);
+      if (verifier.CheckPlans(engine, entry.problem)) continue;
+      verifier.Report(entry.text, "nothing fits: " + engine.Explain(entry.problem, limits).reason);
     }
   }
   return verdict;

@@ -11,8 +11,9 @@ struct Verdict {
 };
 
 // Opening a registry shows that its records are well formed. This shows that they work together,
-// and that something fits each problem of the workload.
+// and that something fits each problem of the workload for a caller with `api`. With a packed
+// registry, that caller is taken to have no compiler.
 Result<Verdict> Verify(Layers layers, std::span<const DeviceInfo> devices,
-                       std::span<const WorkloadEntry> workload, const Query& limits);
+                       std::span<const WorkloadEntry> workload, const Query& limits, Api api);
 
 }  // namespace planreg::importer

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "importer/inspect/fallback_cause.h"
 #include "lib/base/error.h"
 
 namespace planreg::importer {
@@ -12,10 +13,18 @@ namespace {
 
 bool IsUsableTime(double time_ns) { return time_ns > 0 && std::isfinite(time_ns); }
 
-BucketOverview ReadSamplesOf(const BucketView& stored) {
+bool CanLaunch(Api api, const BucketView& stored, std::string_view kernel) {
+  const auto found = stored.kernels.find(kernel);
+  return api == Api::kCuda || found == stored.kernels.end() || !found->second.needs_cuda();
+}
+
+BucketOverview ReadSamplesOf(const BucketView& stored, Api api) {
   BucketOverview bucket{&stored};
   for (const auto& [key, sampled] : stored.problems) {
-    const std::span<const KernelTime> times = sampled.ranking();
+    std::vector<KernelTime> times;
+    for (const KernelTime& time : sampled.ranking()) {
+      if (CanLaunch(api, stored, time.kernel)) times.push_back(time);
+    }
     if (times.empty()) continue;
     bucket.fastest.push_back({&sampled.problem, std::string(times[0].kernel), times[0].time_ns,
                               Source::kMeasured, times.size() > 1 ? times[1].time_ns : 0});
@@ -30,7 +39,8 @@ class OverviewMaker {
   OverviewMaker(const OverviewInputs& inputs, const DeviceInfo& device) : inputs_(inputs) {
     overview_.device = &device;
     for (const BucketView& stored : inputs.view.buckets) {
-      if (stored.device == device.name) overview_.buckets.push_back(ReadSamplesOf(stored));
+      if (stored.device == device.name)
+        overview_.buckets.push_back(ReadSamplesOf(stored, inputs.api));
     }
     std::stable_sort(
         overview_.buckets.begin(), overview_.buckets.end(),
@@ -65,15 +75,22 @@ class OverviewMaker {
 
   Status JudgeModels() {
     // The true times are device times, so the host's share of a launch must not sway the picks.
-    PLANREG_ASSIGN(
-        const Selector selector,
-        Selector::Create(inputs_.view.registry,
-                         {.device = *overview_.device, .price_launches = false, .cache_bytes = 0}));
+    PLANREG_ASSIGN(const Selector selector,
+                   Selector::Create(inputs_.view.registry, {.device = *overview_.device,
+                                                            .price_launches = false,
+                                                            .cache_bytes = 0,
+                                                            .api = inputs_.api}));
     std::vector<TrueTimes> contests;
     const auto judge = [&](std::span<const TrueTimes> truths) {
       for (const TrueTimes& truth : truths) {
         Predict(selector, truth);
-        if (truth.times_ns.size() > 1) contests.push_back(truth);
+        TrueTimes contest = truth;
+        if (const BucketOverview* bucket = FindBucket(truth.problem)) {
+          std::erase_if(contest.times_ns, [&](const auto& time) {
+            return !CanLaunch(inputs_.api, *bucket->stored, time.first);
+          });
+        }
+        if (contest.times_ns.size() > 1) contests.push_back(std::move(contest));
       }
     };
     judge(inputs_.truths);
@@ -107,8 +124,10 @@ class OverviewMaker {
 
   // As `regtool query` answers it.
   Status AnswerWorkload() {
-    PLANREG_ASSIGN(const Selector selector,
-                   Selector::Create(inputs_.view.registry, {.device = *overview_.device}));
+    PLANREG_ASSIGN(
+        const Selector selector,
+        Selector::Create(inputs_.view.registry, {.device = *overview_.device, .api = inputs_.api}));
+    const FallbackCauses fallback_causes({&inputs_.view.registry, 1}, selector);
     std::map<internal::Hash128, int64_t> counts;
     for (const WorkloadEntry& entry : inputs_.workload)
       counts[internal::KeyOf(entry.problem)] += entry.count;
@@ -120,10 +139,10 @@ class OverviewMaker {
       if (selection.ok() && IsUsableTime(best[0].time_ns)) {
         const bool has_rival = selection.count > 1 && IsUsableTime(best[1].time_ns);
         BucketOverview& bucket = *FindBucket(entry.problem);
-        bucket.layers.push_back(
-            {&entry.problem, std::string(best[0].kernel), best[0].time_ns, best[0].source,
-             has_rival ? best[1].time_ns : 0, entry.name, count.mapped(),
-             bucket.stored->kernels.at(best[0].kernel).family->record.is_fallback});
+        bucket.layers.push_back({&entry.problem, std::string(best[0].kernel), best[0].time_ns,
+                                 best[0].source, has_rival ? best[1].time_ns : 0, entry.name,
+                                 count.mapped(),
+                                 fallback_causes.Find(entry.problem, best[0], inputs_.limits)});
         continue;
       }
       UnansweredLayer& layer =

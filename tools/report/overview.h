@@ -28,9 +28,9 @@ struct TimedProblem {
   double time_ns = 0;
   Source source = Source::kMeasured;
   double runner_up_ns = 0;  // 0 if no other kernel has a time.
-  std::string_view name;    // These three are a workload's.
+  std::string_view name;    // These are a workload's.
   int64_t count = 1;
-  bool is_fallback = false;
+  std::string fallback_cause = {};  // Empty unless a sizeable problem gets a fallback.
 
   double total_ns() const { return time_ns * static_cast<double>(count); }
 };
@@ -70,6 +70,7 @@ struct OverviewInputs {
   std::span<const WorkloadEntry> workload;
   std::span<const TrueTimes> truths;  // If empty, the registry's own samples are the true times.
   Query limits;                       // For the workload's picks.
+  Api api = Api::kOpenCl;  // Kernels that it cannot launch count in no pick, time or ceiling.
 };
 
 inline constexpr size_t kExplainedLayers = 10;

@@ -16,6 +16,12 @@ Html LayerCell(std::string_view name, const Problem& problem) {
   return Markup("{}{}", name.empty() ? Html() : Markup("<b>{}</b>", name), problem.ToString());
 }
 
+Html KernelCell(const TimedProblem& layer) {
+  if (layer.fallback_cause.empty()) return Markup("{}", layer.kernel);
+  return Markup("{} <span class='basis warning'>slow fallback</span><br><small>{}</small>",
+                layer.kernel, layer.fallback_cause);
+}
+
 double TotalNs(std::span<const TimedProblem> layers) {
   double total_ns = 0;
   for (const TimedProblem& layer : layers) total_ns += layer.total_ns();
@@ -32,13 +38,9 @@ Html CostTable(std::span<const TimedProblem> layers, size_t rows, double total_n
   };
   HtmlTable table({"`Layer", "`Kernel", "Source", ">Count", ">Each", ">Total", ">Share"});
   for (const TimedProblem& layer : layers.first(layers.size() - others.size())) {
-    table.AddRow(
-        LayerCell(layer.name, *layer.problem),
-        Markup("{}{}", layer.kernel,
-               layer.is_fallback ? Markup(" <span class='basis warning'>slow fallback</span>")
-                                 : Html()),
-        ToString(layer.source), WithCommas(layer.count), FormatDuration(layer.time_ns),
-        FormatDuration(layer.total_ns()), share(layer.total_ns(), 0));
+    table.AddRow(LayerCell(layer.name, *layer.problem), KernelCell(layer), ToString(layer.source),
+                 WithCommas(layer.count), FormatDuration(layer.time_ns),
+                 FormatDuration(layer.total_ns()), share(layer.total_ns(), 0));
   }
   if (!others.empty()) {
     table.AddRow(Counted(others.size(), "other problem"), "", "", "", "",
@@ -71,11 +73,12 @@ Html WorkloadTiles(const DeviceReport& report, std::span<const TimedProblem> lay
   const double total_ns = TotalNs(layers);
   const size_t problems = layers.size() + report.overview.unanswered.size();
   size_t calls = 0;
-  double measured_ns = 0, extrapolated_ns = 0;
+  double measured_ns = 0, extrapolated_ns = 0, fallback_ns = 0;
   for (const TimedProblem& layer : layers) {
     calls += layer.count;
     if (layer.source == Source::kMeasured) measured_ns += layer.total_ns();
     if (layer.source == Source::kExtrapolated) extrapolated_ns += layer.total_ns();
+    if (!layer.fallback_cause.empty()) fallback_ns += layer.total_ns();
   }
   Html tiles =
       Tile(layers.empty() ? "–" : FormatDuration(total_ns), "The workload's time",
@@ -98,6 +101,10 @@ Html WorkloadTiles(const DeviceReport& report, std::span<const TimedProblem> lay
                   "of the time; models predict the rest");
     tiles += Tile(FormatShare(extrapolated_ns / total_ns), "Extrapolated",
                   "of the time, beyond the timed sizes");
+  }
+  if (fallback_ns > 0) {
+    tiles += Tile(FormatShare(fallback_ns / total_ns), "In slow fallbacks",
+                  "of the time; the layers say why", /*warns=*/true);
   }
   return Markup("<div class='tiles'>{}</div>\n", tiles);
 }
@@ -150,11 +157,9 @@ Html WorkloadSections(const DeviceReport& report) {
   }
   body += Markup(
       "<p class='note'>Picks and device times are those of <code>regtool query</code>; gaps "
-      "between launches are not counted. A modelled "
-      "time is a "
-      "prediction, and an extrapolated one lies outside the sizes that its model was fitted on. "
-      "Equal problems "
-      "share a row, under the first one's name.</p>\n");
+      "between launches are not counted. A modelled time is a prediction, and an extrapolated "
+      "one lies outside the sizes that its model was fitted on. Equal problems share a row, under "
+      "the first one's name.</p>\n");
   return html += Section("The layers that cost most", "", body);
 }
 

@@ -19,8 +19,7 @@ void ProblemArguments::AddTo(std::vector<Option>* options) {
       {{"problem", &argument_, "TEXT", "An operation, then benchdnn's syntax, as one argument"},
        {"--workload", &workloads_, "FILE",
         "Problems, benchdnn batch files or commands, an ONNX model, an ONEDNN_VERBOSE log, "
-        "MIOpenDriver "
-        "commands or a TunableOp file"},
+        "MIOpenDriver commands or a TunableOp file"},
        {"--op", &operations_, "NAME", "The operation, where the input names none (conv)"},
        {"--dir", &defaults_.directions, "LIST", "Directions, where the input gives none"},
        {"--dt", &defaults_.types, "LIST", "Data types, where the input gives none"},

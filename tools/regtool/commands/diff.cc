@@ -6,6 +6,7 @@
 #include "importer/inspect/diff.h"
 #include "lib/base/error.h"
 #include "lib/problem/words.h"
+#include "tools/regtool/arguments/api_argument.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -22,6 +23,7 @@ struct DiffOptions {
   std::string paths[2];  // Old and new.
   ProblemArguments problems;
   LimitArguments limits;
+  ApiArgument api;
   std::string device;
   std::string max_loss;
   std::string max_problem_loss;
@@ -135,7 +137,8 @@ Result<Exit> DiffRegistries(DiffOptions* options) {
   }
   PLANREG_ASSIGN(Query query, options->limits.Read());
   query.model_only = options->model_only;
-  PLANREG_ASSIGN(const RegistryDiff diff, importer::Compare(pair, devices, workload, query));
+  PLANREG_ASSIGN(const Api api, options->api.Read(importer::RegistriesOf(pair)));
+  PLANREG_ASSIGN(const RegistryDiff diff, importer::Compare(pair, devices, workload, query, api));
   options->as_json ? PrintJson(DescribeDiff(diff)) : PrintDiff(diff);
   std::vector<std::string> failures;
   if (diff.lost > 0) failures.emplace_back("coverage was lost");
@@ -165,6 +168,7 @@ Command DiffCommand() {
                   [options] { return DiffRegistries(options.get()); }};
   options->problems.AddTo(&command.options);
   options->limits.AddTo(&command.options);
+  options->api.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Only this device"},

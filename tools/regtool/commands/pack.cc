@@ -39,7 +39,7 @@ void PrintPacked(const PackArguments& arguments, const importer::PackReport& rep
 }
 
 Result<Exit> Pack(PackArguments* arguments) {
-  std::vector<std::string> inputs = arguments->problems.paths();
+  std::vector<std::string> inputs = arguments->problems.InputFiles();
   inputs.push_back(arguments->registry);
   PLANREG_TRY(CheckNotAnInput(arguments->output, inputs));
   PLANREG_ASSIGN(const Registry registry, Registry::Open(arguments->registry));

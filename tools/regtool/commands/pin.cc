@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "lib/base/error.h"
+#include "tools/regtool/arguments/api_argument.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/quantities.h"
@@ -20,6 +21,7 @@ struct PinOptions {
   std::string kernel;
   std::string ranges;
   LimitArguments limits;
+  ApiArgument api;
   std::string overlay;
   std::string lock;
   std::string new_lock;
@@ -47,7 +49,8 @@ Result<importer::PickRequest> RequestOfLock(const PinOptions& options, const Reg
   importer::PickRequest request;
   PLANREG_ASSIGN(request.picks, ReadLockFile(options.lock));
   if (options.removes) return request;
-  PLANREG_ASSIGN(request.faults, importer::CheckLock({&base, 1}, request.picks, std::nullopt));
+  PLANREG_ASSIGN(request.faults,
+                 importer::CheckLock({&base, 1}, request.picks, std::nullopt, Api::kCuda));
   return request;
 }
 
@@ -57,8 +60,13 @@ Result<importer::PickRequest> RequestOfProblems(PinOptions* options, const Regis
   PLANREG_ASSIGN(const DeviceInfo device, FindStoredDevice(base.devices, options->device));
   PLANREG_ASSIGN(Query query, options->limits.Read());
   query.kernel = options->kernel;
-  if (!options->removes)
-    return internal::At(options->path, importer::ChoosePicks(base, device.name, entries, query));
+  if (!options->removes) {
+    // A kernel that is named may be of any API.
+    PLANREG_ASSIGN(const Api api, query.kernel.empty() ? options->api.Read({&base.registry, 1})
+                                                       : Result<Api>(Api::kCuda));
+    return internal::At(options->path,
+                        importer::ChoosePicks(base, device.name, entries, query, api));
+  }
   importer::PickRequest request;
   for (const auto& entry : entries) request.picks.push_back({device.name, entry.problem});
   return request;
@@ -120,6 +128,7 @@ Command PinCommand() {
                   [options] { return PinKernels(options.get()); }};
   options->problems.AddTo(&command.options);
   options->limits.AddTo(&command.options);
+  options->api.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},

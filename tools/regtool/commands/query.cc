@@ -5,12 +5,14 @@
 #include <memory>
 
 #include "importer/backends/backends.h"
+#include "importer/inspect/fallback_cause.h"
 #include "importer/tuner/device/devices.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/problem/normal.h"
 #include "lib/select/miss_log.h"
 #include "lib/store/format.h"
+#include "tools/regtool/arguments/api_argument.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
 #include "tools/regtool/arguments/selection_arguments.h"
@@ -22,6 +24,7 @@ namespace {
 struct QueryOptions {
   SelectionArguments selection;
   ProblemArguments problems;
+  ApiArgument api;
   std::string device;
   std::optional<int64_t> top = 1;
   std::string miss_log;
@@ -63,6 +66,7 @@ class Answerer {
   Answerer(const QueryOptions& options, const Selector& selector)
       : options_(options),
         selector_(selector),
+        fallback_causes_(options.selection.layers(), selector),
         printer_(selector, options.style),
         candidates_(std::min<size_t>(
             *options.top, options.selection.layers().size() * internal::kMaxDescriptorsInBucket)) {}
@@ -73,6 +77,12 @@ class Answerer {
     Answer answer{entry, selection, std::span(candidates_).first(selection.count)};
     if (options_.style.explains || !selection.ok() || selection.ignored.any())
       answer.explanation = selector_.Explain(entry.problem, query);
+    if (selection.ok())
+      answer.fallback_cause = fallback_causes_.Find(entry.problem, candidates_[0], query);
+    if (!answer.fallback_cause.empty()) {
+      PrintWarning(fmt::format("{}: it gets the slow fallback {}: {}", entry.text,
+                               candidates_[0].kernel, answer.fallback_cause));
+    }
     if (selection.ignored.any())
       PrintWarning(fmt::format("{}: {}", entry.text, fmt::join(answer.explanation.notes, "; ")));
     for (const Ban& ban : query.bans) WarnOfNormalisedSizes(entry.problem, ban.where);
@@ -115,6 +125,7 @@ class Answerer {
  private:
   const QueryOptions& options_;
   const Selector& selector_;
+  importer::FallbackCauses fallback_causes_;
   AnswerPrinter printer_;
   std::vector<Candidate> candidates_;
   WorkloadTotal total_;
@@ -124,12 +135,14 @@ class Answerer {
 
 Result<Exit> AnswerQueries(QueryOptions* options) {
   std::vector<std::string> inputs = options->selection.Paths();
-  for (const std::string& path : options->problems.paths()) inputs.push_back(path);
+  for (const std::string& path : options->problems.InputFiles()) inputs.push_back(path);
   PLANREG_TRY(CheckSideOutput(options->miss_log, inputs));
   PLANREG_TRY(options->selection.Open());
   for (const Registry& layer : options->selection.layers())
     options->problems.AllowOperationsOf(layer);
   PLANREG_ASSIGN(const DeviceInfo device, DeviceToAskFor(*options));
+  PLANREG_ASSIGN(const Api api, options->api.Read(options->selection.layers()));
+  options->selection.LaunchThrough(api, {});
   PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device));
   AnswerStyle& style = options->style;
   style.as_rows = !options->problems.paths().empty() && options->top == 1 &&
@@ -148,6 +161,7 @@ Command QueryCommand() {
                   [options] { return AnswerQueries(options.get()); }};
   options->selection.AddTo(&command.options);
   options->problems.AddTo(&command.options);
+  options->api.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Words of a name, where the registry has several"},

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lib/base/error.h"
+#include "tools/regtool/arguments/api_argument.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -21,6 +22,7 @@ struct PageOptions {
   std::string output;
   ProblemArguments problems;
   LimitArguments limits;
+  ApiArgument api;
   std::string device;
   std::string timings;
   TableArguments layout;
@@ -86,10 +88,11 @@ Result<Html> DevicesOnPage(const PageOptions& options, const importer::OverviewI
   return shown > 1 ? Markup("<nav>{}</nav>\n{}", links, articles) : articles;
 }
 
-Html WholePage(const PageOptions& options, const Html& devices) {
+Html WholePage(const PageOptions& options, Api api, const Html& devices) {
   std::string workloads;
   for (const std::string& path : options.problems.paths())
     workloads += (workloads.empty() ? "Workload: " : ", ") + FileNameOf(path);
+  if (api == Api::kCuda) workloads += workloads.empty() ? "Through CUDA" : " · through CUDA";
   return Markup(
       "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
       "<meta http-equiv='Content-Security-Policy' "
@@ -106,7 +109,8 @@ Html WholePage(const PageOptions& options, const Html& devices) {
 // With the files that batch files included.
 std::vector<std::string> InputsOfPage(const PageOptions& options,
                                       std::span<const importer::WorkloadEntry> workload) {
-  std::set<std::string> paths(options.problems.paths().begin(), options.problems.paths().end());
+  const std::vector<std::string> given = options.problems.InputFiles();
+  std::set<std::string> paths(given.begin(), given.end());
   paths.insert({options.registry, options.timings});
   for (const importer::WorkloadEntry& entry : workload)
     paths.insert(entry.place.substr(0, entry.place.rfind(':')));
@@ -122,6 +126,7 @@ Result<Exit> WriteReportPage(PageOptions* options) {
     devices = {device};
   }
   PLANREG_ASSIGN(const Query limits, options->limits.Read());
+  PLANREG_ASSIGN(const Api api, options->api.Read({&view.registry, 1}));
   importer::Workload workload;
   if (options->problems.is_given()) {
     options->problems.AllowOperationsOf(view.registry);
@@ -133,9 +138,10 @@ Result<Exit> WriteReportPage(PageOptions* options) {
     PLANREG_ASSIGN(const auto table, options->layout.Read(options->timings, &view));
     truths = importer::TrueTimesOf(table);
   }
-  PLANREG_ASSIGN(const Html body, DevicesOnPage(*options, {view, workload.entries, truths, limits},
-                                                workload.skipped, devices));
-  const std::string page = WholePage(*options, body).markup;
+  PLANREG_ASSIGN(const Html body,
+                 DevicesOnPage(*options, {view, workload.entries, truths, limits, api},
+                               workload.skipped, devices));
+  const std::string page = WholePage(*options, api, body).markup;
   PLANREG_TRY(internal::ReplaceFile(options->output, page));
   PrintMessage(
       fmt::format("wrote {}: {}", options->output, FormatBytes(static_cast<double>(page.size()))));
@@ -154,6 +160,7 @@ Command ReportCommand() {
                   [options] { return WriteReportPage(options.get()); }};
   options->problems.AddTo(&command.options);
   options->limits.AddTo(&command.options);
+  options->api.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--device", &options->device, "NAME", "Only this one of the registry's devices"},

@@ -3,6 +3,7 @@
 
 #include "importer/inspect/verify.h"
 #include "lib/base/error.h"
+#include "tools/regtool/arguments/api_argument.h"
 #include "tools/regtool/arguments/limit_arguments.h"
 #include "tools/regtool/arguments/problem_arguments.h"
 #include "tools/regtool/arguments/registry_files.h"
@@ -15,6 +16,7 @@ struct VerifyOptions {
   std::string path;
   ProblemArguments problems;
   LimitArguments limits;
+  ApiArgument api;
   std::vector<std::string> overlays;
   std::string device;
   std::string lock;
@@ -38,12 +40,17 @@ Result<Exit> VerifyRegistry(VerifyOptions* options) {
     devices = {device};
   }
   PLANREG_ASSIGN(const Query query, options->limits.Read());
-  PLANREG_ASSIGN(importer::Verdict verdict,
-                 internal::At(options->path, importer::Verify(layers, devices, workload, query)));
+  // The registry's own checks cover every API.
+  const bool picks = options->problems.is_given() || !options->lock.empty();
+  PLANREG_ASSIGN(const Api api, options->api.Read(picks ? importer::RegistriesOf(layers)
+                                                        : std::vector<Registry>()));
+  PLANREG_ASSIGN(
+      importer::Verdict verdict,
+      internal::At(options->path, importer::Verify(layers, devices, workload, query, api)));
   auto& [faults, plans] = verdict;
   if (!options->lock.empty()) {
-    PLANREG_ASSIGN(const auto picks, ReadLockFile(options->lock));
-    PLANREG_ASSIGN(const auto broken, importer::CheckLock(layers, picks, query));
+    PLANREG_ASSIGN(const auto locked, ReadLockFile(options->lock));
+    PLANREG_ASSIGN(const auto broken, importer::CheckLock(layers, locked, query, api));
     faults.insert(faults.end(), broken.begin(), broken.end());
   }
   if (options->as_json) {
@@ -68,6 +75,7 @@ Command VerifyCommand() {
                   [options] { return VerifyRegistry(options.get()); }};
   options->problems.AddTo(&command.options);
   options->limits.AddTo(&command.options);
+  options->api.AddTo(&command.options);
   command.options.insert(
       command.options.end(),
       {{"--overlay", &options->overlays, "FILE",

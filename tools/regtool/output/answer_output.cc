@@ -90,6 +90,7 @@ Status AnswerPrinter::PrintAsJson(const Answer& answer) {
                         {"expected_loss", answer.advice->expected_loss},
                         {"worth_timing", CandidatesToJson(entry.problem, answer.worth_timing)}};
   }
+  if (!answer.fallback_cause.empty()) object["fallback_cause"] = answer.fallback_cause;
   AddCaveats(selector_, answer.selection.ignored, &object);
   if (style_.explains) object["explanation"] = ExplanationToJson(answer.explanation);
   PrintJson(object);
@@ -175,10 +176,16 @@ Status AnswerPrinter::PrintAsBlock(const Answer& answer) {
 
 void WorkloadTotal::Add(const Answer& answer) {
   const bool has_time = answer.selection.ok() && std::isfinite(answer.candidates[0].time_ns);
-  Part& part = has_time ? timed_ : untimed_;
-  ++part.problems;
-  part.calls += answer.entry.count;
-  if (has_time) by_source_ns_[static_cast<size_t>(answer.candidates[0].source)] += TotalNs(answer);
+  const auto count_in = [&](Part* part) {
+    ++part->problems;
+    part->calls += answer.entry.count;
+  };
+  count_in(has_time ? &timed_ : &untimed_);
+  if (!has_time) return;
+  by_source_ns_[static_cast<size_t>(answer.candidates[0].source)] += TotalNs(answer);
+  if (answer.fallback_cause.empty()) return;
+  count_in(&in_fallbacks_);
+  fallback_ns_ += TotalNs(answer);
 }
 
 std::vector<std::string> WorkloadTotal::Lines(std::span<const importer::Skipped> skipped) const {
@@ -192,6 +199,10 @@ std::vector<std::string> WorkloadTotal::Lines(std::span<const importer::Skipped>
     if (by_source_ns_[source] == 0) continue;
     lines[0] += fmt::format(", {} {}", FormatShare(by_source_ns_[source] / total_ns),
                             ToString(static_cast<Source>(source)));
+  }
+  if (in_fallbacks_.problems > 0) {
+    lines.push_back(fmt::format("in slow fallbacks: {} of the total, for {}",
+                                FormatShare(fallback_ns_ / total_ns), describe(in_fallbacks_)));
   }
   if (untimed_.problems > 0)
     lines.push_back(

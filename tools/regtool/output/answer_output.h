@@ -19,6 +19,7 @@ struct Answer {
   Explanation explanation = {};  // Empty unless it was asked for, or something went amiss.
   std::optional<Advice> advice = {};
   std::span<const Candidate> worth_timing = {};
+  std::string fallback_cause = {};  // Empty unless a sizeable problem gets a fallback.
 };
 
 struct AnswerStyle {
@@ -64,7 +65,8 @@ class WorkloadTotal {
     size_t calls = 0;
   };
 
-  Part timed_, untimed_;
+  Part timed_, untimed_, in_fallbacks_;
+  double fallback_ns_ = 0;
   std::array<double, 4> by_source_ns_ = {};
 };
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lib/base/error.h"
 #include "tools/regtool/output/dump_views.h"
@@ -26,6 +27,36 @@ void SummariseDevices(std::span<const DeviceInfo> devices) {
   table.PrintUnder("Devices");
 }
 
+void DescribePack(const schema::Packing& pack) {
+  size_t bytes = 0;
+  for (const schema::Binary* binary : internal::Items(pack.binaries()))
+    bytes += internal::Span(binary->bytes()).size();
+  const std::string_view device = internal::View(pack.device());
+  const uint64_t capability = pack.compute_capability();
+  PrintHeading(
+      pack.api() == schema::Api::Cuda
+          ? fmt::format("Packed for CUDA, on {}; it suits GPUs of compute capability {}.{}", device,
+                        capability / 10, capability % 10)
+          : fmt::format("Packed for OpenCL, on {} with driver {}; it suits only those", device,
+                        internal::View(pack.driver())));
+  PrintLine(fmt::format("  It has {} ({}). Other programs are compiled from their sources.",
+                        CountOf(pack.binaries() ? pack.binaries()->size() : 0, "compiled program"),
+                        FormatBytes(static_cast<double>(bytes))));
+  PrintLine("  Its models and measured results are kept without their samples, so it cannot be");
+  PrintLine("  refitted or extended. --show models gives the sizes that were timed.");
+}
+
+// The other summaries count samples, which a packed registry lacks.
+void ListPackedKernels(std::span<const BucketView> buckets) {
+  Table table({"bucket", "kernel", "?only through"});
+  for (const BucketView& bucket : buckets) {
+    std::string_view heading = bucket.name;
+    for (const auto& [name, kernel] : bucket.kernels)
+      table.AddCells(std::exchange(heading, {}), name, kernel.needs_cuda() ? "CUDA" : "");
+  }
+  table.PrintUnder("Kernels");
+}
+
 void SummariseBuckets(std::span<const BucketView> buckets) {
   Table table({"bucket", ">kernels", ">active", ">problems", ">exact", ">samples", ">cut short",
                ">failures", ">pins", ">model error"});
@@ -45,16 +76,20 @@ void SummariseBuckets(std::span<const BucketView> buckets) {
 
 void SummariseFamilies(std::span<const BucketView> buckets) {
   std::map<std::string, Census> families;
+  std::set<std::string> for_cuda;
   for (const BucketView& bucket : buckets) {
-    for (const auto& [name, kernel] : bucket.kernels)
+    for (const auto& [name, kernel] : bucket.kernels) {
       families[kernel.family->record.name].Add(kernel);
+      if (kernel.needs_cuda()) for_cuda.insert(kernel.family->record.name);
+    }
   }
-  Table table({"family", ">active", ">inactive", ">untimed", ">rejected", ">wins", ">model error"});
+  Table table({"family", ">active", ">inactive", ">untimed", ">rejected", ">wins", ">model error",
+               "?only through"});
   using schema::State;
   for (const auto& [name, census] : families) {
     table.AddCells(name, census.In(State::Active), census.In(State::Inactive),
                    census.In(State::Untimed), census.In(State::Rejected), census.wins,
-                   FormatError(census.held_out_error()));
+                   FormatError(census.held_out_error()), for_cuda.contains(name) ? "CUDA" : "");
   }
   table.PrintUnder("Families: a win is a timed problem on which no other kernel was faster");
 }
@@ -105,6 +140,11 @@ void SummariseKernels(std::span<const BucketView> buckets) {
 
 Status PrintSummary(const importer::RegistryView& registry) {
   SummariseDevices(registry.devices);
+  if (const schema::Packing* pack = importer::PackOf(registry.registry)) {
+    DescribePack(*pack);
+    ListPackedKernels(registry.buckets);
+    return {};
+  }
   for (const DeviceInfo& device : registry.devices)
     PLANREG_TRY(PrintCoverage(registry, device.name));
   if (registry.buckets.empty()) return {};
