@@ -90,7 +90,7 @@ TEST_CASE_METHOD(ThreeFamilies, "A sizeable problem that gets a fallback is told
              "in slow fallbacks: 100.0% of the total, for 3 calls of 1 problem");
   const std::string page = Page({large});
   CheckSays(page, "<span>In slow fallbacks");
-  CheckSays(page, "tiled needs m &#60; 4096 (m is 4096)");
+  CheckSays(page, "tiled needs m &lt; 4096 (m is 4096)");
 
   const std::string fitting = "matmul 4000x512:512x512";
   CHECK(JsonOutputOf({"query", registry, fitting, "--ban", "tiled"})["fallback_cause"] ==

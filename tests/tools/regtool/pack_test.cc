@@ -102,6 +102,24 @@ TEST_CASE_METHOD(Packed, "A refused binary gives way to its source", "[pack]") {
   CHECK_THAT(again.err, ContainsSubstring("it is packed"));
 }
 
+TEST_CASE_METHOD(Packed, "A packed registry is shown and verified as what it is", "[pack]") {
+  const std::string problem = "matmul --wtag=ab 8x8:8x8";
+  const std::string times = folder.Write("t.csv", "problem,kernel,time_ns\nconv ic1ih1oc1kh1,k,9");
+  RegtoolOutput({"import-timings", times, "-o", original, "--device", "Any device"});
+  const std::string workload = folder.Write("w", problem + "\nconv ic1ih1oc1kh1");
+  REQUIRE(
+      OnStandIn({"pack", original, "-o", path, "--workload", workload, "--api", "cuda"}).status ==
+      0);
+  CHECK_THAT(RegtoolOutput({"dump", path}),
+             ContainsSubstring(
+                 "Packed for CUDA, on Stand-in Turing; it suits GPUs of compute capability 7.5"));
+  // The convolution's measured result has lost its sample, which is no fault.
+  RegtoolOutput({"verify", path, "--workload", workload});
+  const Finished other = Regtool({"verify", path, problem, "--api", "opencl"});
+  CHECK(other.status == 1);
+  CHECK_THAT(other.out, ContainsSubstring("not packed for this device and API"));
+}
+
 TEST_CASE_METHOD(Packed, "Packing loses nothing, and a packed file is not rewritten", "[pack]") {
   const std::string before = ReadFile(original);
   CHECK(Regtool({"pack", original, "-o", original, "matmul 8x8:8x8", "--nearest"}).status == 2);
