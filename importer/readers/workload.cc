@@ -47,11 +47,12 @@ Result<Workload> OpenWorkloadFile(const std::string& path, const WorkloadOptions
   TextReader lines(file, path, can_reopen ? 0 : kMaxPipedBatchBytes);
   PLANREG_ASSIGN(std::optional<Workload> log, ReadLog(lines, path, options));
   if (log) return *std::move(log);
-  const Result<std::string> text = can_reopen ? ReadTextFile(path) : lines.TakeText();
+  Result<std::string> text = can_reopen ? ReadTextFile(path) : lines.TakeText();
   if (text.status().code() == StatusCode::kInvalidArgument) {
     return internal::Invalid("{}\n{}", text.status().message(), kKnownFormats);
   }
   PLANREG_TRY(text.status());
+  if (text->find('\x1b') != std::string::npos) *text = WithoutColours(*text);
   if (!ResemblesBatch(*text, options.defaults)) {
     return internal::Invalid("{}: this file is in no known format\n{}", path, kKnownFormats);
   }

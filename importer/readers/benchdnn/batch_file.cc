@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 
@@ -294,7 +295,12 @@ class BatchReader {
                  Quoted(name));
   }
 
-  std::shared_ptr<const OptionLists> ExpandLists(const BatchState& state) const {
+  // Lines with the same options share their lists, which take more memory than a descriptor.
+  std::shared_ptr<const OptionLists> ExpandLists(const BatchState& state) {
+    std::string text = state.operation;
+    for (const Option& option : state.options) text += '\n' + option.name + '=' + option.value;
+    std::shared_ptr<const OptionLists>& known = known_lists_[text];
+    if (known) return known;
     BatchState merged;
     for (const Option& option : default_state_.options) {
       if (internal::TakesOption(state.operation, option)) merged.Set(option);
@@ -307,7 +313,7 @@ class BatchReader {
         list.push_back({option.key, option.name, std::string(internal::TrimSpace(value))});
       }
     }
-    return result;
+    return known = result;
   }
 
   Status AddDescriptor(const std::string& word, size_t line, BatchState& state) {
@@ -335,6 +341,7 @@ class BatchReader {
   BatchState default_state_;
   std::vector<std::filesystem::path> folders_ = {""};  // Where to look for includes, in order.
   std::vector<uint32_t> open_files_;
+  std::map<std::string, std::shared_ptr<const OptionLists>> known_lists_;
   size_t include_count_ = 0;
   size_t problem_count_ = 0;
   size_t other_lines_ = 0;

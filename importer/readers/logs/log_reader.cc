@@ -40,17 +40,6 @@ bool IsUnfinishedCommand(std::string_view line) {
          line.find(kMiopenDriverFormat.name) != std::string_view::npos;
 }
 
-// Removes the escapes with which `grep --color` and CI systems colour their output.
-std::string WithoutColours(std::string_view line) {
-  std::string plain;
-  for (size_t at = line.find("\x1b["); at != std::string_view::npos; at = line.find("\x1b[")) {
-    plain += line.substr(0, at);
-    const size_t last = line.find_first_not_of("0123456789;", at + 2);
-    line.remove_prefix(last == std::string_view::npos ? line.size() : last + 1);
-  }
-  return plain.append(line);
-}
-
 class LogCounter {
  public:
   LogCounter(const std::string& path, Tally tally) : path_(path), tally_(std::move(tally)) {}

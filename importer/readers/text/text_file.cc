@@ -162,4 +162,14 @@ std::string_view TakeLine(std::string_view& text) {
   return line;
 }
 
+std::string WithoutColours(std::string_view text) {
+  std::string plain;
+  for (size_t at = text.find("\x1b["); at != std::string_view::npos; at = text.find("\x1b[")) {
+    plain += text.substr(0, at);
+    const size_t last = text.find_first_not_of("0123456789;", at + 2);
+    text.remove_prefix(last == std::string_view::npos ? text.size() : last + 1);
+  }
+  return plain.append(text);
+}
+
 }  // namespace planreg::importer

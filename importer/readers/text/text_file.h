@@ -64,4 +64,7 @@ Result<std::string> ReadDecodedFile(const std::string& path, size_t max_bytes);
 // Removes the first line from `text`, and returns it without its end.
 std::string_view TakeLine(std::string_view& text);
 
+// Removes the escapes with which `grep --color` and CI systems colour their output.
+std::string WithoutColours(std::string_view text);
+
 }  // namespace planreg::importer

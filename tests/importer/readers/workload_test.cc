@@ -209,6 +209,14 @@ TEST_CASE("a file in no known format is told so, with the known ones") {
              "w:1: unknown operation");
 }
 
+TEST_CASE("colour codes around the lines of a list or a command do no harm") {
+  const TempFolder folder;
+  const std::string path = folder.Write(
+      "w",
+      "\x1b[32m# Two layers\x1b[0m\nip mb1ic1oc1\n\x1b[1;31m$ benchdnn --ip mb2ic3oc4\x1b[0m\n");
+  CHECK(TextsOf(Value(ReadWorkload(path, {}))) == Texts{"ip mb1ic1oc1", "ip mb2ic3oc4"});
+}
+
 TEST_CASE("a workload streams, and stops at its visitor's failure") {
   const TempFolder folder;
   const importer::Workload workload = Value(
