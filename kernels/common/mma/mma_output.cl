@@ -76,7 +76,7 @@ INLINE void AddSlices(Memory memory, Seat seat, Quads* quads) {
   }
 }
 
-INLINE void StoreRun(global void* c, int at, const Sum4* sums, const float4* results) {
+INLINE void StoreRun(global void* c, Offset at, const Sum4* sums, const float4* results) {
 #if RUN == 8 && TYPE_SIZE(C_TYPE) == 2
   *(global uint4*)((global ushort*)c + at) =
       (uint4)(PackPair(results[0].lo), PackPair(results[0].hi), PackPair(results[1].lo),
@@ -97,15 +97,15 @@ INLINE void FinishQuads(const Problem* problem, Epilogue epilogue, global void* 
   const Product* product = &problem->product;
   GPU_UNROLL for (int first = 0; first < LANE_QUADS; first += BATCH_QUADS) {
     float4 results[BATCH_QUADS];
-    int offsets[BATCH_QUADS];
+    Offset offsets[BATCH_QUADS];
     bool exists[BATCH_QUADS];
     GPU_UNROLL for (int i = 0; i < BATCH_QUADS; ++i) {
       const int m = RowOfQuad(seat, first + i);
       const int n = ColumnOfQuad(seat, first + i);
       const int row = patch.first_row + min(m, patch.rows - 1);
       const int column = patch.first_column + min(n, patch.columns - 4);
-      const int row_start = RowOfC(problem, row);
-      const Place place = {max(row_start, 0) + column, product->first_channel + column, row};
+      const Offset row_start = RowOfC(problem, row);
+      const Place place = {max(row_start, (Offset)0) + column, product->first_channel + column, row};
       results[i] = ApplyEpilogue(4, epilogue, convert_float4(quads->of[first + i]), c, place);
       offsets[i] = row_start + patch.first_column + n;
       exists[i] = (m < patch.rows) & (n < patch.columns) & (row_start != NO_ROW);
@@ -113,5 +113,41 @@ INLINE void FinishQuads(const Problem* problem, Epilogue epilogue, global void* 
     GPU_UNROLL for (int i = 0; i < BATCH_QUADS; i += RUN_QUADS) {
       if (exists[i]) StoreRun(c, offsets[i], &quads->of[first + i], &results[i]);
     }
+  }
+}
+
+// For a C of any size and strides, where VECTOR_C is 1.
+INLINE void FinishElement(const Problem* problem, Epilogue epilogue, global void* c, int row,
+                          int column, Sum sum) {
+  const Product* product = &problem->product;
+  if (row >= product->m || column >= product->n) return;
+  const Offset row_start = RowOfC(problem, row);
+  const Place place = {row_start + (Offset)column * product->c_column_stride,
+                       product->first_channel + column, row};
+  if (row_start != NO_ROW) Finish(epilogue, sum, c, place);
+}
+
+// In sums. The spare quad keeps a warp's rows in different banks.
+#define RAGGED_PITCH (TILE_N + 4)
+
+// The tile goes through the stages, so that adjacent threads store adjacent elements. All threads
+// must call this, and those that do not `finish` only meet the others.
+INLINE void FinishRagged(const Problem* problem, Epilogue epilogue, global void* c, Memory memory,
+                         Patch patch, Seat seat, const Quads* quads, bool finishes) {
+  local Sum* tile = (local Sum*)memory.bytes;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (finishes) {
+    GPU_UNROLL for (int i = 0; i < LANE_QUADS; ++i) {
+      *(local Sum4*)(tile + RowOfQuad(seat, i) * RAGGED_PITCH + ColumnOfQuad(seat, i)) =
+          quads->of[i];
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (!finishes) return;
+  for (uint i = seat.thread; i < TILE_M * TILE_N; i += SLICE_THREADS) {
+    const int m = i / TILE_N;
+    const int n = i % TILE_N;
+    FinishElement(problem, epilogue, c, patch.first_row + m, patch.first_column + n,
+                  tile[m * RAGGED_PITCH + n]);
   }
 }

@@ -99,7 +99,11 @@ kernel WORK_GROUP(THREADS, 1, 1) void mma_product(global const void* restrict a,
     finishes &= counts_arrivals && ArrivesLast(memory, counters + tile_index, parts);
     if (finishes) AddParts(first, parts, &quads);
   }
+#if VECTOR_C == 1
+  FinishRagged(&problem, epilogue, c, memory, patch, seat, &quads, finishes);
+#else
   if (finishes) FinishQuads(&problem, epilogue, c, patch, seat, &quads);
+#endif
 }
 
 // A thread for each quad of each tile.
@@ -117,7 +121,7 @@ kernel WORK_GROUP(64, 1, 1) void mma_finish(global void* restrict c,
   const int row = patch.first_row + RowOfQuad(seat, within / SLICE_THREADS);
   const int column = patch.first_column + ColumnOfQuad(seat, within / SLICE_THREADS);
   if (row >= problem.product.m || column >= problem.product.n) return;
-  const int row_start = RowOfC(&problem, row);
+  const Offset row_start = RowOfC(&problem, row);
   if (row_start == NO_ROW) return;
 
   global const Sum4* first = partials + (tile_index * parts * TILE_QUADS + within);
@@ -128,6 +132,11 @@ kernel WORK_GROUP(64, 1, 1) void mma_finish(global void* restrict c,
       sum += part + i < parts ? loaded : (Sum4)0;
     }
   }
+#if VECTOR_C == 1
+  const Sum sums[] = {sum.x, sum.y, sum.z, sum.w};
+  UNROLL for (int i = 0; i < 4; ++i) FinishElement(&problem, epilogue, c, row, column + i, sums[i]);
+#else
   const Place place = {row_start + column, problem.product.first_channel + column, row};
   Finish4(epilogue, sum, c, place);
+#endif
 }

@@ -98,7 +98,7 @@ INLINE uint CopyOffset(Operand operand, Seat seat, int copy) {
          (lines - within) * LINE_BYTES;
 }
 
-// Where VECTOR_A is 1, a chunk of A is gathered element by element.
+// Where VECTOR_A or VECTOR_B is 1, that operand's chunks are gathered element by element.
 #define ROWS_IN_CHUNK (A_ALONG_K ? 1 : CHUNK_ELEMENTS / VECTOR_A)
 #if ELEMENT_BYTES == 4
 typedef uint Bits;
@@ -123,7 +123,7 @@ typedef struct {
   bool masks_a;  // Write 1 in place of each element of A that is not padding.
   Patch patch;
   Point rows[A_COPIES][ROWS_IN_CHUNK];
-  uint columns[B_COPIES];
+  Reach columns[B_COPIES];
   int k;  // Where the slice's share of the next step starts.
   int steps_left;
   uint stage;  // The next to fill.
@@ -143,7 +143,7 @@ INLINE void StartFeed(const Problem* problem, global const void* a, global const
     }
   }
   UNROLL for (int i = 0; i < B_COPIES; ++i) {
-    const uint n = patch.first_column + CopiedX(OperandB(), seat, i);
+    const Reach n = patch.first_column + CopiedX(OperandB(), seat, i);
     feed->columns[i] = product->b_start + n * product->b_column_stride;
   }
   feed->k = (first_step * SLICES + seat.slice) * TILE_K;
@@ -153,7 +153,7 @@ INLINE void StartFeed(const Problem* problem, global const void* a, global const
 
 // Finds an element in one of this thread's chunks of A. False if it is padding or beyond k.
 INLINE bool FindInA(const Problem* problem, Seat seat, const Feed* feed, int copy, int element,
-                    uint* at) {
+                    Reach* at) {
   const int k = feed->k + CopiedK(OperandA(), seat, copy) + (A_ALONG_K ? element : 0);
   const Point point = AddPoints(feed->rows[copy][element % ROWS_IN_CHUNK],
                                 DepthOfA(problem, ReductionIndex(problem, k)));
@@ -161,15 +161,19 @@ INLINE bool FindInA(const Problem* problem, Seat seat, const Feed* feed, int cop
   return (k < problem->product.k) & IsInsideA(problem, point);
 }
 
-INLINE uint4 GatherChunk(const Problem* problem, Seat seat, const Feed* feed, int copy) {
+INLINE void Insert(uint bits, int element, uint* words) {
+  words[element * ELEMENT_BYTES / 4] |= bits << (element * ELEMENT_BYTES % 4 * 8);
+}
+
+INLINE uint4 GatherA(const Problem* problem, Seat seat, const Feed* feed, int copy) {
   uint words[4] = {0};
   GPU_UNROLL for (int i = 0; i < CHUNK_ELEMENTS; ++i) {
     const int row = CopiedX(OperandA(), seat, copy) + i % ROWS_IN_CHUNK;
-    uint at;
+    Reach at;
     uint bits =
         FindInA(problem, seat, feed, copy, i - i % VECTOR_A, &at) & (row < feed->patch.rows);
     if (bits && !feed->masks_a) bits = ((global const Bits*)feed->a)[at];
-    words[i * ELEMENT_BYTES / 4] |= bits << (i * ELEMENT_BYTES % 4 * 8);
+    Insert(bits, i, words);
   }
   return (uint4)(words[0], words[1], words[2], words[3]);
 }
@@ -179,21 +183,39 @@ INLINE bool GathersA(const Feed* feed) { return feed->masks_a | (VECTOR_A == 1);
 INLINE void CopyA(const Problem* problem, Memory memory, Seat seat, const Feed* feed, int copy) {
   const uint offset = feed->stage + CopyOffset(OperandA(), seat, copy);
   if (GathersA(feed)) {
-    *(local uint4*)(memory.bytes + offset) = GatherChunk(problem, seat, feed, copy);
+    *(local uint4*)(memory.bytes + offset) = GatherA(problem, seat, feed, copy);
   } else {
     const bool is_wanted = (int)CopiedX(OperandA(), seat, copy) < feed->patch.rows;
-    uint at;
+    Reach at;
     const bool exists = FindInA(problem, seat, feed, copy, 0, &at);
     CopyAsync(memory, offset, feed->a + (ulong)at * ELEMENT_BYTES, is_wanted, exists);
   }
 }
 
+INLINE uint4 GatherB(const Problem* problem, Seat seat, const Feed* feed, int copy) {
+  uint words[4] = {0};
+  GPU_UNROLL for (int i = 0; i < CHUNK_ELEMENTS; ++i) {
+    const int across = B_ALONG_K ? 0 : i;
+    const int column = CopiedX(OperandB(), seat, copy) + across;
+    const int k = feed->k + CopiedK(OperandB(), seat, copy) + i - across;
+    const Reach at = feed->columns[copy] + (Reach)across * problem->product.b_column_stride +
+                     DepthOfB(problem, ReductionIndex(problem, k));
+    const bool exists = (column < feed->patch.columns) & (k < problem->product.k);
+    Insert(exists ? ((global const Bits*)feed->b)[at] : 0, i, words);
+  }
+  return (uint4)(words[0], words[1], words[2], words[3]);
+}
+
 INLINE void CopyB(const Problem* problem, Memory memory, Seat seat, const Feed* feed, int copy) {
+  const uint offset = feed->stage + CopyOffset(OperandB(), seat, copy);
+  if (VECTOR_B == 1) {
+    *(local uint4*)(memory.bytes + offset) = GatherB(problem, seat, feed, copy);
+    return;
+  }
   const bool is_wanted = (int)CopiedX(OperandB(), seat, copy) < feed->patch.columns;
   const int k = feed->k + CopiedK(OperandB(), seat, copy);
-  const uint at = feed->columns[copy] + DepthOfB(problem, ReductionIndex(problem, k));
-  CopyAsync(memory, feed->stage + CopyOffset(OperandB(), seat, copy),
-            feed->b + (ulong)at * ELEMENT_BYTES, is_wanted, k < problem->product.k);
+  const Reach at = feed->columns[copy] + DepthOfB(problem, ReductionIndex(problem, k));
+  CopyAsync(memory, offset, feed->b + (ulong)at * ELEMENT_BYTES, is_wanted, k < problem->product.k);
 }
 
 // Starts the next step's copies, in which padding and whatever lies beyond k become zeros. It

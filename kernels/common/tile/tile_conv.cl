@@ -72,8 +72,8 @@ INLINE Pixel GridPixel(const Conv* conv, int index) {
   return pixel;
 }
 
-INLINE Point SrcPoint(const Conv* conv, uint image, int d, int h, int w, int channel) {
-  const uint pixel = ((image * conv->d.in + d) * conv->h.in + h) * conv->w.in + w;
+INLINE Point SrcPoint(const Conv* conv, Reach image, int d, int h, int w, int channel) {
+  const Reach pixel = ((image * conv->d.in + d) * conv->h.in + h) * conv->w.in + w;
   const Point point = {pixel * InputChannels(conv) + channel, d, h, w};
   return point;
 }

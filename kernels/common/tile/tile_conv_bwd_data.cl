@@ -95,8 +95,8 @@ INLINE Term TermAt(const Problem* problem, int k) {
   return term;
 }
 
-INLINE Point DstPoint(const Conv* conv, uint image, int d, int h, int w, int channel) {
-  const uint pixel = ((image * conv->d.out + d) * conv->h.out + h) * conv->w.out + w;
+INLINE Point DstPoint(const Conv* conv, Reach image, int d, int h, int w, int channel) {
+  const Reach pixel = ((image * conv->d.out + d) * conv->h.out + h) * conv->w.out + w;
   const Point point = {pixel * OutputChannels(conv) + channel, d, h, w};
   return point;
 }
@@ -105,7 +105,7 @@ INLINE Point RowOfA(const Problem* problem, int m) {
   if (WINDOW_AXES == 0) {
     // Here the reqs of the pointwise variant make phase 0, the only one with a tap, as large as
     // dst.
-    const Point pixel = {m * OutputChannels(&problem->conv)};
+    const Point pixel = {(Offset)m * OutputChannels(&problem->conv)};
     return pixel;
   }
   const Pixel pixel = GridPixel(&problem->conv, m);
@@ -123,7 +123,7 @@ INLINE bool IsInsideA(const Problem* problem, Point point) {
   return IsWithin(point, problem->conv.d.out, problem->conv.h.out, problem->conv.w.out);
 }
 
-INLINE uint DepthOfB(const Problem* problem, int k) {
+INLINE Reach DepthOfB(const Problem* problem, int k) {
   const Conv* conv = &problem->conv;
   const Term term = TermAt(problem, k);
   const int d = problem->d.first_tap + term.d * problem->d.tap_step;
@@ -135,15 +135,15 @@ INLINE uint DepthOfB(const Problem* problem, int k) {
 }
 
 // Every phase has the rows of the largest, so some may lie beyond the image.
-INLINE int RowOfC(const Problem* problem, int m) {
+INLINE Offset RowOfC(const Problem* problem, int m) {
   const Conv* conv = &problem->conv;
   const int channel = problem->product.first_channel;
   if (conv->d.stride * conv->h.stride * conv->w.stride == 1)
-    return m * InputChannels(conv) + channel;
+    return (Offset)m * InputChannels(conv) + channel;
   const Pixel pixel = GridPixel(conv, m);
   const Point point = SrcPoint(conv, pixel.image, problem->d.first_input + pixel.d * conv->d.stride,
                                problem->h.first_input + pixel.h * conv->h.stride,
                                problem->w.first_input + pixel.w * conv->w.stride, channel);
   const bool exists = (point.d < conv->d.in) & (point.h < conv->h.in) & (point.w < conv->w.in);
-  return exists ? (int)point.offset : NO_ROW;
+  return exists ? (Offset)point.offset : NO_ROW;
 }

@@ -32,7 +32,7 @@ INLINE Point RowOfA(const Problem* problem, int m) { return WindowElement(&probl
 INLINE Point DepthOfA(const Problem* problem, int k) {
   if (WINDOW_AXES) return WindowOrigin(&problem->conv, k);
   // Here the reqs of the pointwise variant make src and dst the same size.
-  const Point pixel = {k * InputChannels(&problem->conv)};
+  const Point pixel = {(Offset)k * InputChannels(&problem->conv)};
   return pixel;
 }
 
@@ -40,8 +40,8 @@ INLINE bool IsInsideA(const Problem* problem, Point point) {
   return IsInsideSrc(&problem->conv, point);
 }
 
-INLINE uint DepthOfB(const Problem* problem, int k) { return k * OutputChannels(&problem->conv); }
+INLINE Reach DepthOfB(const Problem* problem, int k) { return (Offset)k * OutputChannels(&problem->conv); }
 
-INLINE int RowOfC(const Problem* problem, int m) {
+INLINE Offset RowOfC(const Problem* problem, int m) {
   return problem->c_start + (WEIGHTS_IC_LAST ? m : m * problem->product.n);
 }

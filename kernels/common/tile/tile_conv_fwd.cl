@@ -37,10 +37,10 @@ INLINE bool IsInsideA(const Problem* problem, Point point) {
   return IsInsideSrc(&problem->conv, point);
 }
 
-INLINE uint DepthOfB(const Problem* problem, int k) {
+INLINE Reach DepthOfB(const Problem* problem, int k) {
   return B_ALONG_K ? k : k * problem->product.n;
 }
 
-INLINE int RowOfC(const Problem* problem, int m) {
-  return m * OutputChannels(&problem->conv) + problem->product.first_channel;
+INLINE Offset RowOfC(const Problem* problem, int m) {
+  return (Offset)m * OutputChannels(&problem->conv) + problem->product.first_channel;
 }

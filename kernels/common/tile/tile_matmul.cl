@@ -9,7 +9,7 @@ typedef struct {
   Divisor b1, b2, b3;
   Strides a, b, c;
   Product product;
-  int c_start;
+  Offset c_start;
 } Problem;
 
 #define STRIDE_PARAMETERS(t)                                                                      \
@@ -31,11 +31,11 @@ typedef struct {
         STRIDES(dst, INPUT_SIZE)                                                       \
   }
 
-INLINE int BatchOffset(const Problem* problem, Strides strides, int batch) {
-  const int b3 = TakeDigit(&batch, problem->b3);
-  const int b2 = TakeDigit(&batch, problem->b2);
-  const int b1 = TakeDigit(&batch, problem->b1);
-  return batch * strides.b0 + b1 * strides.b1 + b2 * strides.b2 + b3 * strides.b3;
+INLINE Offset BatchOffset(const Problem* problem, Strides strides, int batch) {
+  const Offset b3 = TakeDigit(&batch, problem->b3);
+  const Offset b2 = TakeDigit(&batch, problem->b2);
+  const Offset b1 = TakeDigit(&batch, problem->b1);
+  return (Offset)batch * strides.b0 + b1 * strides.b1 + b2 * strides.b2 + b3 * strides.b3;
 }
 
 // The reqs give a stride of 1 to every axis that is read or written in vectors.
@@ -59,19 +59,19 @@ INLINE void SelectProduct(Problem* problem, int batch) {
 INLINE int ReductionIndex(const Problem* problem, int k) { return k; }
 
 INLINE Point RowOfA(const Problem* problem, int m) {
-  const Point row = {m * Stride(VECTOR_A, !A_ALONG_K, problem->a.row)};
+  const Point row = {(Offset)m * Stride(VECTOR_A, !A_ALONG_K, problem->a.row)};
   return row;
 }
 
 INLINE Point DepthOfA(const Problem* problem, int k) {
-  const Point column = {k * Stride(VECTOR_A, A_ALONG_K, problem->a.column)};
+  const Point column = {(Offset)k * Stride(VECTOR_A, A_ALONG_K, problem->a.column)};
   return column;
 }
 
 INLINE bool IsInsideA(const Problem* problem, Point point) { return true; }
 
-INLINE uint DepthOfB(const Problem* problem, int k) {
-  return k * Stride(VECTOR_B, B_ALONG_K, problem->b.row);
+INLINE Reach DepthOfB(const Problem* problem, int k) {
+  return (Offset)k * Stride(VECTOR_B, B_ALONG_K, problem->b.row);
 }
 
-INLINE int RowOfC(const Problem* problem, int m) { return problem->c_start + m * problem->c.row; }
+INLINE Offset RowOfC(const Problem* problem, int m) { return problem->c_start + (Offset)m * problem->c.row; }

@@ -4,18 +4,18 @@
 #define TILE_QUADS (TILE_M * TILE_N / 4)
 #define FINISH_THREADS 128
 
-INLINE int RowStart(const Problem* problem, int m) {
+INLINE Offset RowStart(const Problem* problem, int m) {
   return m < problem->product.m ? RowOfC(problem, m) : NO_ROW;
 }
 
-INLINE Place PlaceOf(const Problem* problem, int row_start, int m, int n) {
+INLINE Place PlaceOf(const Problem* problem, Offset row_start, int m, int n) {
   const Product* product = &problem->product;
-  const Place place = {row_start + n * product->c_column_stride, product->first_channel + n, m};
+  const Place place = {row_start + (Offset)n * product->c_column_stride, product->first_channel + n, m};
   return place;
 }
 
 // Finishes C[m][n] to C[m][n + 3], as far as they exist.
-INLINE void FinishQuad(const Problem* problem, Epilogue epilogue, global void* c, int row_start,
+INLINE void FinishQuad(const Problem* problem, Epilogue epilogue, global void* c, Offset row_start,
                        int m, int n, Sum4 quad) {
   Sum values[4];
   Unpack(quad, values);
@@ -33,7 +33,7 @@ INLINE void FinishQuad(const Problem* problem, Epilogue epilogue, global void* c
 // Finishes a thread's rows `first` to `first + 3`, if they lie wholly within C. With no test or
 // store between them, the epilogue's loads wait for memory together.
 INLINE void FinishWholeRows(const Problem* problem, Epilogue epilogue, global void* c, int m, int n,
-                            const int* row_starts, const Sums* sums, int first) {
+                            const Offset* row_starts, const Sums* sums, int first) {
   float4 results[4][QUADS_N];
   GPU_UNROLL for (int i = 0; i < 4; ++i) {
     GPU_UNROLL for (int j = 0; j < QUADS_N; ++j) {
@@ -57,7 +57,7 @@ INLINE void FinishTile(const Problem* problem, Epilogue epilogue, global void* c
   GPU_UNROLL for (int first = 0; first < THREAD_M; first += 4) {
     const int m = tile.first_row + SeatRow(seat, first);
     bool is_whole = n + (QUADS_N - 1) * QUAD_SPACING < problem->product.n;
-    int row_starts[4];
+    Offset row_starts[4];
     GPU_UNROLL for (int i = 0; i < 4; ++i) {
       row_starts[i] = RowStart(problem, m + i);
       is_whole &= row_starts[i] != NO_ROW;
@@ -107,7 +107,7 @@ INLINE void FinishParts(const Problem* problem, Epilogue epilogue, global void* 
   const int quad = ((uint)get_group_id(0) * width + thread - lane * width) % TILE_QUADS;
   const int m = tile.first_row + quad / (TILE_N / 4);
   const int n = tile.first_column + quad % (TILE_N / 4) * 4;
-  const int row_start = n < problem->product.n ? RowStart(problem, m) : NO_ROW;
+  const Offset row_start = n < problem->product.n ? RowStart(problem, m) : NO_ROW;
 
   Sum4 sum = 0;
   if (row_start != NO_ROW) {

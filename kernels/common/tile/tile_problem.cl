@@ -8,8 +8,8 @@
 //   Point RowOfA(const Problem*, int m)        A[m][k] lies at the sum of these two points
 //   Point DepthOfA(const Problem*, int k)
 //   bool IsInsideA(const Problem*, Point)      false for padding
-//   uint DepthOfB(const Problem*, int k)       B[k][n] lies at this + b_start + n * b_column_stride
-//   int RowOfC(const Problem*, int m)          the offset of C[m][0], or NO_ROW
+//   Reach DepthOfB(const Problem*, int k)      B[k][n] lies at this + b_start + n * b_column_stride
+//   Offset RowOfC(const Problem*, int m)       the offset of C[m][0], or NO_ROW
 
 #define NO_ROW (-1)
 
@@ -21,9 +21,16 @@
 #define GPU_UNROLL NO_UNROLL
 #endif
 
-// Offsets are unsigned so that they may wrap around in padding, where nothing is read.
+// An Offset into an input. It is unsigned so that it may wrap around in padding, where nothing is
+// read. Sizes and strides are always ints.
+#ifdef WIDE_OFFSETS
+typedef ulong Reach;
+#else
+typedef uint Reach;
+#endif
+
 typedef struct {
-  uint offset;
+  Reach offset;
   int d, h, w;  // In a convolution's image.
 } Point;
 
@@ -34,7 +41,7 @@ INLINE Point AddPoints(Point a, Point b) {
 
 typedef struct {
   int m, n, k;
-  uint a_start, b_start;
+  Reach a_start, b_start;
   int b_column_stride, c_column_stride;
   int first_channel;  // That of C's first column, for the epilogue.
 } Product;

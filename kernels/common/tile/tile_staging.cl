@@ -64,7 +64,7 @@ INLINE int ClampedX(Operand operand, int load, int tile_start, int size) {
 // Where a thread's loads lie along x.
 typedef struct {
   Point rows[A_LOADS];
-  uint columns[B_LOADS];
+  Reach columns[B_LOADS];
 } Sources;
 
 INLINE void LocateSources(const Problem* problem, int first_row, int first_column,
@@ -76,12 +76,12 @@ INLINE void LocateSources(const Problem* problem, int first_row, int first_colum
   }
   GPU_UNROLL for (int i = 0; i < B_LOADS; ++i) {
     const int n = ClampedX(OperandB(), i, first_column, product->n);
-    sources->columns[i] = n * product->b_column_stride;
+    sources->columns[i] = (Offset)n * product->b_column_stride;
   }
 }
 
 // Elements stay as raw bits while in flight: converting them would wait for the load.
-INLINE uint4 LoadBits(Operand operand, global const void* data, uint offset) {
+INLINE uint4 LoadBits(Operand operand, global const void* data, Reach offset) {
   const int bytes = operand.vector * TYPE_SIZE(operand.type);
   global const uchar* at = (global const uchar*)data + (size_t)offset * TYPE_SIZE(operand.type);
   if (bytes == 16) return *(global const uint4*)at;
@@ -132,7 +132,7 @@ INLINE void Fetch(const Problem* problem, global const void* a, global const voi
 
   const int b_k = first_k + LoadedK(OperandB());
   const bool has_b = !is_ragged || (uint)b_k < (uint)problem->product.k;
-  const uint b_depth =
+  const Reach b_depth =
       problem->product.b_start + DepthOfB(problem, ReductionIndex(problem, has_b ? b_k : 0));
   GPU_UNROLL for (int i = 0; i < B_LOADS; ++i) {
     staged->b[i] = 0;

@@ -92,5 +92,10 @@ TEST_CASE("Emulated warpgroups gather few channels and subtract a zero point") {
       "conv --dir=FWD_I --dt=u8:s8:f32 --attr-zero-points=src:common:3 mb1ic16ih9oc80kh3ph1");
 }
 
+TEST_CASE("Emulated warps take odd sizes, and a mask that all batches share") {
+  CheckEmulated("matmul_mma:tile_m=16,tile_n=32,a_along_k=1,gathers=1,gathers_b=1,ragged=1",
+                "matmul --attr-fpmath=tf32 --attr-post-ops=add:bf16:6 2x19x37:2x37x35");
+}
+
 }  // namespace
 }  // namespace planreg::importer

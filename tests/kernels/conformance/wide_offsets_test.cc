@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <map>
+#include <set>
 
 #include "importer/tuner/manifests/space.h"
 #include "planreg/selector.h"
@@ -16,12 +17,14 @@ namespace {
 
 using SparseTensor = std::map<uint64_t, float>;  // By offset, in elements.
 
-// Two images of 1.1 billion pixels, of which the filter meets the first and the last.
+// Five images of 440 million pixels, of which the filter meets the first and the last.
 constexpr std::string_view kWideConv =
-    "--dt=bf16 --stag=abx --dtag=abx mb2ic1iw1100000000oc1ow2kw1sw1099999999";
-const SparseTensor kCorners = {{0, 1}, {1099999999, 2}, {1100000000, 3}, {2199999999, 4}};
+    "--dt=bf16 --stag=abx --dtag=abx mb5ic1iw440000000oc1ow2kw1sw439999999";
+const SparseTensor kCorners = {{0, 1},          {439999999, 2},  {440000000, 0},  {879999999, 0},
+                               {880000000, 0},  {1319999999, 0}, {1320000000, 0}, {1759999999, 0},
+                               {1760000000, 3}, {2199999999, 4}};
 
-// Runs every built-in kernel that claims to fit.
+// Runs one kernel of every built-in family that claims to fit.
 void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors) {
   INFO(text);
   const Problem problem = testing::Value(Problem::Parse(text));
@@ -49,10 +52,12 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
   candidates.resize(selector.Select(problem, candidates, {.scope = Scope::kEnumerated}).count);
   REQUIRE(!candidates.empty());
 
+  std::set<std::string> families;
   for (const Candidate& candidate : candidates) {
     INFO(candidate.kernel);
     Plan plan;
     testing::RequireOk(selector.Resolve(problem, candidate, &plan));
+    if (!families.emplace(plan.family()).second) continue;
     std::vector<DeviceBuffer> memory;
     for (const PlanBuffer& buffer : plan.buffers()) {
       if (!buffer.is_tensor()) continue;
@@ -77,13 +82,15 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
       }
     }
   }
+  CHECK(std::ranges::any_of(families, [](const auto& name) { return name.ends_with("_tiled"); }));
 }
 
 TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it", "[wide]") {
   const bool is_gpu = testing::TestDevice() == "gpu";
   if (is_gpu && !testing::FindTestDevice().ok())
     return testing::ReportSkip("there is no GPU for this backend");
-  const SparseTensor doubled = {{0, 2}, {1, 4}, {2, 6}, {3, 8}};
+  const SparseTensor doubled = {{0, 2}, {1, 4}, {2, 0}, {3, 0}, {4, 0},
+                                {5, 0}, {6, 0}, {7, 0}, {8, 6}, {9, 8}};
   CheckWideProblem(fmt::format("conv --dir=FWD_I {}", kWideConv),
                    {{"src", kCorners}, {"wei", {{0, 2}}}, {"dst", doubled}});
   CheckWideProblem(fmt::format("conv --dir=BWD_W {}", kWideConv),

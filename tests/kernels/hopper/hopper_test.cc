@@ -1,5 +1,5 @@
-// The manifests of the Hopper families, with no device: what they offer, and whether the hardware
-// could launch it.
+// The manifests of the tensor-core families, with no device: what they offer on Hopper, and whether
+// the hardware could launch it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -24,7 +24,7 @@ const DeviceInfo kCard = {.name = "H100",
                           .vendor = "NVIDIA Corporation",
                           .compute_units = 132,
                           .max_threads = 1024,
-                          .max_local_bytes = 48 << 10,
+                          .max_local_bytes = 227 << 10,
                           .max_buffer_bytes = uint64_t{1} << 36,
                           .compute_capability = 90};
 
@@ -41,13 +41,14 @@ std::vector<Problem> Likes() {
   return likes;
 }
 
-// Every preset of the Hopper families, and the reorders that their plans may need.
+// Every preset of the families whose name has some ending, and the reorders that their plans may
+// need.
 class Presets {
  public:
-  Presets() {
+  explicit Presets(std::string_view ending = "_hopper") {
     RequireOk(writer_.AddDevice(kCard));
     for (const FamilyDefinition& family : Value(LoadBuiltInFamilies())) {
-      if (family.spec.name.ends_with("_hopper")) AddPresets(family);
+      if (family.spec.name.ends_with(ending)) AddPresets(family);
       if (family.spec.name == "reorder_plain") AddReorders(family);
     }
     RequireOk(writer_.Publish(folder_ / "hopper.planreg"));
@@ -70,15 +71,19 @@ class Presets {
  private:
   void AddPresets(const FamilyDefinition& family) {
     Value(writer_.AddFamily(family.spec));
+    std::vector<Problem> likes = Likes();
+    for (const std::string direction : {"BWD_D", "BWD_W"}) {
+      likes.push_back(Value(Problem::Parse("conv --dt=f16 --dir=" + direction + " ic8ih6oc8kh3")));
+    }
     for (const ParameterValues& values : Value(Enumerate(family.presets))) {
       bool is_legal = false;
-      for (const Problem& like : Likes()) {
+      for (const Problem& like : likes) {
         if (!family.Serves(like)) continue;
         const auto name = writer_.AddDescriptor(kCard.name, like, family.spec.name, values);
         if (name.ok()) names_.insert(*name);
         is_legal |= name.ok();
       }
-      REQUIRE(is_legal);
+      REQUIRE((is_legal || family.spec.api != Api::kCuda));  // The others rely on constraints.
     }
   }
 
@@ -169,6 +174,30 @@ TEST_CASE("The Hopper families serve problems up to the hardware's limits, and n
     CHECK(!plans.empty());
     for (const Plan& plan : plans) CheckLaunch(plan);
     CHECK(presets.PlansFor(Value(Problem::Parse(refused))).empty());
+  }
+}
+
+TEST_CASE("Huge tensors, odd sizes and large filters get tensor cores, in every direction") {
+  const Presets older("_mma");
+  const Presets hopper;
+  const auto check = [&](const std::string& text, bool needs_hopper) {
+    INFO(text);
+    const Problem problem = Value(Problem::Parse(text));
+    CHECK(!older.PlansFor(problem).empty());
+    if (needs_hopper) CHECK(!hopper.PlansFor(problem).empty());
+  };
+  check("matmul --dt=bf16 --wtag=ba 17408x2048:2048x128000", true);
+  check("matmul --dt=f16 --wtag=ba 1024x768:768x50257", true);
+  check("matmul --dt=f16 --wtag=abc 768x197x197:768x197x64", false);
+  check("matmul --dt=f16 --wtag=acb --attr-post-ops=add:f16:6 768x197x64:768x64x197", true);
+  check("matmul --dt=s8 --stag=ba --dtag=ba 333x555:555x777", false);
+  for (const std::string direction : {"FWD_I", "BWD_D", "BWD_W"}) {
+    const std::string conv = "conv --dt=f16 --stag=axb --dtag=axb --dir=" + direction + " ";
+    for (const char* shape : {"mb44ic128ih640oc128kh3ph1", "mb32ic256ih80oc255kh1",
+                              "mb24ic512ih50oc48kh46", "mb4ic128ih512oc3kh3ph1"}) {
+      check(conv + shape, direction == "FWD_I");
+    }
+    check(conv + "mb2ic35id9oc17kd3", false);
   }
 }
 
