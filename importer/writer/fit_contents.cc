@@ -10,8 +10,6 @@
 #include "importer/writer/fit/fit.h"
 #include "importer/writer/fit/found_family.h"
 #include "importer/writer/prune/active_kernels.h"
-#include "lib/base/error.h"
-#include "lib/problem/variables.h"
 #include "lib/select/reorders.h"
 
 namespace planreg::internal {

@@ -1,7 +1,5 @@
 #include "lib/plan/steps.h"
 
-#include <limits>
-
 #include "lib/plan/cuda_launch.h"
 
 namespace planreg::internal {
