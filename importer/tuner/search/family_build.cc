@@ -14,7 +14,6 @@
 #include "importer/writer/output_file.h"
 #include "lib/expr/device_facts.h"
 #include "lib/store/format.h"
-#include "lib/store/snapshot.h"
 
 namespace planreg::importer {
 namespace {
@@ -65,26 +64,21 @@ class FamilyBuild : public BuildDriver {
 
   Status TakeInPrevious() {
     if (options_.start_afresh || internal::IsMissingOrEmpty(options_.output)) return {};
-    PLANREG_ASSIGN(const Registry previous, Registry::Open(options_.output));
-    for (const DeviceInfo& known : previous.devices()) {
+    PLANREG_ASSIGN(const RegistryView previous, RegistryView::Open(options_.output));
+    for (const DeviceInfo& known : previous.devices) {
       if (known.name != device_.name) continue;
       device_.calibration = known.calibration;
       if (known.max_threads != 0 && known.max_threads < device_.max_threads)
         LimitThreads(known.max_threads);
     }
-    const internal::Snapshot& snapshot = RegistryAccess::Of(previous);
-    for (const internal::StoredBucket& bucket : snapshot.buckets()) {
-      if (bucket.device() != device_.name) continue;
-      PLANREG_ASSIGN(const std::vector<Problem> problems, internal::ReadSampledProblems(bucket));
-      RememberSamples(bucket, problems, &workers_);
-      incumbents_.Add(bucket, problems);
-      std::set<std::string>& names = previous_kernels_[internal::Describe(bucket.requirements())];
-      for (const schema::Group* group : internal::Items(bucket.record->groups())) {
-        for (const schema::Descriptor* descriptor : internal::Items(group->descriptors()))
-          names.insert(descriptor->name()->str());
+    for (const BucketView& bucket : previous.buckets) {
+      if (bucket.device != device_.name) continue;
+      RememberSamples(bucket, &workers_);
+      incumbents_.Add(bucket);
+      for (const auto& [name, kernel] : bucket.kernels) {
+        previous_kernels_[bucket.name].emplace(name);
+        previous_revisions_[kernel.family->record.name] = kernel.family->record.revision;
       }
-      for (const internal::Family* family : bucket.families)
-        previous_revisions_[family->record.name] = family->record.revision;
     }
     if (!options_.retune) return {};
     // Named after the file that it replaces, a round resumes until it has done so.
