@@ -65,9 +65,9 @@ Result<std::vector<HostTensor>> CustomInputs(const Plan& plan, uint64_t seed) {
   std::vector<HostTensor> inputs;
   for (const PlanBuffer& buffer : plan.buffers()) {
     if (!buffer.is_tensor() || buffer.role == BufferRole::kOutput) continue;
-    const auto found = std::ranges::find(ranged, buffer.name, &HostTensor::name);
-    inputs.push_back(found != ranged.end() ? *found : TensorOfBuffer(buffer));
-    if (found == ranged.end()) FillRandom(&inputs.back(), seed * 64 + inputs.size());
+    const HostTensor* found = FindTensor(ranged, buffer.name);
+    inputs.push_back(found ? *found : TensorOfBuffer(buffer));
+    if (!found) FillRandom(&inputs.back(), seed * 64 + inputs.size());
   }
   return inputs;
 }

@@ -64,12 +64,6 @@ std::vector<int64_t> DimsOf(const PlanBuffer& buffer) {
   return {buffer.dims.begin(), buffer.dims.begin() + buffer.rank};
 }
 
-const HostTensor* FindTensor(const std::vector<HostTensor>& tensors, std::string_view name) {
-  const auto found = std::find_if(tensors.begin(), tensors.end(),
-                                  [&](const HostTensor& tensor) { return tensor.name == name; });
-  return found == tensors.end() ? nullptr : &*found;
-}
-
 Result<std::vector<HostTensor>> MakeInputs(const Problem& problem, const Plan& plan,
                                            uint64_t seed) {
   return internal::IsCustom(problem) ? CustomInputs(plan, seed) : RandomInputs(problem, seed);
