@@ -59,7 +59,8 @@ TEST_CASE("A primitive descriptor gives its problem, and each kernel gives the r
       {"deconv --dir=BWD_W mb2ic16ih5oc8kh3", Open::kAll},
       {"ip --dir=FWD_B mb4ic16ih3iw2oc24", Open::kAll},
       {"ip --dir=BWD_D --stag=ab --wtag=ba --dtag=ab mb4ic16oc24", Open::kNone},
-      {"matmul --stag=abc --wtag=acb --dtag=abc --bia-dt=f32 --bia_mask=4 3x5x16:1x16x24",
+      {"matmul --stag=abc --wtag=acb --dtag=abc --bia-dt=f32 --bia_mask=4 "
+       "--attr-post-ops=add:f32:6 3x5x16:1x16x24",
        Open::kNone}};
   for (const auto& [text, open] : cases) {
     CAPTURE(text);
