@@ -14,8 +14,16 @@ namespace {
 
 // The best of the models' first few picks is almost always the best of all.
 constexpr size_t kPicksToMeasure = 8;
+constexpr size_t kPicksForConstantWeights = 3;
 constexpr double kWorthMeasuringRatio = 2;
 constexpr double kRunsOfACloseTiming = 4;  // Of a kernel that is slow enough to matter.
+
+void AddRivals(std::span<const Prediction> ranking, size_t most,
+               std::set<const SearchedKernel*>* rivals) {
+  for (const Prediction& fit : ranking.first(std::min(most, ranking.size()))) {
+    if (fit.time_ns <= kWorthMeasuringRatio * ranking[0].time_ns) rivals->insert(fit.kernel);
+  }
+}
 
 }  // namespace
 
@@ -37,10 +45,13 @@ Status BucketSearch::MeasureWorkload(const Deadlines& deadlines) {
     for (const Problem& problem :
          std::span(target_.exact).subspan(first, std::min(kSlice, target_.exact.size() - first))) {
       const std::vector<Prediction> fits = table_.Rank(problem);
+      // An engine that reorders its weights only once may be best served by other kernels.
+      std::set<const SearchedKernel*> rivals;
+      AddRivals(table_.Rank(problem, Scope::kEnumerated, true), kPicksForConstantWeights, &rivals);
+      AddRivals(fits, kPicksToMeasure, &rivals);
       for (size_t i = 0; i < fits.size(); ++i) {
         const SearchedKernel& kernel = *fits[i].kernel;
-        const bool is_rival =
-            i < kPicksToMeasure && fits[i].time_ns <= kWorthMeasuringRatio * fits[0].time_ns;
+        const bool is_rival = rivals.contains(&kernel);
         // A user's kernel may have reqs so narrow that only the workload meets them.
         const bool is_untried =
             !kernel.family->is_built_in && kernel.findings.size() < kPicksToMeasure;

@@ -83,10 +83,12 @@ Status KernelTable::Refresh(Pruning pruning) {
   return {};
 }
 
-std::vector<Prediction> KernelTable::Rank(const Problem& problem, Scope scope) {
+std::vector<Prediction> KernelTable::Rank(const Problem& problem, Scope scope,
+                                          bool constant_weights) {
   std::vector<Candidate> candidates(kernels_.size() + 1);
   const Selection selection =
-      selector_->Select(problem, candidates, {.model_only = true, .scope = scope});
+      selector_->Select(problem, candidates,
+                        {.constant_weights = constant_weights, .model_only = true, .scope = scope});
   std::vector<Prediction> predictions;
   for (const Candidate& candidate : std::span(candidates).first(selection.count)) {
     SearchedKernel* kernel = by_name_.find(candidate.kernel)->second;

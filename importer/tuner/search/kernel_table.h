@@ -74,7 +74,8 @@ class KernelTable {
   const Selector& selector() const { return *selector_; }
 
   // The kernels of the last draft that fit, best first by the models.
-  std::vector<Prediction> Rank(const Problem& problem, Scope scope = Scope::kEnumerated);
+  std::vector<Prediction> Rank(const Problem& problem, Scope scope = Scope::kEnumerated,
+                               bool constant_weights = false);
 
   Status WriteTo(Writer* writer) const;
 

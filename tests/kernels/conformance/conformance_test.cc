@@ -7,7 +7,7 @@
 //   PLANREG_CASES         cases for each family; "all" takes each preset descriptor once, and more
 //   PLANREG_SEED          another draw of cases
 //   PLANREG_SHARD         "I/N" runs every Nth case from I, which counts from 0
-//   PLANREG_MEMORY_CHECKER=1  no guard zones and only tiny problems, for oclgrind
+//   PLANREG_MEMORY_CHECKER=1  few problems and no guard zones, for oclgrind or compute-sanitizer
 #include <fmt/format.h>
 
 #include <iostream>
@@ -32,6 +32,8 @@ using testing::Setting;
 using testing::Value;
 
 const bool kUnderMemoryChecker = Setting("PLANREG_MEMORY_CHECKER", "0") == "1";
+// oclgrind interprets kernels, whereas compute-sanitizer runs them on the GPU.
+const bool kIsInterpreted = kUnderMemoryChecker && testing::TestDevice() != "gpu";
 
 // One problem for each operation, direction and input size. Plain f32 comes first.
 std::vector<Problem> Prototypes() {
@@ -216,8 +218,7 @@ class Suite {
     std::set<std::string> programs;
     for (int draw = 0; draw < 3000 && problems.size() < (kUnderMemoryChecker ? 2 : 8); ++draw) {
       const Problem problem = DrawRagged(like, &random);
-      if (kUnderMemoryChecker && (problem.OperationCount() > 2e5 || problem.ByteCount() > 1e5))
-        continue;
+      if (kIsInterpreted && (problem.OperationCount() > 2e5 || problem.ByteCount() > 1e5)) continue;
       Candidate candidate;
       const Selection selection =
           selector.Select(problem, {&candidate, 1}, {.scope = Scope::kEnumerated, .kernel = name});

@@ -27,6 +27,13 @@ if(CUDAToolkit_FOUND)
   target_include_directories(cuda_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   set_property(TEST cuda_toolkit APPEND PROPERTY ENVIRONMENT_MODIFICATION
                LD_LIBRARY_PATH=path_list_append:${CUDAToolkit_LIBRARY_DIR})
+  find_program(PLANREG_CLANG clang-14)
+  find_file(PLANREG_LIBCLC clc/nvptx64--nvidiacl.bc PATHS /usr/lib)
+endif()
+if(CUDAToolkit_FOUND AND PLANREG_CLANG AND PLANREG_LIBCLC)
+  target_compile_definitions(
+    cuda_test PRIVATE PLANREG_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas" PLANREG_CLANG="${PLANREG_CLANG}"
+                      PLANREG_LIBCLC="${PLANREG_LIBCLC}")
   set_tests_properties(cuda_toolkit PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED)
 else()
   set_tests_properties(cuda_toolkit PROPERTIES SKIP_REGULAR_EXPRESSION "there is no CUDA toolkit")

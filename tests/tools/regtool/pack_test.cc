@@ -69,7 +69,7 @@ TEST_CASE_METHOD(Packed, "A packed registry runs new shapes from its binaries al
 
 TEST_CASE_METHOD(Packed, "With no compiler, a plan is offered only if all of it is packed",
                  "[pack]") {
-  PackForOpenCl("matmul --wtag=ab 8x8:8x8");
+  PackForOpenCl("matmul --stag=ab --wtag=ab --dtag=ab 8x8:8x8");
   const Registry registry = Value(Registry::Open(path));
   const Selector without = Value(Selector::Create(registry, kWithoutCompilers));
   const Plan plan = Value(PlanFor(without, "matmul --wtag=ab 5x11:11x7"));
