@@ -5,6 +5,7 @@
 #include "importer/writer/bucket_program.h"
 #include "importer/writer/contents.h"
 #include "lib/base/error.h"
+#include "lib/problem/operation.h"
 #include "lib/store/conditions.h"
 #include "lib/store/format.h"
 
@@ -211,6 +212,10 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
     group->residual_kernels = draft_group.residual_kernels;
     group->held_out_error = draft_group.held_out_error;
     group->ranking_error = draft_group.ranking_error;
+    // Only a build's random shapes are sure to include some that reach the peak.
+    const bool has_peak = OperationNamed(draft.name.signature).is_product &&
+                          !draft_group.family->record.is_external &&
+                          draft_group.held_out_error >= 0;
     for (const auto& [name, kernel] : draft.kernels) {
       if (kernel.family_id != id) continue;
       std::set<std::string_view> sampled_traits;
@@ -219,6 +224,11 @@ Result<std::unique_ptr<schema::BucketT>> EncodeBucket(const DraftBucket& draft) 
         if (problem.is_exact && kernel.descriptor.state != schema::State::Rejected) {
           measured[key].emplace_back(bucket->groups.size(), group->descriptors.size(),
                                      sample.time_ns);
+        }
+        if (has_peak) {
+          group->peak_operations_per_ns =
+              std::max(group->peak_operations_per_ns,
+                       static_cast<float>(problem.problem.OperationCount() / sample.time_ns));
         }
         if (!draft_group.family->record.is_external) continue;
         const auto [traits, is_new] = traits_of.try_emplace(key);

@@ -36,6 +36,16 @@ bool AreOutranked(std::span<const RankKey> fresh, std::span<const RankKey> earli
   return below == kBlockLanes;
 }
 
+// If some key is so far below `time_ns` that no correction would close the gap, drops those above.
+bool KeepOnlyFarFaster(std::span<RankKey> keys, float time_ns, uint32_t lane_mask) {
+  constexpr float kFarFaster = 2;
+  const RankKey far_below = MakeKey(time_ns / kFarFaster, 0, lane_mask);
+  if (std::ranges::none_of(keys, [=](RankKey key) { return key < far_below; })) return false;
+  const RankKey ceiling = MakeKey(time_ns, 0, lane_mask);
+  for (RankKey& key : keys) key = key < ceiling ? key : kNoKey;
+  return true;
+}
+
 }  // namespace
 
 bool HasMatrixOperand(const Traits& traits) {
@@ -248,9 +258,12 @@ void Assessor::JudgeKeys(const LaneGroup& group, size_t first, size_t count, Ran
 }
 
 size_t Assessor::Survey(Scope scope, RankKey* keys, bool first_block_only) {
+  const auto operations = static_cast<float>(problem_.OperationCount());
   size_t key_count = 0;
-  for (size_t group_index = 0; group_index < bucket_.groups.size(); ++group_index) {
+  for (const uint16_t group_index : bucket_.groups_by_peak) {
     const LaneGroup& group = bucket_.groups[group_index];
+    const float least_ns = operations * group.least_ns_per_operation;
+    if (first_block_only && KeepOnlyFarFaster({keys, key_count}, least_ns, lane_mask_)) break;
     const size_t lane_count = group.lanes_in_scope[static_cast<int>(scope)];
     if (lane_count == 0 || !index_.HasApiFor(*group.family) || !Enter(group_index)) continue;
     const bool is_straightforward = IsStraightforward(group, scope);

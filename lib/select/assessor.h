@@ -52,7 +52,8 @@ class Assessor {
   // Writes a key for each lane in scope, by the linear model alone; kNoKey where there is an
   // obstacle. Returns how many it wrote, a whole number of blocks.
   // With `first_block_only`, only the lowest block of keys is sure to be right: a family whose
-  // estimates all lie above those is left out, which saves working out its reqs.
+  // estimates all lie above those is left out, which saves working out its reqs. So is one that
+  // would be far too slow even at its peak rate, and with it every key above that time.
   size_t Survey(Scope scope, RankKey* keys, bool first_block_only = false);
   uint32_t LaneOf(RankKey key) const { return key & lane_mask_; }
 

@@ -51,6 +51,9 @@ class IndexBuilder {
                    "more than {} kernels, {} families or {} distinct operations on a problem",
                    kMaxDescriptorsInBucket, kMaxGroupsInBucket, ScalarProgram::kMaxSlots);
     }
+    for (size_t i = 0; i < index_.groups.size(); ++i) index_.groups_by_peak.push_back(i);
+    std::ranges::stable_sort(index_.groups_by_peak, {},
+                             [&](uint16_t i) { return index_.groups[i].least_ns_per_operation; });
     MakeSections();
     LinkNames();
     return std::move(index_);
@@ -140,6 +143,8 @@ class IndexBuilder {
                     .first_lane = static_cast<uint32_t>(index_.lanes.size())};
     const std::vector<Inputs> inputs = AddLanes(stored, &group, own);
     if (inputs.empty()) return {};
+    if (stored.peak_operations_per_ns() > 0)
+      group.least_ns_per_operation = 1 / stored.peak_operations_per_ns();
 
     const Program& program = group.family->program;
     const schema::FamilyT& record = group.family->record;

@@ -47,7 +47,8 @@ struct LaneGroup {
   DeviceFacts facts = {};
   const Family* family = nullptr;
   std::optional<Correction> correction;
-  float ranking_error = -1;  // Negative if unknown.
+  float ranking_error = -1;          // Negative if unknown.
+  float least_ns_per_operation = 0;  // 0 if unknown.
   uint32_t first_lane = 0;
   uint32_t lanes_in_scope[3] = {};  // By Scope.
   uint32_t estimated_lanes = 0;     // No later lane has a model.
@@ -91,6 +92,7 @@ struct BucketIndex {
   std::vector<Lane> lanes;
   std::vector<uint32_t> lanes_by_name;
   std::vector<LaneGroup> groups;
+  std::vector<uint16_t> groups_by_peak;  // Those that could be the fastest come first.
   std::vector<Layer> layers;
   ScalarProgram scalars;
   std::unique_ptr<TraitMemo> trait_memo;
