@@ -194,14 +194,14 @@ class Ranking {
 
   // Kernels that were never timed on such problems, while their rivals were, come last.
   void AddModelled(Scope scope) {
-    RankKey floor = 0;
     if (WantsAll() && bucket_.groups.size() > 1) {
       // One block is nearly always enough, and needs only part of the survey.
+      RankKey floor = 0;
       AddNextBlock(assessor_.Survey(scope, keys_, true), false, kNoCeiling, &floor);
       if (IsFull()) return;
     }
     const size_t key_count = assessor_.Survey(scope, keys_);
-    AddSurveyed(key_count, false, kNoCeiling, floor);
+    AddSurveyed(key_count, false, kNoCeiling);
     if (has_postponed_) AddSurveyed(key_count, true, kNoCeiling);
   }
 
@@ -237,7 +237,8 @@ class Ranking {
 
   // Takes lanes a block at a time in the linear model's order, and lets the residual reorder each
   // block. A later block's times are raised to those before it, so that the list reads as sorted.
-  void AddSurveyed(size_t key_count, bool takes_untried, double ceiling_ns, RankKey floor = 0) {
+  void AddSurveyed(size_t key_count, bool takes_untried, double ceiling_ns) {
+    RankKey floor = 0;
     while (!IsFull() && AddNextBlock(key_count, takes_untried, ceiling_ns, &floor)) {
     }
   }

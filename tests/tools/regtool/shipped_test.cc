@@ -42,6 +42,28 @@ TEST_CASE("An H100 gets tensor-core plans from the Hopper registry") {
   }
 }
 
+TEST_CASE("Families that are passed over as far too slow are still listed, after the best") {
+  const Selector selector =
+      Value(Selector::Create(Value(Registry::Open(kHopperRegistry)), {.price_launches = false}));
+  const Problem problem = Value(
+      Problem::Parse("conv --dir=FWD_I --dt=f16 --stag=axb --dtag=axb mb26ic616ih84oc624kh1"));
+  std::map<std::string_view, double> expected;
+  for (const KernelExplanation& kernel : selector.Explain(problem).kernels) {
+    if (kernel.state == "active" && kernel.obstacle.empty() && std::isfinite(kernel.modelled_ns))
+      expected[kernel.kernel] = kernel.modelled_ns;
+  }
+  Candidate best;
+  REQUIRE(selector.Select(problem, {&best, 1}).ok());
+  const auto time_of = [](const auto& entry) { return entry.second; };
+  CHECK(best.kernel == std::ranges::min_element(expected, {}, time_of)->first);
+
+  std::vector<Candidate> all(256);
+  all.resize(selector.Select(problem, all).count);
+  CHECK(all[0].kernel == best.kernel);
+  CHECK(all.back().kernel == "conv_fwd_plain");
+  CHECK(all.size() == expected.size());
+}
+
 TEST_CASE("The Hopper registry has every built-in family as it is today", "[.release]") {
   const Registry registry = Value(Registry::Open(kHopperRegistry));
   std::map<std::string, std::string> shipped;
