@@ -212,7 +212,11 @@ class Parts:
                 triton.knobs.runtime.jit_cache_hook = lambda **job: figures["compiled"].append(
                     job["key"]
                 )
-                figures["new_us"] = _host_us(self.make(*shape) for shape in self.new_shapes)
+                figures["new_us"] = _host_us(
+                    call
+                    for start in range(0, len(self.new_shapes), 20)
+                    for call in [self.make(*shape) for shape in self.new_shapes[start : start + 20]]
+                )
             calls = [self.make(*shape) for shape in self.new_shapes[:16]]
             figures["seen_us"] = _host_us(200 * calls[:1])
             figures["picks"] = [_picks(call) for call in calls]

@@ -118,8 +118,8 @@ ROWS: dict[str, Any] = {
     "Host, seen shape: planreg, us": lambda p: host_us(p, "seen_us"),
     "Host, seen shape: most over Triton's, us": lambda p: most_added_us(p, "seen_us"),
     "Host, new shape: most over Triton's, us": lambda p: most_added_us(p, "new_us"),
-    "Tuning: Triton, s": lambda p: (
-        f"{p['stock_cold']['first_call_s'] + 31 * mean(p['stock_tune']['tuning_s']):.0f}"
+    "Tuning: Triton, without compiling, s": lambda p: (
+        f"{32 * mean(p['stock_tune']['tuning_s']):.0f}"
     ),
     "Tuning: planreg, s": lambda p: f"{p['tune']['tuning_s']:.0f}",
 }

@@ -69,6 +69,7 @@ class Kernel:
 
         self._names_by_value: dict[Hashable, str] = {}
         self._names_by_id = {id(config): self._new_name(config) for config in self.listed}
+        self._kwargs_by_id = {id(config): config.all_kwargs() for config in self.listed}
         self.configs = self.by_name(self.listed)
         self.source = digest([kernel_digest(inner), sorted(self.configs)])
         self.fixed_kwargs = self.configs[min(self.configs)].all_kwargs()
@@ -101,6 +102,9 @@ class Kernel:
             )
         except TypeError:  # A value that has no hash.
             return self._new_name(config)
+
+    def kwargs_of(self, config: Config) -> dict[str, Any]:
+        return self._kwargs_by_id.get(id(config)) or dict(config.all_kwargs())
 
     def by_name(self, configs: list[Config]) -> dict[str, Config]:
         try:

@@ -150,29 +150,24 @@ class Session:
         mode, sizes = launch.describe()
         choice = self.choose(launch, mode, sizes)
         key = launch.triton_key(mode)
-
-        def remember(pick: object) -> None:
-            if not choice.lasts:
-                return
-            if len(tracked.picks) >= _MAX_REMEMBERED:
-                tracked.picks.clear()
-            if choice.reads_grid and callable(launch.kwargs["grid"]):
-                tracked.picks[signature] = _BY_GRID
-                tracked.picks[signature, sizes[-3:]] = pick
-            else:
-                tracked.picks[signature] = pick
+        picks = tracked.picks if choice.lasts else {}
+        if len(picks) >= _MAX_REMEMBERED:
+            picks.clear()
+        if choice.reads_grid and callable(launch.kwargs["grid"]):
+            picks[signature] = _BY_GRID
+            signature = signature, sizes[-3:]
 
         if choice.configs is None:
             if key not in tracked.triton_keys:
                 tracked.triton_keys.add(key)
                 tuner.cache.pop(key, None)
-            remember(_BY_TRITON)
+            picks[signature] = _BY_TRITON
             return Session._stock_run(tuner, *launch.args, **launch.kwargs)
 
         tracked.lent_keys.add(key)
         errors = []
         for config in choice.configs:
-            pick = config, config.all_kwargs(), key
+            pick = config, launch.kernel.kwargs_of(config), key
             try:
                 result = _launch(tuner, launch.args, launch.kwargs, *pick)
             except Exception as error:
@@ -180,7 +175,7 @@ class Session:
                     raise
                 errors.append(error)
             else:
-                remember(pick)
+                picks[signature] = pick
                 return result
         raise errors[0]
 
