@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import json
+import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -24,6 +26,7 @@ from planreg.triton._launch import Kernel, Launch
 from planreg.triton._protocol import compile_and_load
 
 Figures = dict[str, Any]
+HostTimes = dict[str, list[float]]
 
 
 def _seconds(call: Call) -> float:
@@ -35,9 +38,9 @@ def _seconds(call: Call) -> float:
 
 
 @contextlib.contextmanager
-def _watching(watch: Callable[[Any, Callable[[], Any], Any, Any], Any]) -> Iterator[None]:
+def _watching(watch: Callable[[Any, Call, Any, Any], Any], inner: Any = None) -> Iterator[None]:
     """Hands each launch with a choice of configurations to `watch(tuner, launch, args, kwargs)`."""
-    inner = Autotuner.run
+    inner = inner or Autotuner.run
 
     def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         launch = functools.partial(inner, tuner, *args, **kwargs)
@@ -60,9 +63,8 @@ def _picks(call: Call) -> list[str]:
     return picks
 
 
-def _host_us(calls: Iterable[Call]) -> dict[str, float]:
-    """For each kernel's first launch in a call, the median time that `Autotuner.run` adds."""
-    times = defaultdict(list)
+def _time_host(calls: list[Call], run: Any, times_us: HostTimes) -> None:
+    """For each kernel's first launch in a call, notes the time that `Autotuner.run` adds."""
     launched = set()
     entered = 0
 
@@ -80,13 +82,12 @@ def _host_us(calls: Iterable[Call]) -> dict[str, float]:
         del tuner.fn.run
         if tuner not in launched:
             launched.add(tuner)
-            times[tuner.base_fn.__name__].append((entered - start) / 1e3)
+            times_us[tuner.base_fn.__name__].append((entered - start) / 1e3)
 
-    with _watching(timed):
+    with _watching(timed, run):
         for call in calls:
             launched.clear()
             call()
-    return {name: statistics.median(values) for name, values in times.items()}
 
 
 def _speeds(calls: list[Call]) -> dict[str, list[float]]:
@@ -105,8 +106,7 @@ def _give_triton(winners: dict[str, int], call: Call) -> Any:
     """Calls with Triton's autotuners as they are after choosing these, and gives the result."""
 
     def remember(tuner: Any, launch: Call, args: Any, kwargs: Any) -> None:
-        described = Launch(Kernel(tuner), args, kwargs)
-        key = described.triton_key(described.describe()[0])
+        key = Launch(Kernel(tuner), args, kwargs).triton_key(())
         tuner.cache = {key: tuner.configs[winners[tuner.base_fn.__name__]]}
         launch()
 
@@ -176,7 +176,8 @@ class Parts:
             working = [name for name, error in zip(configs, errors, strict=True) if not error]
             rounds = defaultdict(list)
             for name in *working, *reversed(working):
-                rounds[name].append(view._bench(*args, config=configs[name], **kwargs))
+                time_ns = view._bench(*args, config=configs[name], **kwargs)
+                rounds[name].append(math.inf if isinstance(time_ns, list) else time_ns)
             shapes[-1].append({name: statistics.mean(times) for name, times in rounds.items()})
 
         with _watching(search):
@@ -203,6 +204,9 @@ class Parts:
         """Compiles ahead, and compares picks, results and costs with Triton's."""
         figures: Figures = {"compiled": []}
         keeps_first_winners = self.name == "delta_rule"
+        stock_run = inspect.unwrap(Autotuner.run)  # Without the lock that fla puts around it.
+        runs = {"new_us": None, "seen_us": None, "stock_seen_us": stock_run}
+        host_us: dict[str, HostTimes] = {name: defaultdict(list) for name in runs}
         with planreg.triton.serve(self.registry, strict=True, compile_ahead=True):
             self.make(*self.tuning_shapes[0])()
             with (
@@ -212,21 +216,20 @@ class Parts:
                 triton.knobs.runtime.jit_cache_hook = lambda **job: figures["compiled"].append(
                     job["key"]
                 )
-                figures["new_us"] = _host_us(
-                    call
-                    for start in range(0, len(self.new_shapes), 20)
-                    for call in [self.make(*shape) for shape in self.new_shapes[start : start + 20]]
-                )
+                # In turns, since the host's speed drifts. Triton finds the picks in its own cache.
+                for start in range(0, len(self.new_shapes), 10):
+                    calls = [self.make(*shape) for shape in self.new_shapes[start : start + 10]]
+                    for name, run in runs.items():
+                        _time_host(calls, run, host_us[name])
+            for name, times in host_us.items():
+                figures[name] = {kernel: statistics.median(one) for kernel, one in times.items()}
             calls = [self.make(*shape) for shape in self.new_shapes[:16]]
-            figures["seen_us"] = _host_us(200 * calls[:1])
             figures["picks"] = [_picks(call) for call in calls]
             results = [call() for call in calls]
             if keeps_first_winners:
                 figures["time_ns"] = _speeds(calls)
 
         winners = json.loads((self.folder / f"{self.name}.stock_tune.json").read_text())["winners"]
-        _give_triton(winners[0], calls[0])
-        figures["stock_seen_us"] = _host_us(200 * calls[:1])
         others = (_give_triton(winners[0], call).float() for call in calls)
         figures["errors"] = [
             float((got.float() - other).norm() / other.norm())

@@ -11,7 +11,7 @@ from toy import add
 from triton.backends.compiler import GPUTarget
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from planreg.triton import serve, tune
+from planreg.triton import _measure, serve, tune
 
 
 class Driver:
@@ -36,6 +36,9 @@ class Driver:
     def get_device_interface(self):
         facts = SimpleNamespace(name="Card", multi_processor_count=1)
         return SimpleNamespace(get_device_properties=lambda _: facts)
+
+    def get_benchmarker(self):
+        raise AssertionError("Triton's timer takes 125 ms")
 
     def launcher_cls(self, source, metadata):
         block = source.constants[(source.fn.arg_names.index("BLOCK"),)]
@@ -62,13 +65,13 @@ def driver(monkeypatch, tmp_path_factory):
     return driver
 
 
-def make(driver, configs=None):
+def make(driver, configs=None, do_bench=None):
     """A kernel as a new process has it. Block 512 needs too many threads, and 2048 asserts."""
     configs = configs or [
         triton.Config({"BLOCK": block}, num_warps=16 if block == 512 else 1)
         for block in (16, 256, 512, 2048)
     ]
-    tuner = triton.autotune(configs, ["n"], do_bench=driver.bench)(triton.jit(add))
+    tuner = triton.autotune(configs, ["n"], do_bench=do_bench or driver.bench)(triton.jit(add))
 
     def launch(n, limit=1024, sign=1):
         grid = lambda meta: (triton.cdiv(n, meta["BLOCK"]),)  # noqa: E731
@@ -86,6 +89,22 @@ def test_tuning_compiles_in_threads_and_serving_only_its_pick(path, driver):
     with serve(path, strict=True):
         assert make(driver)(700) == 256
     assert len(driver.compiled) == 1
+
+
+def test_a_wrapper_of_tritons_timer_runs_around_the_quick_one(path, driver, monkeypatch):
+    wrapped = []
+
+    def wrapper(run, quantiles):
+        wrapped.append(driver.get_benchmarker()(run, quantiles=quantiles))
+        return wrapped[-1]
+
+    timer = SimpleNamespace(time_ns=lambda run, slow_ns: 1e6 * driver.bench(run, None))
+    monkeypatch.setattr(_measure.Meter, "_timer", lambda *_: timer)
+    with tune(path):
+        assert make(driver, do_bench=wrapper)(900) == 256
+    assert [len(times) for times in wrapped] == [3, 3]
+    with pytest.raises(AssertionError, match="125 ms"):
+        driver.get_benchmarker()
 
 
 def test_nothing_compiles_after_compiling_ahead(path, driver):

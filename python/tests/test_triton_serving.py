@@ -59,6 +59,43 @@ def test_subclass_that_calls_super_is_served(tuned):
         assert toy(55) == 64
 
 
+def test_a_wrapper_that_a_library_adds_meanwhile_outlives_the_session(tuned, monkeypatch):
+    monkeypatch.setattr(autotuner.Autotuner, "run", autotuner.Autotuner.run)
+    toy, wrapped = Toy(), []
+    with serve(tuned, strict=True):
+        inner = autotuner.Autotuner.run
+
+        def run(*args, **kwargs):
+            wrapped.append(args[3])
+            return inner(*args, **kwargs)
+
+        autotuner.Autotuner.run = run
+        assert toy(55) == 64 and not toy.timed
+    launch_unchecked(toy, 55)
+    assert wrapped == [55, 55] and len(toy.timed) == len(BLOCKS)
+    with serve(tuned), pytest.warns(planreg.PlanregWarning, match="SIGN"):
+        launch_unchecked(toy, 56, SIGN=-1)
+    assert len(toy.timed) == 2 * len(BLOCKS)
+
+
+def test_sessions_may_stop_in_any_order(tuned):
+    stock_run = autotuner.Autotuner.run
+    first, second = serve(tuned), serve(tuned, strict=True)
+    first.stop()
+    assert Toy()(55) == 64
+    second.stop()
+    assert autotuner.Autotuner.run is stock_run
+
+
+def test_arguments_may_be_given_by_name_in_any_order(tuned):
+    toy, x = Toy(), torch.ones(55)
+    with serve(tuned, strict=True):
+        toy.tuner[(1,)](SIGN=1, n=55, out=torch.nn.Parameter(x, False), x=x.clone(), LIMIT=1024)
+        with pytest.raises(TypeError, match="twice"):
+            toy.tuner[(1,)](x, x, 55, n=55, SIGN=1)
+    assert toy.launches == [(55, 64)]
+
+
 def test_single_configuration_needs_no_entry(tuned):
     with serve(tuned, strict=True):
         assert Toy(configs=[triton.Config({"BLOCK": 32})])(50) == 32

@@ -17,18 +17,14 @@ from triton.runtime.autotuner import Heuristics
 from planreg._lookup import Value, plain_values
 from planreg._table import configuration_name
 from planreg.triton import _keys
+from planreg.triton._arguments import Mode, Reader, is_descriptor, kind_text, make_reader
 from planreg.triton._history import Subject
-from planreg.triton._source import digest, is_constexpr, kernel_digest, stable_text
+from planreg.triton._source import digest, kernel_digest, stable_text
 
 Config = Any  # triton.Config
-Mode = tuple[Any, ...]
 
 _LARGEST_SIZE = 2**63 - 1
 _MAX_DIVISORS = 8
-
-
-def is_descriptor(value: object) -> bool:
-    return hasattr(value, "block_shape") and hasattr(value, "base")
 
 
 def parameters_of(config: Config) -> dict[str, Value]:
@@ -65,7 +61,7 @@ class Kernel:
             and type(tuner).prune_configs is triton.runtime.Autotuner.prune_configs
         )
         self.has_pruner = bool(tuner.early_config_prune) or not self.prunes_only_early
-        self.tensor_types: dict[Hashable, tuple[str, ...]] = {}  # The ends of Triton's keys.
+        self.key_layouts: dict[Hashable, tuple[list[str], list[str]]] = {}  # For `triton_key`.
 
         self._names_by_value: dict[Hashable, str] = {}
         self._names_by_id = {id(config): self._new_name(config) for config in self.listed}
@@ -91,6 +87,14 @@ class Kernel:
             for name in declared
             if name in self.decisive or not re.search("(^|_)(seed|philox)(_|$)", name.lower())
         ]
+
+    def reader(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Reader:
+        given = dict(zip(self.tuner.arg_names, args, strict=False))
+        if len(given) < len(args) or not given.keys().isdisjoint(kwargs):
+            raise TypeError(f"{self.name} got too many arguments, or one of them twice")
+        return make_reader(
+            given | kwargs, self.defaults, self.inputs, self.decisive, self.has_pruner
+        )
 
     def name_of(self, config: Config) -> str:
         if name := self._names_by_id.get(id(config)):
@@ -118,7 +122,7 @@ class Kernel:
         return f"{name}.{digest([self.source, self.mode_text(mode)])[:10]}".lower()
 
     def mode_text(self, mode: Mode) -> dict[str, str]:
-        return dict(zip(self.inputs, map(_kind_text, mode), strict=True))
+        return dict(zip(self.inputs, map(kind_text, mode), strict=True))
 
     def size_kinds(self, mode: Mode) -> dict[str, int]:
         """The name and kind of each of `Launch.sizes`."""
@@ -161,43 +165,6 @@ class Kernel:
         )
 
 
-def _kind_text(kind: Any) -> str:
-    if isinstance(kind, type):
-        return kind.__name__
-    if not isinstance(kind, tuple):
-        return str(kind)
-    if kind[0] is tuple:
-        return f"({', '.join(map(_kind_text, kind[1:]))})"
-    dtype, rank, *descriptor = kind
-    return (
-        f"{rank}-d {str(dtype).removeprefix('torch.')} {'descriptor' if descriptor else 'tensor'}"
-    )
-
-
-def _classify(value: Any, is_decisive: bool, sizes: list[int]) -> Any:
-    """Gives an argument's part of the mode, and appends its sizes."""
-    if isinstance(value, bool):
-        sizes.append(int(value))
-        return bool
-    if isinstance(value, float):
-        return repr(value) if is_decisive else float
-    if hasattr(value, "data_ptr"):
-        shape = getattr(value, "shape", ())
-        sizes += shape
-        return value.dtype, len(shape)
-    if is_descriptor(value):
-        sizes += value.shape
-        return value.base.dtype, len(value.shape), "descriptor"
-    if isinstance(value, tuple | list):
-        return tuple, *(_classify(member, is_decisive, sizes) for member in value)
-    if is_constexpr(value):
-        return _classify(value.value, True, sizes)
-    if isinstance(value, numbers.Integral) and not isinstance(value, enum.Enum):
-        sizes.append(max(-_LARGEST_SIZE, min(int(value), _LARGEST_SIZE)))
-        return int
-    return stable_text(value)
-
-
 class Launch:
     """The arguments of one launch. `kwargs` has the grid and the warm-up flag, as in Triton."""
 
@@ -210,26 +177,12 @@ class Launch:
         self.positional = dict(zip(kernel.tuner.arg_names, args, strict=False))
         self.named = {**kernel.defaults, **self.positional, **kwargs}
 
-    def describe(self) -> tuple[Mode, _keys.Sizes]:
-        """The mode, and the sizes: integers, shapes, and the grid of one fixed configuration."""
-        mode: list[Any] = []
-        sizes: list[int] = []
-        get, tensor = self.named.get, torch.Tensor
-        for name in self.kernel.inputs:
-            value: Any = get(name)
-            kind: Any = type(value)
-            if kind is tensor:
-                shape = value.shape
-                sizes += shape
-                mode.append((value.dtype, len(shape)))
-            elif kind is bool or (kind is int and abs(value) < _LARGEST_SIZE):
-                sizes.append(+value)
-                mode.append(kind)
-            elif value is None:
-                mode.append(None)
-            else:
-                mode.append(_classify(value, name in self.kernel.decisive, sizes))
-        return tuple(mode), (*sizes, *self.grid(self.kernel.fixed_kwargs))
+    def all_sizes(self, sizes: _keys.Sizes) -> _keys.Sizes:
+        """Adds the grid of one fixed configuration to the arguments' sizes."""
+        sizes += self.grid(self.kernel.fixed_kwargs)
+        if max(sizes) > _LARGEST_SIZE:  # Triton takes unsigned integers too.
+            return tuple(min(size, _LARGEST_SIZE) for size in sizes)
+        return sizes
 
     def grid(self, config_kwargs: Mapping[str, Any]) -> tuple[int, int, int]:
         grid = self.kwargs["grid"]
@@ -261,12 +214,15 @@ class Launch:
 
     def triton_key(self, mode: Mode) -> Hashable:
         """Where the autotuner's own cache keeps the configuration of this launch."""
-        kernel, given = self.kernel, {**self.positional, **self.kwargs}
-        types = kernel.tensor_types.get(place := (mode, *self.kwargs))
-        if types is None:
-            types = tuple(str(one.dtype) for one in given.values() if hasattr(one, "dtype"))
-            kernel.tensor_types[place] = types
-        return *[given[name] for name in kernel.tuner.keys if name in given], *types
+        kernel, named = self.kernel, self.named
+        layout = kernel.key_layouts.get(place := (mode, len(self.args), *self.kwargs))
+        if layout is None:
+            given = {**self.positional, **self.kwargs}
+            layout = kernel.key_layouts[place] = (
+                [name for name in kernel.tuner.keys if name in given],
+                [str(one.dtype) for one in given.values() if hasattr(one, "dtype")],
+            )
+        return *map(named.get, layout[0]), *layout[1]
 
     def program(self, config: Config) -> Hashable:
         """Launches of one mode that agree in this run the same compiled code."""

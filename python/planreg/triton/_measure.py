@@ -5,16 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 import triton
 import triton.testing
+from triton.runtime import driver
 
 from planreg._table import Row, best_time_ns, describe_error
-from planreg._timers import CpuTimer, CudaTimer, Timer
+from planreg._timers import Action, CpuTimer, CudaTimer, Timer
 from planreg._writer import Result
 from planreg.triton._launch import Config, Launch
 from planreg.triton._protocol import compile_and_load, is_compile_failure
@@ -62,6 +64,7 @@ class Meter:
     def __init__(self, cold_cache: bool) -> None:
         self._cold_cache = cold_cache
         self._timers: dict[tuple[int, int], Timer] = {}
+        self._has_timed = False  # By its own timer, which is quick enough to use twice.
 
     def measure(self, launch: Launch, configs: dict[str, Config], deadline: float) -> Row:
         """Gives nothing if time runs out: the best of a few would pass for the shape's winner."""
@@ -73,18 +76,18 @@ class Meter:
             return {}
         row: Row = {}
         with _restoring(launch):
-            timer = self._timer(launch)
+            self._has_timed = False
             for (name, config), error in zip(configs.items(), errors, strict=True):
                 if time.monotonic() > deadline:
                     return {}
                 if error:
                     row[name] = Result(failure="cannot_run", message=describe_error(error))
                 else:
-                    row[name] = _time(launch, config, timer, 1.5 * best_time_ns(row))
+                    row[name] = self._time(launch, config, 1.5 * best_time_ns(row))
             timed = sorted((one.time_ns, name) for name, one in row.items() if not one.failure)
             close = [name for time_ns, name in timed if time_ns < _CLOSE * timed[0][0]]
-            for name in close if timer and len(close) > 1 else ():
-                again = _time(launch, configs[name], timer, math.inf)
+            for name in close if self._has_timed and len(close) > 1 else ():
+                again = self._time(launch, configs[name], math.inf)
                 if not again.failure:
                     row[name] = Result((row[name].time_ns + again.time_ns) / 2, again.programs)
             if timed:
@@ -92,36 +95,49 @@ class Meter:
                 launch.kernel.tuner.pre_hook(arguments, reset_only=True)
         return row
 
-    def _timer(self, launch: Launch) -> Timer | None:
-        """None where the kernel's own `do_bench`, or Triton's, has to serve."""
-        tuner = launch.kernel.tuner
-        if vars(tuner).get("do_bench", tuner._do_bench) not in (None, triton.testing.do_bench):
-            return None
+    def _time(self, launch: Launch, config: Config, slow_ns: float) -> Result:
+        """Goes through the autotuner's own `_bench`, which runs the kernel's hooks and timer."""
+
+        def bench(run: Action, quantiles: Sequence[float] | None = None, **_: object) -> Any:
+            self._has_timed = True
+            time_ms = self._timer(launch).time_ns(run, slow_ns=slow_ns) / 1e6
+            return [time_ms] * len(quantiles) if quantiles else time_ms
+
+        view, is_interpreted = launch.view(), launch.kernel.is_interpreted
+        is_cuda = not is_interpreted and driver.active.get_current_target().backend == "cuda"
+        own_bench = vars(view).get("do_bench", view._do_bench)
+        if (is_cuda or is_interpreted) and own_bench in (None, triton.testing.do_bench):
+            view.do_bench = bench
+        try:
+            with _as_default_bench(bench) if is_cuda else contextlib.nullcontext():
+                times_ms = view._bench(*launch.args, config=config, **launch.kwargs)
+        except Exception as error:
+            if not is_compile_failure(error):
+                raise
+            return Result(failure="cannot_run", message=describe_error(error))
+        time_ns = 1e6 * float(times_ms[0] if isinstance(times_ms, list | tuple) else times_ms)
+        if not math.isfinite(time_ns):
+            return Result(failure="cannot_run", message="it did not compile, or has no finite time")
+        return Result(max(time_ns, 1), math.prod(launch.grid(config.all_kwargs())))
+
+    def _timer(self, launch: Launch) -> Timer:
         if launch.kernel.is_interpreted:
-            return CpuTimer()
-        driver = triton.runtime.driver.active
-        if driver.get_current_target().backend != "cuda":
-            return None
-        device = driver.get_current_device()
-        stream = driver.get_current_stream(device)
+            return CpuTimer("Triton interpreter")
+        device = driver.active.get_current_device()
+        stream = driver.active.get_current_stream(device)
         if (device, stream) not in self._timers:
             torch.cuda.synchronize()  # Makes the device's context current in this thread.
             self._timers[device, stream] = CudaTimer(stream, cold_cache=self._cold_cache)
         return self._timers[device, stream]
 
 
-def _time(launch: Launch, config: Config, timer: Timer | None, slow_ns: float) -> Result:
-    """Goes through the autotuner's own `_bench`, which runs the hooks."""
-    view = launch.view()
-    if timer:
-        view.do_bench = lambda run, quantiles: timer.time_ns(run, slow_ns=slow_ns) / 1e6
+@contextlib.contextmanager
+def _as_default_bench(bench: Callable[..., Any]) -> Iterator[None]:
+    """Makes `bench` the driver's timer in this thread. A kernel's own may wrap that."""
+    active, thread = driver.active, threading.current_thread()
+    stock = active.get_benchmarker
+    active.get_benchmarker = lambda: bench if threading.current_thread() is thread else stock()
     try:
-        times_ms = view._bench(*launch.args, config=config, **launch.kwargs)
-    except Exception as error:
-        if not is_compile_failure(error):
-            raise
-        return Result(failure="cannot_run", message=describe_error(error))
-    time_ns = 1e6 * float(times_ms[0] if isinstance(times_ms, list | tuple) else times_ms)
-    if not math.isfinite(time_ns):
-        return Result(failure="cannot_run", message="it did not compile, or has no finite time")
-    return Result(max(time_ns, 1), math.prod(launch.grid(config.all_kwargs())))
+        yield
+    finally:
+        active.get_benchmarker = stock

@@ -16,9 +16,10 @@ import triton
 from planreg._core import Problem
 from planreg._errors import NotTunedError, PlanregWarning
 from planreg._lookup import Device, FilePath, Registry, Selector
+from planreg.triton._arguments import Mode
 from planreg.triton._history import Note
 from planreg.triton._keys import Sizes
-from planreg.triton._launch import Config, Kernel, Launch, Mode
+from planreg.triton._launch import Config, Kernel, Launch
 from planreg.triton._model import Model
 from planreg.triton._protocol import compile_and_load, current_device
 from planreg.triton._session import Choice, Session

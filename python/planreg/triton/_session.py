@@ -6,19 +6,15 @@ import threading
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-import torch
 from torch._C._dynamo import eval_frame
 from triton.runtime.autotuner import Autotuner
-from triton.tools.tensor_descriptor import TensorDescriptor
 
+from planreg.triton._arguments import Mode, Reader, Reading
 from planreg.triton._keys import Sizes
-from planreg.triton._launch import Config, Kernel, Launch, Mode, is_descriptor
+from planreg.triton._launch import Config, Kernel, Launch
 from planreg.triton._protocol import is_compile_failure
-from planreg.triton._source import is_constexpr, stable_text
 
 _MAX_REMEMBERED = 4096  # Launches of one kernel.
-_PLAIN = frozenset({int, bool, float, str, type(None)})
-_TENSORS = frozenset({torch.Tensor, torch.nn.Parameter})
 _BY_GRID = object()  # Only the grid tells these launches apart.
 _BY_TRITON = object()
 
@@ -36,45 +32,34 @@ class _Tracked:
 
     def __init__(self, tuner: Any) -> None:
         self.kernel = Kernel(tuner)
+        self.readers: dict[Hashable, Reader] = {}  # By the arguments' types and names.
         self.picks: dict[Hashable, Any] = {}
         # Entries of the autotuner's cache, which libraries read: planreg's, and Triton's own.
         self.lent_keys: set[Hashable] = set()
         self.triton_keys: set[Hashable] = set(tuner.cache)
 
 
-def _token(value: Any) -> Hashable:
-    """Stands for an argument of a rare type in a launch's signature."""
-    if type(value) is TensorDescriptor or is_descriptor(value):
-        return value.base.dtype, tuple(value.shape), tuple(value.strides)
-    if type(value) in _PLAIN:
-        return value  # type: ignore[no-any-return]
-    if hasattr(value, "data_ptr"):
-        return value.dtype, tuple(getattr(value, "shape", ()))
-    if isinstance(value, tuple | list):
-        return tuple(map(_token, value))
-    return _token(value.value) if is_constexpr(value) else stable_text(value)
-
-
 class Session:
     """Takes over every autotuned kernel of the process until it stops. The latest one answers."""
 
     _stack: list[Session] = []
-    _stock_run: Callable[..., Any]
     _stack_lock = threading.Lock()
 
     def __init__(self) -> None:
         self._tracked: dict[Any, _Tracked] = {}
-        self._run = self._make_run()
+        self._run = self._previous_run = self._stock_run = Autotuner.run
 
     def choose(self, launch: Launch, mode: Mode, sizes: Sizes) -> Choice:
         raise NotImplementedError
 
     def start(self: _Session) -> _Session:
         with Session._stack_lock:
-            if not Session._stack:
-                Session._stock_run = Autotuner.run
-            if self not in Session._stack:
-                Session._stack.append(self)
+            stack = Session._stack
+            if self not in stack:
+                self._run = self._make_run()
+                self._previous_run = Autotuner.run
+                self._stock_run = stack[0]._stock_run if stack else Autotuner.run
+                stack.append(self)
                 Autotuner.run = self._run
         return self
 
@@ -84,7 +69,12 @@ class Session:
             if self not in Session._stack:
                 return
             Session._stack.remove(self)
-            Autotuner.run = Session._stack[-1]._run if Session._stack else Session._stock_run
+            # A library may have wrapped it, as fla does with a lock. It then passes launches on.
+            if Autotuner.run is self._run:
+                Autotuner.run = self._previous_run
+            for later in Session._stack:
+                if later._previous_run is self._run:
+                    later._previous_run = self._previous_run
         for tuner, tracked in list(self._tracked.items()):
             for key in tracked.lent_keys - tracked.triton_keys:
                 tuner.cache.pop(key, None)
@@ -97,57 +87,51 @@ class Session:
         self.stop()
 
     def _make_run(self) -> Callable[..., Any]:
-        all_tracked = self._tracked
+        all_tracked = self._tracked = {}
+        found_run = Autotuner.run
 
         # Every launch passes through here, so the common case makes as few calls as it can.
         def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             tracked = all_tracked.get(tuner)
             if tracked is None or tracked.kernel.listed != tuner.configs:
+                if self._run is not run or self not in Session._stack:
+                    return found_run(tuner, *args, **kwargs)
                 if len(tuner.configs) < 2:
-                    return Session._stock_run(tuner, *args, **kwargs)
+                    return self._stock_run(tuner, *args, **kwargs)
                 tracked = all_tracked[tuner] = _Tracked(tuner)
-            grid = kwargs.pop("grid")
-            is_pruned = tracked.kernel.has_pruner  # A pruner may look at more than shapes.
-            parts = [
-                one
-                if (kind := type(one)) in _PLAIN
-                else _token(one)
-                if kind not in _TENSORS
-                else (
-                    one.dtype,
-                    one.shape,
-                    one.is_contiguous() or one.stride(),
-                    one.data_ptr() % 16,
-                )
-                if is_pruned
-                else (one.dtype, one.shape)
-                for one in (*args, *kwargs.values())
-            ]
-            signature: Hashable = (*parts, *kwargs, None if callable(grid) else tuple(grid or ()))
-            kwargs["grid"] = grid
+            values = *args, *kwargs.values()
+            layout = *map(type, values), *kwargs
+            read = tracked.readers.get(layout)
+            if read is None:
+                read = tracked.readers[layout] = tracked.kernel.reader(args, kwargs)
+            reading, grid = read(values), kwargs["grid"]
+            signature = read, reading, None if callable(grid) else tuple(grid or ())
 
             pick = tracked.picks.get(signature)
             if pick is _BY_GRID:
                 fixed_grid = Launch(tracked.kernel, args, kwargs).grid(tracked.kernel.fixed_kwargs)
                 pick = tracked.picks.get((signature, fixed_grid))
             if pick is _BY_TRITON:
-                return Session._stock_run(tuner, *args, **kwargs)
+                return self._stock_run(tuner, *args, **kwargs)
             if pick is not None:
                 try:
                     return _launch(tuner, args, kwargs, *pick)
                 except Exception as error:
                     if not is_compile_failure(error):
                         raise
-            return self._choose_and_launch(tracked, Launch(tracked.kernel, args, kwargs), signature)
+            launch = Launch(tracked.kernel, args, kwargs)
+            return self._choose_and_launch(tracked, launch, reading, signature)
 
         # A launch after a break in torch.compile's graph must not have this code traced.
         skip = eval_frame._FrameAction.SKIP
         eval_frame.set_code_exec_strategy(run.__code__, eval_frame._FrameExecStrategy(skip, skip))
         return run
 
-    def _choose_and_launch(self, tracked: _Tracked, launch: Launch, signature: Hashable) -> Any:
+    def _choose_and_launch(
+        self, tracked: _Tracked, launch: Launch, reading: Reading, signature: Hashable
+    ) -> Any:
         tuner = launch.kernel.tuner
-        mode, sizes = launch.describe()
+        mode, sizes = reading[0], launch.all_sizes(reading[1])
         choice = self.choose(launch, mode, sizes)
         key = launch.triton_key(mode)
         picks = tracked.picks if choice.lasts else {}
@@ -162,7 +146,7 @@ class Session:
                 tracked.triton_keys.add(key)
                 tuner.cache.pop(key, None)
             picks[signature] = _BY_TRITON
-            return Session._stock_run(tuner, *launch.args, **launch.kwargs)
+            return self._stock_run(tuner, *launch.args, **launch.kwargs)
 
         tracked.lent_keys.add(key)
         errors = []

@@ -13,9 +13,10 @@ import torch
 from planreg._lookup import FilePath
 from planreg._table import Progress, Row, best_time_ns, budget_seconds, check_cap, say
 from planreg._writer import FitSummary, Writer
+from planreg.triton._arguments import Mode
 from planreg.triton._history import History, journal_of, publish
 from planreg.triton._keys import Sizes
-from planreg.triton._launch import Config, Kernel, Launch, Mode, parameters_of
+from planreg.triton._launch import Config, Kernel, Launch, parameters_of
 from planreg.triton._measure import Meter
 from planreg.triton._model import Model
 from planreg.triton._protocol import current_device
