@@ -16,7 +16,8 @@ Mode = tuple[Any, ...]
 Reading = tuple[Mode, Sizes, Hashable]
 Reader = Callable[[Sequence[Any]], Reading]
 
-_PLAIN = (int, bool, float, str, type(None))
+_WHOLLY_READ = int, bool, str, type(None)  # Their values are in the mode or the sizes.
+_PLAIN = *_WHOLLY_READ, float
 
 
 def is_descriptor(value: object) -> bool:
@@ -46,6 +47,9 @@ def make_reader(
             steps.append(f"shape_{i} = {place}.shape")
             mode.append(f"({place}.dtype, len(shape_{i}))")
             sizes.append(f"*shape_{i}")
+        elif is_descriptor(value):
+            mode.append(f"({place}.base.dtype, len({place}.shape), 'descriptor')")
+            sizes.append(f"*{place}.shape")
         elif type(value) in (int, bool):
             mode.append(type(value).__name__)
             sizes.append(f"+{place}")
@@ -59,7 +63,7 @@ def make_reader(
     for name, place in places.items() if has_pruner else ():
         if isinstance(given[name], torch.Tensor):
             rest += f"{place}.is_contiguous() or {place}.stride()", f"{place}.data_ptr() % 16"
-        elif name != "grid":
+        elif name != "grid" and not (name in inputs and type(given[name]) in _WHOLLY_READ):
             rest.append(place if type(given[name]) in _PLAIN else f"token({place})")
     tuples = ("".join(f"{one}, " for one in part) for part in (mode, sizes, rest))
     steps.append("return ({}), ({}), ({})".format(*tuples))
