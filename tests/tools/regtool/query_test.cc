@@ -78,10 +78,10 @@ TEST_CASE_METHOD(RegistryFolder, "query gives a workload's names, counts and tot
   CheckSays(blocks.out, "second: 2 calls, 4.20 us in all");
   CheckSays(blocks.out, total);
 
-  const Finished json = with({"--json"});
-  CheckSays(json.err, total);
-  CHECK(std::count(json.out.begin(), json.out.end(), '\n') == 3);
-  const auto first = nlohmann::json::parse(json.out.substr(0, json.out.find('\n')));
+  const Finished lines = with({"--json"});
+  CheckSays(lines.err, total);
+  CHECK(std::count(lines.out.begin(), lines.out.end(), '\n') == 3);
+  const auto first = nlohmann::json::parse(lines.out.substr(0, lines.out.find('\n')));
   CHECK(first["name"] == "first");
   CHECK(first["count"] == 3);
   CHECK(first["total_ns"] == 3240);
