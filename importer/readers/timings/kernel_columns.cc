@@ -207,9 +207,9 @@ void KernelColumns::WarnOfValues(const Column& column, TimingTable& table) const
   for (const Cell& cell : column.cells) {
     if (!cell.value) continue;
     texts.insert(cell.text);
-    // A number with a unit after it counts as both.
-    has_number =
-        has_number || internal::ToDouble(cell.text.substr(0, cell.text.find(' '))).has_value();
+    // A number with a unit after it counts as both, and so does one with a doubtful decimal comma.
+    const size_t end = cell.text.find_first_of(header_.body.delimiter == ',' ? " " : " ,");
+    has_number = has_number || internal::ToDouble(cell.text.substr(0, end)).has_value();
     if (word == nullptr && std::holds_alternative<std::string>(*cell.value)) word = &cell;
     if (const auto* number = std::get_if<double>(&*cell.value)) {
       has_fraction = has_fraction || *number != std::floor(*number);

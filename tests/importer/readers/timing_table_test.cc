@@ -161,6 +161,8 @@ TEST_CASE("doubtful columns of such a table get a warning, and bad ones an error
   CHECK_THAT(dirty.warnings[0], ContainsSubstring("t.csv:4: M is 'Total', which is a label"));
   CHECK_THAT(dirty.warnings[1], ContainsSubstring("BM is '16.0', which comes back as a float"));
   CHECK_THAT(dirty.warnings[2], ContainsSubstring("size is '4 KB', which is kept as text"));
+  CHECK_THAT(Value(TableOf("M;scale;time_us\n1;0,5;2.5\n", keys)).warnings.at(0),
+             ContainsSubstring("scale is '0,5', which is kept as text"));
 
   const std::pair<std::string_view, std::string_view> cases[] = {
       {"N,BM,time_ms\n", "t.csv:1: the header has no column M"},
