@@ -227,6 +227,9 @@ class TilingSearch {
   explicit TilingSearch(std::span<const TilingSample> samples)
       : judge_(samples), steps_(judge_.rows(), samples[0].keys.size()) {}
 
+  // Few rows mislead more easily, and leave time for further tries.
+  bool is_small() const { return judge_.rows().size() <= kMostCells * kMostJudgedProblems / 2; }
+
   Tiling Reshape(const Tiling& start, bool knows_groups) const {
     return Descend<Tiling>(
         start, [&](const Tiling& from) { return Neighbours(from, knows_groups); },
@@ -294,6 +297,25 @@ class TilingSearch {
         factors.erase(factors.begin() + i);
       }
     }
+    AppendAll(SwappedBlocks(from), &all);
+    return all;
+  }
+
+  // Two sizes may have taken each other's block, and neither can give it up alone.
+  static std::vector<Tiling> SwappedBlocks(const Tiling& from) {
+    const size_t in_groups = from.groups.factors.size();
+    const auto block = [&](Tiling& tiling, size_t i) -> int& {
+      return (i < in_groups ? tiling.groups.factors[i] : tiling.steps.factors[i - in_groups])
+          .divisor_column;
+    };
+    std::vector<Tiling> all;
+    for (size_t i = 0; i < in_groups; ++i) {
+      for (size_t j = i + 1; j < in_groups + from.steps.factors.size(); ++j) {
+        Tiling swapped = from;
+        std::swap(block(swapped, i), block(swapped, j));
+        if (block(swapped, i) != block(swapped, j)) all.push_back(std::move(swapped));
+      }
+    }
     return all;
   }
 
@@ -336,13 +358,19 @@ Tiling FindTiling(std::span<const TilingSample> samples, int compute_units) {
   if (counted) tiling.groups = counted->formula;
   tiling = search.Reshape(tiling, knows_groups);
   double lowest_loss = std::numeric_limits<double>::infinity();
-  for (Tiling trial : knows_groups ? std::vector{tiling} : TilingSearch::WaysToSplit(tiling)) {
-    trial = search.Reshape(search.PlaceWaves(trial, compute_units, knows_groups), knows_groups);
-    trial = search.PlaceWaves(trial, compute_units, knows_groups);
+  const auto refine = [&](Tiling trial) {
+    trial = search.PlaceWaves(search.Reshape(trial, knows_groups), compute_units, knows_groups);
     if (const double loss = search.Loss(trial); loss < lowest_loss) {
       lowest_loss = loss;
-      tiling = std::move(trial);
+      tiling = trial;
     }
+    return trial;
+  };
+  for (const Tiling& start :
+       knows_groups ? std::vector{tiling} : TilingSearch::WaysToSplit(tiling)) {
+    Tiling end = refine(search.PlaceWaves(start, compute_units, knows_groups));
+    // A scale that was fitted to the wrong factors holds them in place.
+    if (!knows_groups && search.is_small() && std::exchange(end.groups.scale, 1) != 1) refine(end);
   }
   tiling.telling_columns = FindTellingColumns(samples, tiling);
   return tiling;
