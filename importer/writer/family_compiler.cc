@@ -13,6 +13,7 @@
 #include "lib/base/hash.h"
 #include "lib/expr/compiler.h"
 #include "lib/model/residual.h"
+#include "lib/problem/normal.h"
 #include "lib/problem/operation.h"
 #include "lib/problem/variables.h"
 #include "lib/problem/words.h"
@@ -544,6 +545,14 @@ Result<Family> CompileExternalFamily(std::string_view signature,
     spec.terms = cost.terms_ns;
   }
   const bool is_found = operation.is_custom() && cost.terms_ns.empty();
+  if (is_found && !(tiling.groups.factors.empty() && tiling.steps.factors.empty())) {
+    std::vector<std::string> columns;
+    for (const std::string_view key : SizeNamesOf(signature)) columns.emplace_back(key);
+    columns.insert(columns.end(), parameters.begin(), parameters.end());
+    spec.description +=
+        fmt::format(", modelled as {} work-groups of {} steps", tiling.groups.Describe(columns),
+                    tiling.steps.Describe(columns));
+  }
   return FamilyCompiler(spec, std::string(signature), true, is_found ? &tiling : nullptr).Run();
 }
 

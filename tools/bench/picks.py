@@ -14,12 +14,14 @@ import resource
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, mean
 
 Row = dict[str, str]
 Shape = list[Row]  # One row for each configuration.
+RULES = ["registry", "nearest_shape", "fixed_order"]
 
 
 @dataclass
@@ -82,10 +84,11 @@ class Trial:
         self.regtool("import-timings", "-o", self.registry, *device, *self.table_options, path)
         return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
 
-    def score(self, shapes: list[Shape]) -> float:
+    def score(self, shapes: list[Shape]) -> list[float]:
+        """Returns the share of the best speed for each of RULES."""
         path = self.write([row for shape in shapes for row in shape])
         card = self.regtool("eval", self.registry, "--json", "--timings", path, *self.table_options)
-        return float(json.loads(card)["registry"]["geometric_mean"])
+        return [float(json.loads(card)[rule]["geometric_mean"]) for rule in RULES]
 
     def advised(self, shape: Shape) -> list[Row]:
         sizes = " ".join(f"{key}={shape[0][key]}" for key in self.table.keys)
@@ -106,8 +109,8 @@ class Trial:
             rows += [row for shape in batch for row in self.advised(shape)]
         return rows
 
-    def run(self, training: list[Shape], scored: list[Shape]) -> tuple[float, float, float]:
-        """Gives the picks' share of the best speed, the share of rows used, and the fit's time."""
+    def run(self, training: list[Shape], scored: list[Shape]) -> tuple[list[float], float, float]:
+        """Gives the scores, the share of rows used, and the fit's time."""
         all_rows = [row for shape in training for row in shape]
         if self.arguments.advised:
             rows = self.follow_advice(training)
@@ -126,6 +129,14 @@ def folds_of(shapes: list[Shape], count: int) -> list[tuple[list[Shape], list[Sh
         ([shape for i, shape in enumerate(shapes) if i % 4 != fold][:count], shapes[fold::4])
         for fold in range(4)
     ]
+
+
+def means_of(scores: Iterable[list[float]]) -> list[float]:
+    return [geometric_mean(shares) for shares in zip(*scores, strict=True)]
+
+
+def cells_of(score: list[float]) -> str:
+    return "".join(f"{share:>15.2%}" for share in score)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -150,7 +161,8 @@ def main() -> None:
     paths = sorted(arguments.folder.glob("*_train.csv"))
     if not paths:
         sys.exit(f"{arguments.folder} has no NAME_train.csv")
-    print(f"{'table':<20}{'shapes':>8}{'share of best':>15}{'rows used':>11}{'fit':>9}")
+    rules = "".join(f"{rule:>15}" for rule in RULES)
+    print(f"{'table':<20}{'shapes':>8}{rules}{'rows used':>11}{'fit':>9}")
     for count in arguments.shapes:
         shares = []
         for path in paths:
@@ -163,13 +175,13 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as folder:
                 trial = Trial(table, arguments, Path(folder))
                 picks, used, seconds = zip(*(trial.run(*fold) for fold in folds), strict=True)
-            shares.append(geometric_mean(picks))
+            shares.append(means_of(picks))
             print(
-                f"{table.name:<20}{len(folds[0][0]):>8}{shares[-1]:>15.2%}{mean(used):>11.0%}"
+                f"{table.name:<20}{len(folds[0][0]):>8}{cells_of(shares[-1])}{mean(used):>11.0%}"
                 f"{max(seconds):>7.2f} s",
                 flush=True,
             )
-        print(f"{'geometric mean':<20}{count:>8}{geometric_mean(shares):>15.2%}")
+        print(f"{'geometric mean':<20}{count:>8}{cells_of(means_of(shares))}")
 
 
 if __name__ == "__main__":

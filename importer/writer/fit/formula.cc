@@ -92,6 +92,25 @@ std::string Formula::Text(std::span<const std::string> names) const {
   return fmt::format("min({}, {:e})", text, kLargestCount);
 }
 
+std::string Formula::Describe(std::span<const std::string> names) const {
+  std::vector<std::string> parts;
+  if (scale != 1 || factors.empty()) parts.push_back(fmt::format("{:g}", scale));
+  for (const Factor& factor : factors) {
+    std::vector<std::string> sizes;
+    if (factor.multiplier != 1 || factor.columns.empty())
+      sizes.push_back(std::to_string(factor.multiplier));
+    for (const int column : factor.columns) sizes.push_back(names[column]);
+    const std::string dividend = fmt::format("{}", fmt::join(sizes, " * "));
+    const std::string divisor = factor.divisor_column == kNoColumn ? std::to_string(factor.divisor)
+                                                                   : names[factor.divisor_column];
+    parts.push_back(factor.divides() ? fmt::format("ceil({} / {})", dividend, divisor) : dividend);
+  }
+  for (const Switch& mode : switches)
+    parts.push_back(
+        fmt::format("({} > {} ? {} : 1)", names[mode.column], mode.threshold, mode.ratio));
+  return fmt::format("{}", fmt::join(parts, " * "));
+}
+
 FormulaSteps::FormulaSteps(std::span<const FormulaRow> rows, size_t key_count) {
   std::set<std::vector<double>> seen;
   for (int column = 0; column < std::ssize(rows.front()); ++column) {

@@ -51,6 +51,8 @@ struct Formula {
 
   double operator()(const FormulaRow& row) const;
   std::string Text(std::span<const std::string> names) const;
+  // For people, without the guards that Text has.
+  std::string Describe(std::span<const std::string> names) const;
 };
 
 // The formulas that are one step away from another, over the columns that a table has.

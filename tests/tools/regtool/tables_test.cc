@@ -89,6 +89,17 @@ TEST_CASE_METHOD(OwnTables, "A query says which kernels are worth timing") {
   CheckExits(0, {"query", registry, "f M=64", "--advise"}, "nothing is worth timing");
 }
 
+TEST_CASE_METHOD(OwnTables, "A dump gives the formula that was found for the programs") {
+  std::string table = "heads,Q,BM,programs,time_ns\n";
+  for (const auto& [heads, rows] : {std::pair(3, 70), {8, 1}, {5, 900}, {32, 333}}) {
+    for (const int block : {16, 64})
+      table += fmt::format("{},{},{},{},500\n", heads, rows, block, 2 * heads * (1 + rows / block));
+  }
+  const std::string registry =
+      Import("r", table, "card", {"--operation", "f", "--keys", "heads,Q"});
+  CheckExits(0, {"dump", registry, "--show", "families"}, "2 * ceil(q / bm) * heads work-groups");
+}
+
 TEST_CASE_METHOD(OwnTables, "An import says how well its models pick, where it can tell") {
   CheckSays(Messages(TwoRegimeTable()), "on 8 held-out problems, first picks reach");
   CHECK(Messages("problem,kernel,time_ns\nf n1,a,1\nf n1,b,2\n").find("held-out") ==
