@@ -20,9 +20,7 @@ constexpr size_t kFoldCount = 4;
 constexpr size_t kFewestSamplesForOneFold = 2000;
 constexpr size_t kFewestSamplesForError = 4;
 constexpr size_t kFewestProblemsForResidual = 16;
-// Both where the fit favours ranking.
-constexpr size_t kFewestProblemsForRanking = 8;
-constexpr size_t kAveragedNetworks = 3;
+constexpr size_t kFewestProblemsForRanking = 8;  // The same, where the fit favours ranking.
 // One suits kernels that their parameters describe well, the other kernels that are unalike.
 constexpr Shrinkage kFirmShrinkage = {.strength = 0.05, .slack = 0.05};
 constexpr Shrinkage kLooseShrinkage = {.strength = 0.02, .slack = 0.4};
@@ -79,7 +77,7 @@ std::vector<HeldOutProblem> CrossValidate(const SampleTable& table,
     flatbuffers::FlatBufferBuilder builder;
     const schema::Residual* residual = nullptr;
     if (with_residual) {
-      const schema::ResidualT trained = FitResidual(table, RankSamples(table, seen, linear), 1);
+      const schema::ResidualT trained = FitResidual(table, RankSamples(table, seen, linear));
       builder.Finish(schema::Residual::Pack(builder, &trained));
       residual = flatbuffers::GetRoot<schema::Residual>(builder.GetBufferPointer());
     }
@@ -203,8 +201,8 @@ GroupFit FitGroup(const FitInput& input) {
   }
   RecordHeldOutErrors(held_out, strength, fit);
   if (strength > 0) {
-    fit.residual = std::make_unique<schema::ResidualT>(FitResidual(
-        table, RankSamples(table, rows, linear), input.favours_ranking ? kAveragedNetworks : 1));
+    fit.residual =
+        std::make_unique<schema::ResidualT>(FitResidual(table, RankSamples(table, rows, linear)));
     for (float& weight : fit.residual->output_weights) weight *= static_cast<float>(strength);
     fit.residual->output_bias *= static_cast<float>(strength);
   }

@@ -35,8 +35,7 @@ struct FitInput {
   bool with_residual = true;
   // Then weights start from 1, and stay near it where samples are few.
   bool terms_are_times = false;
-  // Gives up accuracy on slow kernels for the order of the fast ones, and averages several
-  // networks. That suits small tables.
+  // Gives up accuracy on slow kernels for the order of the fast ones. That suits small tables.
   bool favours_ranking = false;
 };
 

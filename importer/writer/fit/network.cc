@@ -1,6 +1,5 @@
 #include "importer/writer/fit/network.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -162,34 +161,14 @@ void TrainableNetwork::Step(float rate) {
   }
 }
 
-void TrainableNetwork::ExportMean(std::span<const TrainableNetwork> networks,
-                                  schema::ResidualT& residual) {
-  const size_t input_count = networks[0].input_count_;
-  const size_t kernel_count = networks[0].codes_.values.size() / kCodeSize;
-  const size_t code_size = networks.size() * kCodeSize;
-  const size_t unit_count = networks.size() * kUnits;
-  const float scale = kNetworkOutputScale / static_cast<float>(networks.size());
-  residual.code_size = static_cast<uint8_t>(code_size);
-  residual.kernel_codes.resize(kernel_count * code_size);
-  residual.hidden_weights.resize((input_count + code_size) * unit_count);
-  for (size_t index = 0; index < networks.size(); ++index) {
-    const TrainableNetwork& network = networks[index];
-    for (size_t kernel = 0; kernel < kernel_count; ++kernel) {
-      std::copy_n(&network.codes_.values[kernel * kCodeSize], kCodeSize,
-                  &residual.kernel_codes[kernel * code_size + index * kCodeSize]);
-    }
-    // Each network reads all the inputs, but only its own part of a kernel's code.
-    for (size_t i = 0; i < input_count + kCodeSize; ++i) {
-      const size_t row = i < input_count ? i : i + index * kCodeSize;
-      std::copy_n(&network.hidden_weights_.values[i * kUnits], kUnits,
-                  &residual.hidden_weights[row * unit_count + index * kUnits]);
-    }
-    for (size_t unit = 0; unit < kUnits; ++unit) {
-      residual.hidden_biases.push_back(network.hidden_biases_.values[unit]);
-      residual.output_weights.push_back(network.output_weights_.values[unit] * scale);
-    }
-    residual.output_bias += scale * network.output_bias_.values[0];
-  }
+void TrainableNetwork::Export(schema::ResidualT& residual) const {
+  residual.code_size = kCodeSize;
+  residual.kernel_codes = codes_.values;
+  residual.hidden_biases = hidden_biases_.values;
+  residual.hidden_weights = hidden_weights_.values;
+  residual.output_weights = output_weights_.values;
+  for (float& weight : residual.output_weights) weight *= kNetworkOutputScale;
+  residual.output_bias = kNetworkOutputScale * output_bias_.values[0];
 }
 
 }  // namespace planreg::internal

@@ -32,8 +32,8 @@ class TrainableNetwork {
   // Moves against the gradient, and clears it.
   void Step(float rate);
 
-  // Fills everything but the inputs, with one wide network that gives the mean of these.
-  static void ExportMean(std::span<const TrainableNetwork> networks, schema::ResidualT& residual);
+  // Fills everything but the inputs.
+  void Export(schema::ResidualT& residual) const;
 
  private:
   struct Parameters {

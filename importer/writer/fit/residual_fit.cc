@@ -123,12 +123,10 @@ float LearningRate(size_t step, size_t step_count) {
 
 double CorrectionFor(double factor) { return PortableLog(std::clamp(factor, 0.25, 4.0), 4); }
 
-schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems,
-                              size_t network_count) {
+schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems) {
   schema::ResidualT residual;
-  residual.inputs =
-      ChooseResidualInputs(problems, table.feature_count(),
-                           kMaxResidualInputs - network_count * TrainableNetwork::kCodeSize);
+  residual.inputs = ChooseResidualInputs(problems, table.feature_count(),
+                                         kMaxResidualInputs - TrainableNetwork::kCodeSize);
   std::vector<TrainingProblem> training;
   size_t draws_per_epoch = 0;
   for (const RankedProblem& problem : problems) {
@@ -137,21 +135,17 @@ schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedPr
   }
 
   Random random(1);
+  TrainableNetwork network(residual.inputs.size(), table.kernel_count(), random);
   const size_t step_count = std::clamp(kTrainingEpochs * draws_per_epoch / kDrawsPerStep,
                                        kFewestTrainingSteps, kMostTrainingSteps);
-  std::vector<TrainableNetwork> networks;
-  while (networks.size() < network_count) {
-    TrainableNetwork& network =
-        networks.emplace_back(residual.inputs.size(), table.kernel_count(), random);
-    for (size_t step = 0; step < step_count; ++step) {
-      for (size_t draws = 0; draws < kDrawsPerStep;) {
-        const TrainingProblem& problem = training[random.Between(0, std::ssize(training) - 1)];
-        draws += LearnFromProblem(problem, table.favours_ranking(), network, random);
-      }
-      network.Step(LearningRate(step, step_count));
+  for (size_t step = 0; step < step_count; ++step) {
+    for (size_t draws = 0; draws < kDrawsPerStep;) {
+      const TrainingProblem& problem = training[random.Between(0, std::ssize(training) - 1)];
+      draws += LearnFromProblem(problem, table.favours_ranking(), network, random);
     }
+    network.Step(LearningRate(step, step_count));
   }
-  TrainableNetwork::ExportMean(networks, residual);
+  network.Export(residual);
   return residual;
 }
 

@@ -11,8 +11,7 @@ namespace planreg::internal {
 // The network output that multiplies a time by `factor`.
 double CorrectionFor(double factor);
 
-// Trains a residual on at least one problem. It is the mean of `network_count` networks.
-schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems,
-                              size_t network_count);
+// Trains a residual on at least one problem.
+schema::ResidualT FitResidual(const SampleTable& table, std::span<const RankedProblem> problems);
 
 }  // namespace planreg::internal
