@@ -1,5 +1,6 @@
 #include "lib/problem/attributes.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "lib/base/error.h"
