@@ -49,11 +49,13 @@ Result<const importer::Backend*> DeviceArguments::FindBackend() const {
   return importer::FindBackend(backend_);
 }
 
-Result<importer::Device> DeviceArguments::Choose(const std::vector<std::string>& preferred) const {
+Result<importer::Device> DeviceArguments::Choose(std::span<const Registry> registries) const {
   PLANREG_ASSIGN(const importer::Backend* backend, FindBackend());
   PLANREG_ASSIGN(importer::Device chosen, importer::ChooseDevice(*backend, device_));
   const auto is_preferred = [&](const importer::Device& device) {
-    return std::count(preferred.begin(), preferred.end(), device.info.name) > 0;
+    return std::ranges::any_of(registries, [&](const Registry& registry) {
+      return std::ranges::count(registry.devices(), device.info.name, &DeviceInfo::name) > 0;
+    });
   };
   if (device_ == "auto" && !is_preferred(chosen)) {
     PLANREG_ASSIGN(const std::vector<importer::Device> devices, importer::ListDevices(*backend));
@@ -65,9 +67,9 @@ Result<importer::Device> DeviceArguments::Choose(const std::vector<std::string>&
 }
 
 Result<importer::Device> DeviceArguments::ChooseForPlans(
-    const std::vector<std::string>& preferred) const {
+    std::span<const Registry> registries) const {
   PLANREG_ASSIGN(const importer::Backend* backend, FindBackend());
-  if (backend->open_queue) return Choose(preferred);
+  if (backend->open_queue) return Choose(registries);
   return internal::Invalid("{} runs no plans, so only build takes --backend {}", backend->title,
                            backend->name);
 }

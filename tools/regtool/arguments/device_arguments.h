@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,10 @@ class DeviceArguments {
   void AddApiTo(std::vector<Option>* options);  // The same choice, where it is an engine's.
   Result<const importer::Backend*> FindBackend() const;
 
-  // `auto` takes one of `preferred` if this machine has it. The choice is announced.
-  Result<importer::Device> Choose(const std::vector<std::string>& preferred = {}) const;
+  // `auto` takes a device of the registries if this machine has one. The choice is announced.
+  Result<importer::Device> Choose(std::span<const Registry> registries = {}) const;
   // The same, for a command that runs plans: a library's backend is refused.
-  Result<importer::Device> ChooseForPlans(const std::vector<std::string>& preferred) const;
+  Result<importer::Device> ChooseForPlans(std::span<const Registry> registries) const;
   const std::string& choice() const { return device_; }
   std::string cache_folder() const;
   Result<importer::WorkerOptions> MakeWorkerOptions(const importer::Device& device) const;

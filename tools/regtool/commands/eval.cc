@@ -81,9 +81,7 @@ Result<Exit> EvaluateOnDevice(const EvalOptions& options, const Registry& regist
   PLANREG_ASSIGN(const double budget_seconds, options.device.BudgetSeconds());
   const auto deadline = importer::After(importer::Clock::now(), budget_seconds);
   PLANREG_ASSIGN(std::vector<importer::TrueTimes> truths, ProblemsToTime(options));
-  std::vector<std::string> names;
-  for (const DeviceInfo& device : registry.devices()) names.push_back(device.name);
-  PLANREG_ASSIGN(const importer::Device device, options.device.ChooseForPlans(names));
+  PLANREG_ASSIGN(const importer::Device device, options.device.ChooseForPlans({&registry, 1}));
   PLANREG_ASSIGN(const Selector selector, SelectorToScore(options, registry, device.info));
   std::optional<importer::Journal> journal;
   if (!options.journal.empty()) {

@@ -49,9 +49,7 @@ Result<Exit> Pack(PackArguments* arguments) {
   for (const importer::WorkloadEntry& entry : entries) problems.push_back(entry.problem);
   PLANREG_ASSIGN(const Query query, arguments->limits.Read());
 
-  std::vector<std::string> names;
-  for (const DeviceInfo& device : registry.devices()) names.push_back(device.name);
-  PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose(names));
+  PLANREG_ASSIGN(const importer::Device device, arguments->device.Choose({&registry, 1}));
   if (!device.backend->open_queue) return internal::Invalid("--api: give opencl or cuda");
   PLANREG_ASSIGN(const auto queue,
                  device.backend->open_queue(device, arguments->device.cache_folder()));

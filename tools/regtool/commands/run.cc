@@ -169,7 +169,7 @@ Result<Exit> RunProblems(RunOptions* options) {
     options->problems.AllowOperationsOf(layer);
   PLANREG_ASSIGN(const auto entries, options->problems.Read());
   PLANREG_ASSIGN(const importer::Device device,
-                 options->device.ChooseForPlans(options->selection.DeviceNames()));
+                 options->device.ChooseForPlans(options->selection.layers()));
   options->selection.LaunchThrough(device.backend->api, device.backend->find_compilers());
   PLANREG_ASSIGN(const Selector selector, options->selection.CreateSelector(device.info));
   PLANREG_ASSIGN(const auto queue,
