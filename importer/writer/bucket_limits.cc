@@ -1,5 +1,4 @@
 // Refuses what would take a bucket past its limits, before any fit.
-#include <algorithm>
 
 #include "importer/writer/bucket_program.h"
 #include "importer/writer/contents.h"

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "importer/writer/bucket_program.h"
 #include "importer/writer/cost_recipe.h"
 #include "importer/writer/family_compiler.h"

@@ -1,7 +1,6 @@
 // Works out, from where each kernel was timed and where it failed, the shapes on which it is not
 // offered and those on which it ranks last. docs/reference/selection.md gives the rules.
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <limits>
 #include <map>

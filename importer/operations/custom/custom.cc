@@ -1,6 +1,5 @@
 #include "importer/operations/custom/custom.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 

@@ -1,6 +1,5 @@
 #include "importer/readers/benchdnn/batch_lexer.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
