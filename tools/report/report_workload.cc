@@ -116,7 +116,10 @@ Html UncostedSection(const DeviceReport& report) {
   HtmlTable table({"`What", ">Count", "Why"});
   size_t rows = 0;
   std::string light;
-  for (const importer::Skipped& skip : report.skipped) {
+  // Long lists are cut, so the commonest come first.
+  std::vector<importer::Skipped> skipped(report.skipped.begin(), report.skipped.end());
+  std::ranges::stable_sort(skipped, std::greater(), &importer::Skipped::count);
+  for (const importer::Skipped& skip : skipped) {
     if (skip.reason.empty()) {
       light += fmt::format("{}{} {}", light.empty() ? "" : ", ", WithCommas(skip.count), skip.name);
     } else if (rows++ < kSkippedRows) {
