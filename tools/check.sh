@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
 
-all_stages=(build test format layout scripts tidy sanitize package guide release)
+all_stages=(build test format layout scripts tidy sanitize package python guide release)
 jobs=$(nproc)
 
 list_sources() {
@@ -83,6 +83,10 @@ check_sanitize() {
 check_package() {
   install_packages dpkg-dev file git clang jq
   tests/package/run.sh build
+}
+
+check_python() {
+  python/check.sh build
 }
 
 check_guide() {

@@ -114,6 +114,32 @@ TEST_CASE("A registry of format 1 answers for a user's operation in both spellin
         1);
 }
 
+TEST_CASE("A registry of format 2 keeps its labels, typed parameters and regions") {
+  const Selector selector = Value(Selector::Create(
+      Value(Registry::Open(PLANREG_SOURCE_DIR "/tests/lib/store/format_2_own.reg"))));
+  const Problem gemm = Parsed("gemm M=16 N=128 K=4096 dtype=bf16");
+  CHECK(Best(selector, gemm).source == Source::kMeasured);
+  CHECK(Best(selector, gemm).time_ns == 12000);
+  const Problem rms = Parsed("rms --dt=bf16 rows16cols4096");
+  CHECK(
+      (selector.ConfigurationOf(rms, Best(selector, rms)).Find("EVEN_K") == ParameterValue(true)));
+  CHECK(Best(selector, Parsed("attn seq60head_dim64")).kernel == "big");
+  CHECK(Best(selector, Parsed("attn seq60head_dim128")).kernel == "small");
+}
+
+TEST_CASE("The programs of a packed registry of format 2 keep their ids") {
+  const Selector selector = Value(Selector::Create(
+      Value(Registry::Open(PLANREG_SOURCE_DIR "/tests/lib/store/format_2_packed.reg")),
+      {.device = {.name = "Another card", .compute_capability = 75},
+       .allow_nearest_device = true,
+       .api = Api::kCuda,
+       .compilers = {false, false}}));
+  const Problem problem = Parsed("matmul --wtag=ba 5x11:11x7");
+  Plan plan;
+  RequireOk(selector.Resolve(problem, Best(selector, problem), &plan));
+  CHECK(std::ranges::count_if(plan.steps(), [](auto& step) { return !step.binary.empty(); }) == 3);
+}
+
 TEST_CASE("A file is of format 2 only if it uses something new") {
   const auto version_after = [](const std::function<Status(Writer&)>& change) {
     Writer writer;

@@ -17,7 +17,7 @@ typedef struct planreg_kernel {
   size_t struct_size;
   const char* name;
   // With tile_m, tile_n or tile_k it gets the tiled cost model, which also reads split_k, threads,
-  // regs and local_bytes. Otherwise it gets a generic one.
+  // regs and local_bytes. For your own operation, the tiling is found in the timings.
   const planreg_parameter* parameters;
   size_t parameter_count;
   const void* payload;  // Any bytes. A plan hands them back.

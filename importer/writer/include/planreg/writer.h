@@ -36,7 +36,7 @@ using OwnedParameterValue = std::variant<int64_t, double, bool, std::string>;
 struct ExternalKernel {
   std::string name = {};
   // With tile_m, tile_n or tile_k it gets the tiled cost model, which also reads split_k, threads,
-  // regs and local_bytes. Otherwise it gets a generic one.
+  // regs and local_bytes. For your own operation, the tiling is found in the timings.
   std::vector<std::pair<std::string, double>> parameters = {};
   std::string payload = {};            // Any bytes. A plan hands them back.
   std::vector<std::string> reqs = {};  // Expressions over the problem and the parameters.
