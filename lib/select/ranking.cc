@@ -21,7 +21,7 @@ class Ranking {
         problem_(problem),
         query_(query),
         candidates_(candidates),
-        floor_ns_(index.LeastTimeNs(problem)),
+        floor_ns_(static_cast<float>(index.LeastTimeNs(problem))),  // As the cache rounds times.
         assessor_(index, bucket, problem, query) {
     std::memset(listed_, 0, bucket.lanes.size() / 8 + 1);
   }

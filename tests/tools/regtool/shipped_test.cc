@@ -64,6 +64,16 @@ TEST_CASE("Families that are passed over as far too slow are still listed, after
   CHECK(all.size() == expected.size());
 }
 
+TEST_CASE("A time that bandwidth decides is the same when it comes from the cache") {
+  const Selector selector = Value(Selector::Create(Value(Registry::Open(kHopperRegistry))));
+  const Problem problem = Value(Problem::Parse("conv --dir=FWD_I --dt=f16 mb32ic1000ih130oc8kh1"));
+  Candidate first;
+  Candidate again;
+  REQUIRE(selector.Select(problem, {&first, 1}).ok());
+  REQUIRE(selector.Select(problem, {&again, 1}).ok());
+  CHECK(first.time_ns == again.time_ns);
+}
+
 TEST_CASE("The Hopper registry has every built-in family as it is today", "[.release]") {
   const Registry registry = Value(Registry::Open(kHopperRegistry));
   std::map<std::string, std::string> shipped;
