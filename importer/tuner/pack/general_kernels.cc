@@ -6,16 +6,20 @@
 
 #include "importer/operations/draw.h"
 #include "lib/problem/normal.h"
+#include "lib/problem/variables.h"
 
 namespace planreg::importer {
 namespace {
+
+// Smaller sizes are mostly switches, such as causal=1.
+bool IsScaled(const ProblemKey& key) { return key.size > 1 && key.size <= INT32_MAX; }
 
 // A registry does not hold the ranges of a user's operation, so its sizes vary around the
 // example's.
 Problem WithScaledSizes(const Problem& like, bool is_ragged, internal::Random* random) {
   std::vector<ProblemKey> keys = like.Keys();
   for (ProblemKey& key : keys) {
-    if (key.size <= 1 || key.size > INT32_MAX) continue;
+    if (!IsScaled(key)) continue;
     const int64_t multiple = is_ragged ? 1 : random->OneOf<int64_t>({1, 8, 64});
     key.size = random->LogUniform(1 + key.size / 8, key.size * 2) / multiple * multiple + multiple;
   }
@@ -24,6 +28,14 @@ Problem WithScaledSizes(const Problem& like, bool is_ragged, internal::Random* r
 }
 
 }  // namespace
+
+std::string WhatDrawsKeep(const Problem& like) {
+  std::string kept = internal::TraitsExpression(like);
+  if (!internal::IsCustom(like)) return kept;
+  for (const ProblemKey& key : like.Keys())
+    kept += IsScaled(key) ? " *" : " " + std::to_string(key.size);
+  return kept;
+}
 
 std::vector<Problem> DrawOtherShapes(const Problem& like, bool is_ragged) {
   constexpr size_t kShapeCount = 200;

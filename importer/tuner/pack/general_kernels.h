@@ -12,6 +12,9 @@ namespace planreg::importer {
 // Seeded shapes with the traits of `like`: realistic ones, or else awkward ones.
 std::vector<Problem> DrawOtherShapes(const Problem& like, bool is_ragged);
 
+// What those shapes have in common with `like`, as text.
+std::string WhatDrawsKeep(const Problem& like);
+
 // Up to three kernels, each of which makes the shapes much faster than the fallback and those
 // before.
 std::vector<std::string> ChooseGeneralKernels(const Selector& selector, Query query,

@@ -13,7 +13,6 @@
 #include "lib/base/parallel.h"
 #include "lib/plan/resolve.h"
 #include "lib/problem/operation.h"
-#include "lib/problem/variables.h"
 
 namespace planreg::importer {
 namespace {
@@ -151,15 +150,21 @@ class Packer {
                                selector.Explain(problem, request_.query).reason);
       }
       const internal::Requirements requirements = internal::RequirementsOf(problem);
-      std::set<std::string>& kept = kept_[internal::BucketIdOf(device_, requirements)];
-      kept.emplace(pick);
-      const std::string traits =
-          std::string(requirements.signature) + internal::TraitsExpression(problem);
-      if (!known_traits.insert(traits).second) continue;
+      const BucketId id = internal::BucketIdOf(device_, requirements);
+      kept_[id].emplace(pick);
+      if (!known_traits.insert(std::string(requirements.signature) + WhatDrawsKeep(problem)).second)
+        continue;
       likes_.push_back(&problem);
       const std::vector<Problem> shapes = DrawOtherShapes(problem, false);
-      for (const std::string& kernel : ChooseGeneralKernels(selector, request_.query, shapes)) {
-        kept.insert(kernel);
+      std::vector<std::string> kernels = ChooseGeneralKernels(selector, request_.query, shapes);
+      const internal::DraftBucket& bucket = contents_.buckets.at(id);
+      for (const auto& [ranges, pin] : bucket.range_pins) kernels.push_back(pin.kernel);
+      for (const auto& [key, pin] : bucket.exact_pins) {
+        PLANREG_ASSIGN(const Problem pinned, Problem::Parse(pin.problem));
+        PLANREG_TRY(programs_.Add(selector, pinned, request_.query).status());
+      }
+      for (const std::string& kernel : kernels) {
+        kept_[id].insert(kernel);
         Query forced = request_.query;
         forced.kernel = kernel;
         PLANREG_TRY(programs_.AddAll(selector, shapes, forced));

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "importer/tuner/device/checker.h"
+#include "planreg/writer.h"
 #include "tests/lib/c/product_registry.h"
 #include "tests/support/backend.h"
 #include "tests/support/process.h"
@@ -85,6 +86,18 @@ TEST_CASE_METHOD(Packed, "With no compiler, a plan is offered only if all of it 
   CheckError(
       PlanFor(Value(Selector::Create(registry, elsewhere)), "matmul --wtag=ab 8x8:8x8").status(),
       StatusCode::kNothingFits, "not packed for this device and API");
+}
+
+TEST_CASE_METHOD(Packed, "Pins apply with no compiler, beyond the workload too", "[pack]") {
+  const std::string pinned = "matmul --wtag=ab 70x8:8x8";
+  Writer writer = Value(Writer::Open(original));
+  const Range rows = {"m", 64, 128};
+  const std::span<const Range> ranges(&rows, GENERATE(0, 1));
+  RequireOk(writer.SetPin("Any device", "product_t2", Value(Problem::Parse(pinned)), ranges));
+  RequireOk(writer.Publish(original));
+  PackForOpenCl("matmul --wtag=ab 8x8:8x8");
+  const Selector selector = Value(Selector::Create(Value(Registry::Open(path)), kWithoutCompilers));
+  CHECK(Value(PlanFor(selector, pinned)).kernel() == "product_t2");
 }
 
 TEST_CASE_METHOD(Packed, "A refused binary gives way to its source", "[pack]") {

@@ -56,7 +56,8 @@ Result<Exit> Pack(PackArguments* arguments) {
   const SelectorOptions options = {.device = device.info,
                                    .allow_nearest_device = arguments->nearest,
                                    .price_launches = !arguments->replayed,
-                                   .api = device.backend->api};
+                                   .api = device.backend->api,
+                                   .compilers = device.backend->find_compilers()};
   const auto report = importer::PackRegistry(
       {arguments->registry, arguments->output, problems, options, query, SayWaiting}, queue.get());
   if (report.status().code() == StatusCode::kNothingFits) {
