@@ -14,7 +14,7 @@ list_sources() {
 
 install_test_packages() {
   install_build_packages
-  install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev libclblast-dev
+  install_packages catch2 pocl-opencl-icd oclgrind libsqlite3-dev libclblast-dev parallel
   if command -v nvcc >/dev/null; then install_packages clang-14 libclc-14; fi
 }
 
