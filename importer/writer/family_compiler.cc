@@ -291,6 +291,10 @@ class FamilyCompiler {
     } else if (spec.dependent_launch != "0") {
       needs.push_back(fmt::format("!({}) || compute_capability >= 90", spec.dependent_launch));
     }
+    for (size_t axis = 1; axis < std::min(spec.global.size(), spec.local.size()); ++axis) {
+      needs.push_back(fmt::format("!({}) || ({}) <= 65535 * ({})", spec.when, spec.global[axis],
+                                  spec.local[axis]));
+    }
     for (std::string& text : needs) {
       PLANREG_ASSIGN(const Value holds, Compile("local_bytes", text, kForReqs));
       AddLimit(std::move(text), holds);

@@ -24,6 +24,7 @@ enum class DeviceAttribute : int {
   kMaxStaticSharedBytes = 8,
   kMultiprocessors = 16,
   kPciBus = 33,
+  kPciDomain = 50,
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,
   kMaxSharedBytes = 97,

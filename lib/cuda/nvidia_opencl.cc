@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint64_t kGpuDevices = 4;
 constexpr uint32_t kPciBusInfo = 0x4008;
+constexpr uint32_t kPciDomainInfo = 0x400A;
 constexpr uint32_t kBinarySizesInfo = 0x1165;
 constexpr uint32_t kBinariesInfo = 0x1166;
 constexpr uint32_t kBuildLogInfo = 0x1183;
@@ -77,10 +78,15 @@ Status NvidiaOpenCl::Connect() {
   CallOpenCl(platform, OpenClEntry::kGetDeviceIds, platform, kGpuDevices, uint32_t{devices.size()},
              devices.data(), nullptr);
   for (void* device : devices) {
-    int bus = -1;
     if (!device) break;
-    CallOpenCl(device, OpenClEntry::kGetDeviceInfo, device, kPciBusInfo, sizeof bus, &bus, nullptr);
-    if (bus == pci_bus_ && !device_) device_ = device;
+    const auto fact = [device](uint32_t name) {
+      int value = -1;
+      CallOpenCl(device, OpenClEntry::kGetDeviceInfo, device, name, sizeof value, &value, nullptr);
+      return value;
+    };
+    // In virtual machines, cards often differ only in their domain.
+    if (fact(kPciBusInfo) == pci_bus_ && (!device_ || fact(kPciDomainInfo) == pci_domain_))
+      device_ = device;
   }
   if (!device_) {
     return internal::Error(StatusCode::kDeviceError, "NVIDIA's OpenCL has no device on PCI bus {}",

@@ -28,14 +28,15 @@ class NvidiaOpenCl {
  public:
   static Result<void*> FindLibrary();
 
-  // For the device on that PCI bus. The first compilation makes an OpenCL context there.
-  explicit NvidiaOpenCl(int pci_bus) : pci_bus_(pci_bus) {}
+  // For the device at that PCI address. The first compilation makes an OpenCL context there.
+  NvidiaOpenCl(int pci_domain, int pci_bus) : pci_domain_(pci_domain), pci_bus_(pci_bus) {}
 
   Result<std::string> CompileToPtx(const std::string& source, const std::string& options);
 
  private:
   Status Connect();
 
+  int pci_domain_;
   int pci_bus_;
   std::mutex mutex_;
   void* device_ = nullptr;

@@ -48,6 +48,7 @@ Result<LoadedProgram> ProgramStore::Obtain(const PlanStep& step, const Hash128& 
     auto handle = loader_.load(step, step.binary);
     if (handle.ok()) return LoadedProgram{*handle, std::string(step.binary)};
     refusal = handle.status();
+    if (refusal.code() == StatusCode::kOutOfMemory) return refusal;
   }
   const std::string path = folder_ + "/" + ToHex(key) + ".bin";
   if (std::string stored = folder_.empty() ? "" : ReadBinary(path); !stored.empty()) {

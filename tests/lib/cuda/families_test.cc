@@ -126,6 +126,9 @@ TEST_CASE("A family in CUDA C++ is offered only to callers that can launch it") 
              StatusCode::kNothingFits, "launch through CUDA");
   CheckError(FirstPlan(MapsSelector(family), ConvOf("mb2ic16oc228")).status(),
              StatusCode::kNothingFits, "max_shared_bytes");
+  const FamilySpec tall = Value(LoadMaps(R"("mb * 128", 3])", R"(256, "3 * mb"])"));
+  CheckError(FirstPlan(MapsSelector(tall), ConvOf("mb21846ic16oc8")).status(),
+             StatusCode::kNothingFits, "65535");
   const std::vector<int64_t> no_values[1];
   const Selector without_nvrtc = SelectorOfFamily(family, ConvOf("mb2ic16oc8"), no_values,
                                                   {.device = Value(cuda::DescribeDevice(kHopper)),

@@ -37,7 +37,7 @@ std::string PtxOf(const PlanStep& step, const TempFolder& folder) {
   RunTool(command);
   // This Clang knows no target after sm_86.
   const std::string ptx = ReadFile(folder / "kernel.ptx");
-  return ".version 8.0\n.target sm_90\n" + ptx.substr(ptx.find(".address_size"));
+  return ".version 8.4\n.target sm_90\n" + ptx.substr(ptx.find(".address_size"));
 }
 
 // Parameters that the descriptor leaves open take their first legal value.

@@ -86,13 +86,10 @@ int cuDeviceGetName(char* name, int size, int device) {
 int cuDeviceGetAttribute(int* value, DeviceAttribute attribute, int device) {
   using enum DeviceAttribute;
   const std::map<DeviceAttribute, std::array<int, 2>> values = {
-      {kMaxThreads, {1024, 1024}},
-      {kMaxStaticSharedBytes, {48 << 10, 48 << 10}},
-      {kMultiprocessors, {2, 132}},
-      {kPciBus, {0, 1}},
-      {kCapabilityMajor, {7, 9}},
-      {kCapabilityMinor, {5, 0}},
-      {kMaxSharedBytes, {64 << 10, 227 << 10}}};
+      {kMaxThreads, {1024, 1024}},  {kMaxStaticSharedBytes, {48 << 10, 48 << 10}},
+      {kMultiprocessors, {2, 132}}, {kPciBus, {0, 0}},
+      {kPciDomain, {0, 1}},         {kCapabilityMajor, {7, 9}},
+      {kCapabilityMinor, {5, 0}},   {kMaxSharedBytes, {64 << 10, 227 << 10}}};
   return Give(value, values.at(attribute).at(device));
 }
 int cuDeviceTotalMem_v2(size_t* bytes, int) { return Give(bytes, size_t{2} << 30); }

@@ -20,11 +20,11 @@ const cl_icd_dispatch kTable = MakeTable();
 
 struct Object {
   const cl_icd_dispatch* table = &kTable;
-  int bus = 0;
+  int domain = 0;
   std::string text = {};
 };
 Object platform;
-Object devices[] = {{.bus = 0}, {.bus = 1}};
+Object devices[] = {{.domain = 0}, {.domain = 1}};
 
 template <typename Handle>
 Object& Of(Handle handle) {
@@ -48,8 +48,9 @@ cl_icd_dispatch MakeTable() {
     for (Object& device : devices) *found++ = reinterpret_cast<cl_device_id>(&device);
     return CL_SUCCESS;
   };
-  table.clGetDeviceInfo = [](cl_device_id device, auto, auto, void* bus, auto) {
-    *static_cast<int*>(bus) = Of(device).bus;
+  table.clGetDeviceInfo = [](cl_device_id device, auto name, auto, void* number, auto) {
+    constexpr cl_device_info kPciDomain = 0x400A;
+    *static_cast<int*>(number) = name == kPciDomain ? Of(device).domain : 0;
     return CL_SUCCESS;
   };
   table.clCreateContext = [](auto, auto, auto, auto, auto, cl_int* code) {
@@ -66,7 +67,7 @@ cl_icd_dispatch MakeTable() {
     std::string& text = Of(program).text;
     if (text.find("\n#error planted") != std::string::npos) return CL_BUILD_PROGRAM_FAILURE;
     text = fmt::format(".target sm_{}\nmov.b32 %r1, %envreg3;{}{}{}{}",
-                       Of(*device).bus == 1 ? 90 : 75, kOptionsMark, options, kSourceMark, text);
+                       Of(*device).domain == 1 ? 90 : 75, kOptionsMark, options, kSourceMark, text);
     return CL_SUCCESS;
   };
   table.clGetProgramBuildInfo = [](auto, auto, auto, auto, void* log, size_t* size) {
