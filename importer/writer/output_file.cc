@@ -64,7 +64,7 @@ bool IsMissingOrEmpty(const std::string& path) {
 
 Status CheckReplaceable(const std::string& path) {
   if (IsMissingOrEmpty(path)) return {};
-  const Status status = SealedFile::Open(path).status();
+  Status status = SealedFile::Open(path).status();
   if (status.code() == StatusCode::kUnsupported) return status;  // The file is not to blame.
   if (status.ok() || status.code() == StatusCode::kNewerFormat ||
       (status.code() == StatusCode::kDamaged && !MayBeAnotherLmdbFile(path))) {

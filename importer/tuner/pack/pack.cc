@@ -82,12 +82,6 @@ void KeepKernels(internal::Contents* contents, const Keeps& keeps) {
   }
 }
 
-bool IsPinned(const internal::DraftBucket& bucket, std::string_view kernel) {
-  const auto names_it = [&](const auto& pin) { return pin.second.kernel == kernel; };
-  return std::ranges::any_of(bucket.exact_pins, names_it) ||
-         std::ranges::any_of(bucket.range_pins, names_it);
-}
-
 class Packer {
  public:
   explicit Packer(const PackRequest& request) : request_(request) {}
@@ -155,20 +149,27 @@ class Packer {
       if (!known_traits.insert(std::string(requirements.signature) + WhatDrawsKeep(problem)).second)
         continue;
       likes_.push_back(&problem);
-      const std::vector<Problem> shapes = DrawOtherShapes(problem, false);
-      std::vector<std::string> kernels = ChooseGeneralKernels(selector, request_.query, shapes);
-      const internal::DraftBucket& bucket = contents_.buckets.at(id);
-      for (const auto& [ranges, pin] : bucket.range_pins) kernels.push_back(pin.kernel);
-      for (const auto& [key, pin] : bucket.exact_pins) {
-        PLANREG_ASSIGN(const Problem pinned, Problem::Parse(pin.problem));
-        PLANREG_TRY(programs_.Add(selector, pinned, request_.query).status());
-      }
-      for (const std::string& kernel : kernels) {
-        kept_[id].insert(kernel);
-        Query forced = request_.query;
-        forced.kernel = kernel;
-        PLANREG_TRY(programs_.AddAll(selector, shapes, forced));
-      }
+      PLANREG_TRY(AddKernelsForOtherShapes(selector, problem, id));
+    }
+    return {};
+  }
+
+  Status AddKernelsForOtherShapes(const Selector& selector, const Problem& like,
+                                  const BucketId& id) {
+    const auto add = [&](const std::string& kernel, std::span<const Problem> problems) {
+      kept_[id].insert(kernel);
+      Query forced = request_.query;
+      forced.kernel = kernel;
+      return programs_.AddAll(selector, problems, forced);
+    };
+    const std::vector<Problem> shapes = DrawOtherShapes(like, false);
+    for (const std::string& kernel : ChooseGeneralKernels(selector, request_.query, shapes))
+      PLANREG_TRY(add(kernel, shapes));
+    const internal::DraftBucket& bucket = contents_.buckets.at(id);
+    for (const auto& [ranges, pin] : bucket.range_pins) PLANREG_TRY(add(pin.kernel, shapes));
+    for (const auto& [key, pin] : bucket.exact_pins) {
+      PLANREG_ASSIGN(const Problem pinned, Problem::Parse(pin.problem));
+      PLANREG_TRY(add(pin.kernel, {&pinned, 1}));
     }
     return {};
   }
@@ -184,7 +185,7 @@ class Packer {
     });
     KeepKernels(&contents_, [&](const BucketId& id, const internal::DraftBucket& bucket,
                                 const auto& kernel) {
-      if (kept_[id].contains(kernel.first) || IsPinned(bucket, kernel.first)) return true;
+      if (kept_[id].contains(kernel.first)) return true;
       return is_for_reorders(bucket) && kernel.second.descriptor.state == schema::State::Active;
     });
   }

@@ -46,7 +46,8 @@ TEST_CASE("An update keeps the lower time and says so, or replaces the timings t
   Value(writer.Update(recompiled, {.replace = true}));
   CHECK(TimeOfRows(&writer, 1) == 170);
   CHECK(TimeOfRows(&writer, 3) == 0);
-  CHECK(Ranked(SelectorOf(std::move(writer)), Product(8, 8, 8), {}, 1) == "plain:pinned");
+  const Selector selector = SelectorOf(std::move(writer));
+  CHECK(Ranked(selector, Product(8, 8, 8), {}, 1) == "plain:pinned");
 }
 
 TEST_CASE("A kernel with numbers alone is the same as one that adds case, booleans and texts") {
@@ -67,7 +68,8 @@ TEST_CASE("A kernel with numbers alone is the same as one that adds case, boolea
   REQUIRE(kernels.size() == 1);
   CHECK(kernels[0].parameters.size() == 3);
   CHECK(kernels[0].results.size() == 2);
-  CHECK((BytesOf(std::move(forward)) == BytesOf(std::move(backward))));
+  const bool are_same = BytesOf(std::move(forward)) == BytesOf(std::move(backward));
+  CHECK(are_same);
 }
 
 TEST_CASE("An operation's note and results are read back, and removed with it") {
@@ -96,7 +98,8 @@ TEST_CASE("An operation's note and results are read back, and removed with it") 
   Value(writer.Update(first, {.replace = true}));
   CHECK(writer.Note("gpu", "norm") == "other");
   writer.RemoveOperation("gpu", "norm");
-  CHECK((BytesOf(std::move(writer)) == BytesOf(ProductWriter())));
+  const std::string rest = BytesOf(std::move(writer));
+  CHECK((rest == BytesOf(ProductWriter())));
 }
 
 TEST_CASE("A bucket's limits are refused as things are added, and the rest can be published") {

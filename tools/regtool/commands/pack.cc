@@ -46,6 +46,7 @@ Result<Exit> Pack(PackArguments* arguments) {
   arguments->problems.AllowOperationsOf(registry);
   PLANREG_ASSIGN(const auto entries, arguments->problems.Read());
   std::vector<Problem> problems;
+  problems.reserve(entries.size());
   for (const importer::WorkloadEntry& entry : entries) problems.push_back(entry.problem);
   PLANREG_ASSIGN(const Query query, arguments->limits.Read());
 
