@@ -170,6 +170,10 @@ use_released_programs() {
   mkdir released
   cd released
   git -C "$checkout" archive "$release" {lib,importer}/include lib/base tests/c tools/examples | tar -x
+  # That release refused a size of 0 and a ninth key, and its test expects those two errors.
+  sed -i 's/dimensions\[9\] = {{"rows"/dimensions[33] = {{"2rows"/; s/dimensions, 9,/dimensions, 33,/
+          s/"not 9"/"not 33"/' tests/c/problem_test.c
+  echo "Not a registry" >CTestTestfile.cmake # Those tests open this file of CMake's.
   read -ra flags <<<"$(pkg-config --cflags --libs planreg-opencl fmt)"
   quietly cc -std=c11 -c -I. -I{lib,importer}/include "-DFIXTURE_DIR=\"$PWD\"" tests/c/*_test.c \
     tests/c/{check,fixtures}.c
