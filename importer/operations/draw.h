@@ -14,7 +14,11 @@ namespace planreg::importer {
 struct DrawLimits {
   double max_operations = 0;
   double max_bytes = 0;
+  double tensor_core_gain = 1;  // Some problems that suit them may have this many times the work.
 };
+
+// Whether its types and its math mode let tensor cores compute it.
+bool SuitsTensorCores(const Problem& problem);
 
 // A shape such as a real network might have, for training cost models. Work spreads over the
 // decades below the limits, most of it over the top two. Limits that even the smallest shapes

@@ -6,6 +6,7 @@
 #include "importer/operations/reference.h"
 #include "lib/base/error.h"
 #include "lib/problem/operation.h"
+#include "lib/problem/trait_words.h"
 
 namespace planreg::importer {
 namespace {
@@ -43,6 +44,12 @@ const OperationTools& ToolsFor(std::string_view name) {
     if (tools->name == name) return *tools;
   }
   return kCustomTools;
+}
+
+bool SuitsTensorCores(const Problem& problem) {
+  const Traits& traits = problem.traits();
+  return ToolsFor(problem).sums != nullptr &&
+         (internal::ElementBits(traits.src_type) < 32 || traits.math_mode != MathMode::kStrict);
 }
 
 Problem DrawRealistic(const Problem& like, const DrawLimits& limits, internal::Random* random) {

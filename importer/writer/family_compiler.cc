@@ -259,10 +259,10 @@ class FamilyCompiler {
       auto& map = *record_.tensor_maps.emplace_back(std::make_unique<schema::TensorMapT>());
       const std::string place = "tensor_maps." + spec.name;
       map.name = spec.name;
-      for (const auto& [text, node] :
-           {std::pair(&spec.element_bytes, &map.element_bytes),
-            std::pair(&spec.swizzle_bytes, &map.swizzle_bytes),
-            std::pair(&spec.l2_promotion_bytes, &map.l2_promotion_bytes)}) {
+      for (const auto& [text, node] : {std::pair(&spec.element_bytes, &map.element_bytes),
+                                       std::pair(&spec.swizzle_bytes, &map.swizzle_bytes),
+                                       std::pair(&spec.l2_promotion_bytes, &map.l2_promotion_bytes),
+                                       std::pair(&spec.rounds_to_tf32, &map.rounds_to_tf32)}) {
         PLANREG_ASSIGN(const Value value, Compile(place, *text, kForReqs, true));
         *node = value.node;
       }

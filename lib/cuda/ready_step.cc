@@ -29,8 +29,9 @@ Status Encode(const Driver& driver, const TensorMap& map, Address address,
               EncodedTensorMap* encoded) {
   constexpr int kNotInterleaved = 0;
   constexpr int kFillWithZeros = 0;
-  // Unsigned integers of the right size serve every type. The driver counts these three in steps.
-  const int type = map.element_bytes == 8 ? 4 : map.element_bytes / 2;
+  constexpr int kTf32 = 11;
+  // Unsigned integers of the right size serve other types. The driver counts these three in steps.
+  const int type = map.rounds_to_tf32 ? kTf32 : map.element_bytes == 8 ? 4 : map.element_bytes / 2;
   const int swizzle = std::bit_width(static_cast<unsigned>(map.swizzle_bytes / 32));
   const int promotion = std::bit_width(static_cast<unsigned>(map.l2_promotion_bytes / 64));
   const int code = map.is_im2col

@@ -60,6 +60,8 @@ Result<TensorMap> ResolveTensorMap(const schema::TensorMapT& stored, const doubl
   map.element_bytes = reader.Read("element_bytes", stored.element_bytes, 1, 8);
   map.swizzle_bytes = reader.Read("swizzle_bytes", stored.swizzle_bytes, 0, 128);
   map.l2_promotion_bytes = reader.Read("l2_promotion_bytes", stored.l2_promotion_bytes, 0, 256);
+  map.rounds_to_tf32 =
+      reader.Read("rounds_to_tf32", stored.rounds_to_tf32, 0, map.element_bytes == 4) != 0;
   reader.ReadList("a size", stored.sizes, 1, 0x1p32, &map.sizes);
   reader.ReadList("a stride", stored.strides_bytes, 0, 0x1p40 - 1, &map.strides_bytes);
   reader.ReadList("the box", stored.box, 1, map.is_im2col ? 1024 : 256, &map.box);

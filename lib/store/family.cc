@@ -28,7 +28,8 @@ Status AppendMapNodes(const schema::TensorMapT& map, std::vector<uint16_t>* node
         "then a box of as many sizes or, for im2col, a box of two and two corners with two fewer",
         map.name);
   }
-  nodes->insert(nodes->end(), {map.element_bytes, map.swizzle_bytes, map.l2_promotion_bytes});
+  nodes->insert(nodes->end(),
+                {map.element_bytes, map.swizzle_bytes, map.l2_promotion_bytes, map.rounds_to_tf32});
   for (const auto* list : {&map.sizes, &map.strides_bytes, &map.box, &map.element_strides,
                            &map.lower_corner, &map.upper_corner}) {
     AppendNodes(*list, nodes);

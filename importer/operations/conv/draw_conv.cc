@@ -102,6 +102,8 @@ Result<Problem> DrawRealisticConv(const RealisticDraw& draw, const ConvMaker& ma
   ScalableSize outputs = DrawChannels(std::max<int64_t>(inputs.size() / 6, 16),
                                       std::clamp<int64_t>(inputs.size() * 6, 64, 2560), random);
   bool keeps_channels = kind == kDense && random->Chance(0.5);
+  // The last layer of a network that makes images or masks.
+  if (kind <= kDense && random->Chance(0.06)) outputs = FixedSize(random->LogUniform(1, 16));
   ConvAxis height = DrawWindow(kind, rank, is_deconv, random);
   if (kind == kDepthwise) {
     groups = DrawChannels(16, 1536, random);

@@ -77,9 +77,9 @@ Status MatmulSums(const Problem& /*problem*/, const HostTensor& src, const HostT
 
 Result<Problem> DrawRealisticMatmul(const RealisticDraw& draw, MatmulMaker make) {
   internal::Random* random = draw.random;
-  enum Kind { kLarge, kScores, kMixing, kFewRows, kRagged };
+  enum Kind { kLarge, kScores, kMixing, kFewRows, kRagged, kLanguageModel };
   const double batched = draw.form.fixed_rank == 0 ? 0 : 1;
-  const int kind = DrawIndex({40, 13 * batched, 12 * batched, 20, 15}, random);
+  const int kind = DrawIndex({32, 10 * batched, 10 * batched, 14, 12, 22}, random);
   const bool is_attention = kind == kScores || kind == kMixing;
   const int rank = draw.form.RankOr(is_attention ? random->OneOf({1, 2}) : random->Chance(0.15));
   ScalableSize m = DrawChannels(32, is_attention ? 4096 : 32768, random);
@@ -89,6 +89,10 @@ Result<Problem> DrawRealisticMatmul(const RealisticDraw& draw, MatmulMaker make)
   if (kind == kFewRows) m = FixedSize(random->Chance(0.4) ? 1 : random->Between(2, 16));
   if (kind == kRagged) {
     for (ScalableSize* size : {&m, &n, &k}) *size = DrawMultiple(1, 4, 4096, false, random);
+  }
+  if (kind == kLanguageModel) {
+    m = FixedSize(random->LogUniform(1, 1024));
+    for (ScalableSize* size : {&n, &k}) *size = DrawMultiple(128, 768, 20480, false, random);
   }
   // The tokens of self-attention attend to each other; in decoding, one attends to them all.
   const bool is_decoding = is_attention && random->Chance(0.15);
@@ -102,7 +106,8 @@ Result<Problem> DrawRealisticMatmul(const RealisticDraw& draw, MatmulMaker make)
   Traits traits = draw.like.traits();
   if (traits.src_layout.is_any() && random->Chance(0.12))
     traits.src_layout = TransposedLayout(rank + 2);
-  if (traits.wei_layout.is_any() && random->Chance(kind == kScores ? 0.6 : 0.3)) {
+  const bool is_often_transposed = kind == kScores || kind == kLanguageModel;
+  if (traits.wei_layout.is_any() && random->Chance(is_often_transposed ? 0.7 : 0.45)) {
     traits.wei_layout = TransposedLayout(rank + 2);
   }
   return draw.Fit({&batch, &m, &n, &k}, [&] {

@@ -79,6 +79,6 @@ constinit const OperationTools kReorderTools = {
           return std::vector<Product>{{"dst", "src", "", 1}};
         },
     .regime = [](const Problem& like) { return internal::TraitsExpression(like); },
-    .training_size = [](const Problem&, int, bool) { return 24; }};
+    .training_size = [](const Problem&, int, bool) { return 48; }};
 
 }  // namespace planreg::importer

@@ -50,8 +50,11 @@ Result<std::vector<double>> TimeBatches(int count, double warm_up_ns,
 }
 
 Result<Timer> Timer::Create(DeviceQueue* queue) {
+  constexpr uint64_t kBeyondCachesBytes = 256 << 20;
   Timer timer;
   timer.queue_ = queue;
+  if (queue->device().info.is_gpu)
+    timer.ring_bytes_ = std::min(kBeyondCachesBytes, queue->device().memory_bytes / 64);
   PLANREG_ASSIGN(timer.hold_result_, queue->Allocate(sizeof(uint32_t)));
   PLANREG_TRY(timer.Calibrate());
   return timer;
@@ -135,9 +138,15 @@ Result<DeviceBuffer> Timer::Lend(DataType contents, int ordinal, size_t bytes) {
   return buffer.memory;
 }
 
-Status Timer::BindPooled(const Plan& plan, PreparedPlan* prepared) {
+Result<Timer::Binding> Timer::BindPooled(const Plan& plan, Weights weights,
+                                         PreparedPlan* prepared) {
+  constexpr int kApart = -1;  // The ordinal of the ring, and of the workspace.
+  // Weights that are reordered once have a single copy, which the launcher owns.
+  const bool is_cold =
+      weights == Weights::kCold && std::ranges::none_of(plan.steps(), &PlanStep::once);
   std::map<DataType, int> lent;
-  std::vector<DeviceBuffer> tensors;
+  Binding binding;
+  std::vector<DeviceBuffer>& tensors = binding.tensors;
   PLANREG_ASSIGN(const std::vector<HostTensor> ranged, RangedInputs(plan, 1));
   ranged_.clear();
   for (const PlanBuffer& buffer : plan.buffers()) {
@@ -151,10 +160,41 @@ Status Timer::BindPooled(const Plan& plan, PreparedPlan* prepared) {
       continue;
     }
     const DataType contents = buffer.role == BufferRole::kInput ? buffer.type : DataType::kNone;
+    if (buffer.name == "wei" && buffer.role == BufferRole::kInput && is_cold && buffer.bytes > 0 &&
+        2 * buffer.bytes <= ring_bytes_) {
+      binding.weights = tensors.size();
+      binding.weights_bytes = buffer.bytes;
+      PLANREG_ASSIGN(tensors.emplace_back(), Lend(contents, kApart, ring_bytes_));
+      continue;
+    }
     PLANREG_ASSIGN(tensors.emplace_back(), Lend(contents, lent[contents]++, buffer.bytes));
   }
-  PLANREG_ASSIGN(const DeviceBuffer workspace, Lend(DataType::kNone, -1, plan.workspace_bytes()));
-  return prepared->Bind(tensors, workspace);
+  PLANREG_ASSIGN(binding.workspace, Lend(DataType::kNone, kApart, plan.workspace_bytes()));
+  PLANREG_TRY(prepared->Bind(tensors, binding.workspace));
+  return binding;
+}
+
+// Each run takes the ring's next part, which the caches have long dropped.
+Result<double> Timer::TimeRuns(PreparedPlan* prepared, const Binding& binding, int repeats,
+                               double hold_ns) {
+  constexpr size_t kSliceAlignment = 4096;
+  if (!binding.weights)
+    return TimeBatch(std::bind_front(&PreparedPlan::Run, prepared), repeats, hold_ns);
+  std::vector<std::vector<DeviceBuffer>> runs(repeats, binding.tensors);
+  for (std::vector<DeviceBuffer>& tensors : runs) {
+    DeviceBuffer& weights = tensors[*binding.weights];
+    if (ring_offset_ + binding.weights_bytes > ring_bytes_) ring_offset_ = 0;
+    PLANREG_ASSIGN(weights, queue_->Slice(weights, ring_offset_, binding.weights_bytes));
+    ring_offset_ += (binding.weights_bytes / kSliceAlignment + 1) * kSliceAlignment;
+  }
+  size_t next = 0;
+  const auto run = [&](DeviceEvent* done) {
+    PLANREG_TRY(prepared->Bind(runs[next++ % runs.size()], binding.workspace));
+    return prepared->Run(done);
+  };
+  Result<double> time_ns = TimeBatch(run, repeats, hold_ns);
+  PLANREG_TRY(prepared->Bind(binding.tensors, binding.workspace));
+  return time_ns;
 }
 
 // Each step's own timestamps leave out what a driver compiles or loads on a first launch.
@@ -198,7 +238,7 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   const auto start = now();
   PLANREG_ASSIGN(const auto prepared, queue_->Prepare(plan));
   const auto compiled = now();
-  PLANREG_TRY(BindPooled(plan, prepared.get()));
+  PLANREG_ASSIGN(const Binding binding, BindPooled(plan, effort.weights, prepared.get()));
   PLANREG_TRY(queue_->Finish());
   const auto filled = now();
   Measurement result;
@@ -215,10 +255,9 @@ Result<Measurement> Timer::TimeOnce(const Plan& plan, const TimingEffort& effort
   const int repeats = static_cast<int>(std::clamp<double>(
       kBatchNs / result.time_ns, result.time_ns > 2 * kBatchNs ? 1 : 2, kMaxRepeats));
   const double hold_ns = HoldNsFor(repeats * plan.steps().size());
-  const auto run = std::bind_front(&PreparedPlan::Run, prepared.get());
   PLANREG_ASSIGN(std::vector<double> batches_ns,
                  TimeBatches(is_long ? 1 : effort.batches, result.time_ns, [&](double hold_factor) {
-                   return TimeBatch(run, repeats, hold_factor * hold_ns);
+                   return TimeRuns(prepared.get(), binding, repeats, hold_factor * hold_ns);
                  }));
   if (is_long) batches_ns.push_back(result.time_ns);
   const auto [fastest, slowest] = std::minmax_element(batches_ns.begin(), batches_ns.end());

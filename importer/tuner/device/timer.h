@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "importer/tuner/device/backend.h"
@@ -11,6 +12,7 @@ namespace planreg::importer {
 
 struct TimingEffort {
   int batches = 2;
+  Weights weights = Weights::kCold;
   bool wants_steps = false;  // Time each step again once the caches are warm.
   // A plan whose first run takes longer is not timed further.
   double cut_off_ns = std::numeric_limits<double>::infinity();
@@ -59,13 +61,23 @@ class Timer {
     size_t bytes = 0;
   };
 
+  // A plan's buffers. If its weights are to be cold, the tensor at `weights` has many copies.
+  struct Binding {
+    std::vector<DeviceBuffer> tensors;
+    DeviceBuffer workspace;
+    std::optional<size_t> weights;
+    size_t weights_bytes = 0;
+  };
+
   Status Calibrate();
   Result<std::unique_ptr<PreparedPlan>> PrepareHold(double steps);
   // Enqueues a kernel that keeps the queue busy for that many steps of arithmetic.
   Result<DeviceEvent> Hold(double steps);
   double HoldNsFor(size_t launches) const;
   Result<double> TimeHold(double steps);
-  Status BindPooled(const Plan& plan, PreparedPlan* prepared);
+  Result<Binding> BindPooled(const Plan& plan, Weights weights, PreparedPlan* prepared);
+  Result<double> TimeRuns(PreparedPlan* prepared, const Binding& binding, int repeats,
+                          double hold_ns);
   Result<std::vector<double>> Probe(const Plan& plan, PreparedPlan* prepared);
   Result<Measurement> TimeOnce(const Plan& plan, const TimingEffort& effort);
 
@@ -74,6 +86,8 @@ class Timer {
   // By the type of the random values, kNone for outputs, and then by order of need in a plan.
   std::map<std::pair<DataType, int>, PooledBuffer> pool_;
   std::vector<DeviceBuffer> ranged_;  // The last plan's inputs whose range its family states.
+  size_t ring_bytes_ = 0;             // Of the buffer that cold weights are taken from, in turn.
+  size_t ring_offset_ = 0;
   double hold_step_ns_ = 1;
   double launch_ns_ = 0;
 };

@@ -231,9 +231,9 @@ class DefinitionReader {
     const toml::table& maps = reader_.Table(manifest_.get("tensor_maps"));
     for (const auto& [name, node] : maps) {
       const toml::table& own = reader_.Table(&node);
-      reader_.AllowKeys(
-          own, {"like", "element_bytes", "sizes", "strides_bytes", "box", "element_strides",
-                "lower_corner", "upper_corner", "swizzle_bytes", "l2_promotion_bytes"});
+      reader_.AllowKeys(own, {"like", "element_bytes", "sizes", "strides_bytes", "box",
+                              "element_strides", "lower_corner", "upper_corner", "swizzle_bytes",
+                              "l2_promotion_bytes", "rounds_to_tf32"});
       const toml::table& like = reader_.Table(maps.get(reader_.Text(own.get("like"))));
       if (own.contains("like") && (like.empty() || like.contains("like"))) {
         reader_.Fail(node, "`like` must name a tensor map that has no `like` itself");
@@ -248,7 +248,8 @@ class DefinitionReader {
            reader_.Expressions(key("box")), reader_.Expressions(key("element_strides")),
            reader_.Expressions(key("lower_corner")), reader_.Expressions(key("upper_corner")),
            reader_.Expression(key("swizzle_bytes"), usual.swizzle_bytes),
-           reader_.Expression(key("l2_promotion_bytes"), usual.l2_promotion_bytes)});
+           reader_.Expression(key("l2_promotion_bytes"), usual.l2_promotion_bytes),
+           reader_.Expression(key("rounds_to_tf32"), usual.rounds_to_tf32)});
     }
   }
 

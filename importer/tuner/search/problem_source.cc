@@ -31,10 +31,19 @@ const Problem& ProblemSource::Entry(const Problem& like, size_t index, bool is_r
   auto& [random, problems] = found->second;
   while (problems.size() <= index) {
     problems.push_back(!family_->dimension_ranges.empty() ? DrawCustom(like, is_ragged, &random)
-                       : is_ragged                        ? DrawRagged(like, &random)
-                                                          : DrawRealistic(like, limits_, &random));
+                       : is_ragged
+                           ? DrawRagged(like, &random)
+                           : DrawRealistic(like, LimitsOfDraw(like, problems.size()), &random));
   }
   return problems[index];
+}
+
+// Tensor cores do ten times the work in the same time. Such problems come only once the models can
+// spare the other kernels from running them.
+DrawLimits ProblemSource::LimitsOfDraw(const Problem& like, size_t index) const {
+  constexpr size_t kFirstLargeDraw = 96;
+  const bool is_large = index >= kFirstLargeDraw && index % 3 == 0 && SuitsTensorCores(like);
+  return {limits_.max_operations * (is_large ? limits_.tensor_core_gain : 1), limits_.max_bytes};
 }
 
 Problem ProblemSource::DrawCustom(const Problem& like, bool is_ragged,
@@ -63,7 +72,8 @@ Problem ProblemSource::DrawCustom(const Problem& like, bool is_ragged,
 DrawLimits LimitsFor(const DeviceInfo& device, uint64_t memory_bytes) {
   const auto units = static_cast<double>(device.compute_units);
   return {units * (device.is_gpu ? 3e8 : 1.5e7),
-          std::min(units * 4e6, static_cast<double>(memory_bytes) / 64)};
+          std::min(units * 4e6, static_cast<double>(memory_bytes) / 64),
+          device.compute_capability >= 80 ? 10.0 : 1.0};
 }
 
 }  // namespace planreg::importer

@@ -28,6 +28,7 @@ class ProblemSource {
   };
 
   const Problem& Entry(const Problem& like, size_t index, bool is_ragged);
+  DrawLimits LimitsOfDraw(const Problem& like, size_t index) const;
   Problem DrawCustom(const Problem& like, bool is_ragged, internal::Random* random) const;
 
   const FamilyDefinition* family_;

@@ -6,6 +6,7 @@
 
 #include "importer/operations/operation.h"
 #include "lib/problem/normal.h"
+#include "lib/problem/trait_words.h"
 
 namespace planreg::importer {
 namespace {
@@ -18,7 +19,11 @@ constexpr int kProblemsForAKernel = 16;
 int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem& like,
                        bool is_gpu) {
   const bool is_analytic_on_gpu = is_gpu && family.cost_model == CostModel::kAnalytic;
+  // These are the fastest kernels by far, so their samples are cheap, and their picks count most.
+  const bool is_foremost = family.api == Api::kCuda && SuitsTensorCores(like) &&
+                           internal::ElementBits(like.traits().src_type) == 16;
   const int usual = is_analytic_on_gpu ? 300
+                    : is_foremost      ? std::clamp(24 * kernel_count, 72, 1280)
                     : is_gpu           ? std::clamp(9 * kernel_count, 72, 640)
                                        : std::clamp(3 * kernel_count, 48, 160);
   const auto training_size = ToolsFor(like).training_size;

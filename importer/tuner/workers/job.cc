@@ -40,17 +40,17 @@ std::optional<Outcome> DecodeOutcome(std::string_view line) try {
   return std::nullopt;
 }
 
-std::string EncodeRequest(const Job& job, const std::string& registry) {
+std::string EncodeRequest(const Job& job, const std::string& registry, Weights weights) {
   // A path is bytes, not text.
   return ToLine({job.kind, std::vector<uint8_t>(registry.begin(), registry.end()), job.kernel,
-                 job.problem ? job.problem->ToString() : "", job.cut_off_ns});
+                 job.problem ? job.problem->ToString() : "", job.cut_off_ns, weights});
 }
 
 std::optional<Request> DecodeRequest(std::string_view line) try {
   const auto fields = nlohmann::json::parse(line);
   const std::vector<uint8_t> path = fields.at(1);
-  return Request{
-      fields.at(0), {path.begin(), path.end()}, fields.at(2), fields.at(3), fields.at(4)};
+  return Request{fields.at(0), {path.begin(), path.end()}, fields.at(2), fields.at(3), fields.at(4),
+                 fields.at(5)};
 } catch (const nlohmann::json::exception&) {
   return std::nullopt;
 }

@@ -34,6 +34,9 @@ enum class JobKind : uint8_t {
 
 inline bool IsTiming(JobKind kind) { return kind != JobKind::kCheck && kind < JobKind::kCalibrate; }
 
+// Where a timed run on a GPU finds the tensor `wei`: in memory, as in a network, or in the caches.
+enum class Weights : uint8_t { kCold, kWarm };
+
 struct Job {
   JobKind kind = JobKind::kCheck;
   std::string kernel;
@@ -66,7 +69,7 @@ Status WriteOutcome(std::string_view device, std::string_view kernel, const Prob
 // One line of JSON each, with no line break. Decoding gives nothing for anything else.
 std::string EncodeOutcome(const Outcome& outcome);
 std::optional<Outcome> DecodeOutcome(std::string_view line);
-std::string EncodeRequest(const Job& job, const std::string& registry);
+std::string EncodeRequest(const Job& job, const std::string& registry, Weights weights);
 
 struct Request {
   JobKind kind;
@@ -74,6 +77,7 @@ struct Request {
   std::string kernel;
   std::string problem;
   double cut_off_ns;
+  Weights weights;
 };
 std::optional<Request> DecodeRequest(std::string_view line);
 

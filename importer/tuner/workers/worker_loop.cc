@@ -78,8 +78,9 @@ class PlanServer {
   Result<Outcome> TimePlan(const Request& request) {
     const bool is_close =
         request.kind == JobKind::kTimeClosely || request.kind == JobKind::kEvaluateClosely;
-    const auto result =
-        timer_->Time(plan_, {.batches = is_close ? 5 : 2, .cut_off_ns = request.cut_off_ns});
+    const auto result = timer_->Time(plan_, {.batches = is_close ? 5 : 2,
+                                             .weights = request.weights,
+                                             .cut_off_ns = request.cut_off_ns});
     if (IsNoFaultOfTheKernel(result.status())) return result.status();
     if (!result.ok()) return Outcome::Failed(Failure::kLaunchError, result.status().message());
     if (!result->was_cut_short)

@@ -51,11 +51,12 @@ internal::Hash128 WorkerPool::KeyOf(const Job& job) const {
   const DeviceInfo& device = options_.device.info;
   // Each API has a compiler of its own, so a check through one says nothing of another.
   const bool is_for_cuda = options_.device.backend->api == Api::kCuda;
+  const bool is_cold = IsTiming(job.kind) && device.is_gpu && options_.weights == Weights::kCold;
   return internal::HashBytes(fmt::format(
-      "{}{}\n{}\n{}{}\n{}\n{}\n{}{}", device.name, is_for_cuda ? " through CUDA" : "",
-      device.driver, static_cast<int>(job.kind), job.kind == JobKind::kTimeClosely ? round_ : "",
-      job.revision, job.kernel, job.problem ? internal::CanonicalBytes(*job.problem) : "",
-      job.problem ? thread_limit_ : ""));
+      "{}{}{}\n{}\n{}{}\n{}\n{}\n{}{}", device.name, is_for_cuda ? " through CUDA" : "",
+      is_cold ? " cold" : "", device.driver, static_cast<int>(job.kind),
+      job.kind == JobKind::kTimeClosely ? round_ : "", job.revision, job.kernel,
+      job.problem ? internal::CanonicalBytes(*job.problem) : "", job.problem ? thread_limit_ : ""));
 }
 
 void WorkerPool::Remember(const Job& job, const Outcome& outcome) {
@@ -100,7 +101,7 @@ Status WorkerPool::Dispatch(const std::string& registry, Job job, Worker* worker
     return worker->process.Start(options_.command, !device().backend->open_library);
   }
   worker->give_up_at = After(Clock::now(), options_.job_timeout_seconds);
-  worker->process.Send(EncodeRequest(*worker->job, registry));
+  worker->process.Send(EncodeRequest(*worker->job, registry, options_.weights));
   return {};
 }
 

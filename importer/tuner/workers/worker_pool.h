@@ -23,6 +23,7 @@ struct WorkerOptions {
   std::string cache_folder;
   int count = 0;  // 0 chooses by cores and memory.
   double job_timeout_seconds = 60;
+  Weights weights = Weights::kCold;
 };
 
 // No job starts after `start_by`, and one still running at `finish_by` is abandoned.

@@ -1,5 +1,6 @@
 // What happens to a finished sum: scales, bias, post-ops, zero point and rounding. It takes the
 // macros and arguments of epilogue.cl ("@epilogue_defines", "@epilogue_args"), and means the same.
+// The codes are repeated because users' manifests name that file, which must stay whole.
 // A channel is a column of C, unless CHANNELS_ARE_ROWS.
 
 #define NONE 0
@@ -122,13 +123,26 @@ INLINE float Plus(float x, float operand) { return x + operand; }
 INLINE float Times(float x, float operand) { return x * operand; }
 INLINE float Over(float x, float operand) { return __fdividef(x, operand); }
 
+// The share of a normal distribution that lies above x, to 3e-7, for x from 0 to 8. The polynomial
+// is a minimax fit of its logarithm. erff would take longer than the products of a short sum.
+INLINE float NormalTail(float x) {
+  constexpr float kCoefficients[] = {-6.8934017e-4f, 7.8234999e-3f, -5.302766e-2f,
+                                     -0.45904154f,   -1.1511219f,   -1.0f};
+  float logarithm = 2.386149e-5f;
+  UNROLL for (const float coefficient : kCoefficients) logarithm = logarithm * x + coefficient;
+  return Exp2(logarithm);
+}
+
 INLINE float Activate(int kind, PostOp op, float x) {
   if (kind == POST_RELU) return x > 0.0f ? x : op.alpha * x;
   if (kind == POST_CLIP) return fminf(fmaxf(x, op.alpha), op.beta);
-  if (kind == POST_GELU_ERF) return 0.5f * x * (1.0f + erff(x * 0.7071067812f));
+  if (kind == POST_GELU_ERF) {
+    const float size = fminf(fabsf(x), 8.0f);
+    return (x < 0.0f ? 0.0f : x) - size * NormalTail(size);
+  }
   // GELU's (1 + tanh(y)) / 2 is the logistic function of 2y.
   const float slope = kind == POST_SWISH ? op.alpha : 1.5957691216f * (1.0f + 0.044715f * x * x);
-  return __fdividef(x, 1.0f + __expf(-slope * x));
+  return x * Reciprocal(1.0f + Exp2(-1.442695041f * slope * x));
 }
 
 template <int kKind, int kType, int kGranularity, bool kIsStaged, int kLanes>

@@ -34,7 +34,7 @@ INLINE void Consume(const Grid& grid, const Output& output, const Epilogue& epil
 extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     hopper_product(MAP_PARAMETER(a_map), MAP_PARAMETER(a_edge_map), MAP_PARAMETER(b_map),
                    MAP_PARAMETER(b_edge_map), OUTPUT_PARAMETERS, GRID_PARAMETERS,
-                   PROBLEM_PARAMETERS, EPILOGUE_PARAMETERS) {
+                   PROBLEM_PARAMETERS, WEIGHTS_PARAMETERS, EPILOGUE_PARAMETERS) {
   const Inputs inputs = {{&a_map, &a_edge_map}, {&b_map, &b_edge_map}, m, n};
   const Output output = OUTPUT;
   // The shuffle tells the compiler that all lanes agree.
@@ -57,6 +57,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     if constexpr (CONSUMER_REGISTERS > 0) ShrinkRegisters<kProducerRegisters>();
     if (warp == kConsumerWarps && IsElected()) Produce(PROBLEM, GRID, inputs);
   } else {
+    if (IsElected()) FetchWeights(WEIGHTS, warp);
     if constexpr (CONSUMER_REGISTERS > 0) GrowRegisters<CONSUMER_REGISTERS>();
     Consume(GRID, output, EPILOGUE, warp);
   }

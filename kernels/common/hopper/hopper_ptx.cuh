@@ -36,6 +36,18 @@ INLINE int RoundToInteger(float value) {
   return whole;
 }
 
+// One instruction each, within 2 units. Results too small to be normal become 0.
+
+INLINE float Exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+INLINE float Reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 // Threads, blocks and launches.
 
 // True in one lane of a converged warp, and always the same one.
@@ -78,6 +90,11 @@ INLINE uint AddressInBlock(uint address, uint rank) {
 // Until this returns, the stream's previous kernel may still read and write any tensor.
 INLINE void AwaitPreviousKernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 INLINE void AdmitNextKernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+
+// Both are multiples of 16. All writes pass through that cache, so it is safe at any time.
+INLINE void FetchIntoCache(const void* address, uint bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
 
 // Accesses of 1 to 8 bytes of global memory, which happen only if wanted. Unlike branches, they let
 // the compiler start many together.

@@ -61,6 +61,7 @@ struct PlanArgument {
 struct TensorMap {
   int rank = 0;
   bool is_im2col = false;
+  bool rounds_to_tf32 = false;  // Loads round its f32 elements.
   int element_bytes = 0;
   int swizzle_bytes = 0;       // Below 32, there is none.
   int l2_promotion_bytes = 0;  // Below 64, likewise.

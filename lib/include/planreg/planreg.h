@@ -555,6 +555,7 @@ typedef struct planreg_argument {
 typedef struct planreg_tensor_map {
   int32_t rank;
   bool is_im2col;
+  bool rounds_to_tf32;
   int32_t element_bytes;
   int32_t swizzle_bytes;
   int32_t l2_promotion_bytes;

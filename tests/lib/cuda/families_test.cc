@@ -36,6 +36,7 @@ box = [32, 64]
 lower_corner = ["-pw", "-ph"]
 upper_corner = [-2, -2]
 l2_promotion_bytes = 256
+rounds_to_tf32 = "src_size == 4"
 
 [[steps]]
 kernel = "maps"
@@ -107,6 +108,7 @@ TEST_CASE("A manifest's shared memory, cluster, tensor maps and dependent launch
   const auto windows = ArgumentOf<RecordedTensorMap>(first, 1);
   CHECK(windows.address == reinterpret_cast<cuda::Address>(&memory[0]));
   CHECK(std::tuple(windows.rank, windows.promotion, windows.box[1]) == std::tuple(4, 3, 64));
+  CHECK(windows.type == 11);
   CHECK(std::tuple(windows.lower_corner, windows.upper_corner) == std::tuple(-1, -2));
   CHECK(ArgumentOf<float*>(first, 2) == &memory[8]);
   CHECK(ArgumentOf<int64_t>(first, 3) == -4 * 67 * 64);

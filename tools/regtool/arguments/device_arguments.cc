@@ -39,6 +39,8 @@ void DeviceArguments::AddWorkersTo(std::vector<Option>* options) {
 
 void DeviceArguments::AddBackendTo(std::vector<Option>* options) {
   options->push_back({"--backend", &backend_, "NAME", "opencl or cuda; build also takes onednn"});
+  options->push_back(
+      {"--warm-weights", &has_warm_weights_, "", "On a GPU, time with the weights in the caches"});
 }
 
 void DeviceArguments::AddApiTo(std::vector<Option>* options) {
@@ -87,11 +89,9 @@ Result<importer::WorkerOptions> DeviceArguments::MakeWorkerOptions(
   PLANREG_ASSIGN(const double timeout, internal::At("--timeout", ParseSeconds(timeout_)));
   if (timeout == 0) return internal::Invalid("--timeout must be more than 0");
   if (jobs_ > kMaxJobs) return internal::Invalid("--jobs may be {} at most", kMaxJobs);
-  return importer::WorkerOptions{device,
-                                 {"/proc/self/exe", "worker"},
-                                 cache_folder(),
-                                 static_cast<int>(jobs_.value_or(0)),
-                                 timeout};
+  return importer::WorkerOptions{device,         {"/proc/self/exe", "worker"},
+                                 cache_folder(), static_cast<int>(jobs_.value_or(0)),
+                                 timeout,        weights()};
 }
 
 Result<double> DeviceArguments::BudgetSeconds() const {

@@ -17,8 +17,8 @@ class DeviceArguments {
   void AddTo(std::vector<Option>* options);
   // For commands that run kernels in worker processes, within a budget.
   void AddWorkersTo(std::vector<Option>* options);
-  void AddBackendTo(std::vector<Option>* options);
-  void AddApiTo(std::vector<Option>* options);  // The same choice, where it is an engine's.
+  void AddBackendTo(std::vector<Option>* options);  // And how it times.
+  void AddApiTo(std::vector<Option>* options);      // The same choice, where it is an engine's.
   Result<const importer::Backend*> FindBackend() const;
 
   // `auto` takes a device of the registries if this machine has one. The choice is announced.
@@ -27,6 +27,9 @@ class DeviceArguments {
   Result<importer::Device> ChooseForPlans(std::span<const Registry> registries) const;
   const std::string& choice() const { return device_; }
   std::string cache_folder() const;
+  importer::Weights weights() const {
+    return has_warm_weights_ ? importer::Weights::kWarm : importer::Weights::kCold;
+  }
   Result<importer::WorkerOptions> MakeWorkerOptions(const importer::Device& device) const;
   Result<double> BudgetSeconds() const;  // Infinite if none was given.
 
@@ -37,6 +40,7 @@ class DeviceArguments {
   std::string budget_;
   std::string timeout_ = "60s";
   std::optional<int64_t> jobs_;
+  bool has_warm_weights_ = false;
 };
 
 // Shows progress on standard error: one changing line on a terminal, or a line every few seconds.

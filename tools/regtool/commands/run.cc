@@ -100,8 +100,9 @@ class Runner {
         if (fault->kind != Failure::kWrongResult) return record;
       }
     }
-    PLANREG_ASSIGN(record.measurement,
-                   timer_.Time(plan_, {.batches = 5, .wants_steps = options_.shows_steps}));
+    PLANREG_ASSIGN(record.measurement, timer_.Time(plan_, {.batches = 5,
+                                                           .weights = options_.device.weights(),
+                                                           .wants_steps = options_.shows_steps}));
     return record;
   }
 

@@ -53,6 +53,7 @@ struct TensorMapSpec {
   std::vector<std::string> upper_corner = {};
   std::string swizzle_bytes = "0";
   std::string l2_promotion_bytes = "128";
+  std::string rounds_to_tf32 = "0";
 };
 
 struct TensorSpec {
