@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean, mean
 from typing import Any
@@ -33,32 +34,44 @@ PARTS = {
 }
 
 
-def run_part(folder: Path, part: str, workloads: list[str]) -> bool:
+def start_part(folder: Path, part: str, workloads: list[str]) -> list[subprocess.Popen[bytes]]:
+    """Each process loads its libraries, and then waits for a line on its standard input."""
     cache_name, starts_empty, _ = PARTS[part]
     processes = []
-    start = time.monotonic()
     for workload in workloads:
         if (folder / f"{workload}.{part}.json").exists():
             continue
         cache = folder / "caches" / f"{workload}.{cache_name}"
         if starts_empty:
             shutil.rmtree(cache, ignore_errors=True)
+            cache.mkdir(parents=True)
         elif not cache.exists():
             print(f"{part} of {workload} needs the caches in {cache}", file=sys.stderr)
             continue
         environment = os.environ | {"TRITON_CACHE_DIR": str(cache), "TRITON_CACHE_AUTOTUNING": "1"}
         command = [sys.executable, __file__, str(folder), "--here", part, workload]
-        processes.append(subprocess.Popen(command, env=environment))
-    for process in processes:
-        process.wait()
-    print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
-    return all((folder / f"{workload}.{part}.json").exists() for workload in workloads)
+        processes.append(subprocess.Popen(command, env=environment, stdin=subprocess.PIPE))
+    return processes
+
+
+def run_parts(folder: Path, parts: list[str], workloads: list[str]) -> bool:
+    """Loading takes as long as some parts, so each loads while the one before it runs."""
+    started = (start_part(folder, part, workloads) for part in parts)
+    following = next(started, [])
+    for part in parts:
+        start = time.monotonic()
+        processes, following = following, next(started, [])
+        with ThreadPoolExecutor(len(workloads)) as pool:
+            pool.map(lambda process: process.communicate(b"\n"), processes)
+        print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
+    return all((folder / f"{one}.{part}.json").exists() for one in workloads for part in parts)
 
 
 def measure_here(folder: Path, part: str, workload: str) -> None:
     from parts import Parts
 
     parts = Parts(folder, workload)
+    input()
     with (folder / "gpu.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH if PARTS[part][2] else fcntl.LOCK_EX)
         figures = getattr(parts, part)()
@@ -157,9 +170,9 @@ def main() -> int:
         measure_here(folder, *options.here)
         return 0
     folder.mkdir(parents=True, exist_ok=True)
-    passed = [run_part(folder, part, options.workloads) for part in options.parts]
+    passed = run_parts(folder, options.parts, options.workloads)
     print_report(folder, options.workloads)
-    return 0 if all(passed) else 1
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":

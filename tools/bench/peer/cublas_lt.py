@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from peer.shapes import Product
+from peer.weights import in_turn
 
 MOST_ALGORITHMS = 8
 WORKSPACE_BYTES = 32 << 20
@@ -91,10 +92,12 @@ def calls_in_order(
             WORKSPACE_BYTES,
         )
     ]
+    weights = in_turn(tensors[1])
     alpha = ctypes.c_int32(1) if is_wide else ctypes.c_float(1 / (128 * k**0.5))
     beta = ctypes.c_int32(0)  # The same bits as a float.
 
     def multiply(algorithm: Any) -> None:
+        tensors[1] = next(weights)
         src, wei, dst, workspace = (ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors)
         inputs = (ctypes.byref(alpha), wei, wei_layout, src, src_layout)
         outputs = (ctypes.byref(beta), dst, dst_layout, dst, dst_layout)

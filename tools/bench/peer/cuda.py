@@ -1,6 +1,5 @@
 """Times cuDNN and cuBLAS through PyTorch."""
 
-import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,18 +13,24 @@ from peer.cublas_lt import byte_product_calls
 from peer.programs import ProgramError
 from peer.report import Machine
 from peer.shapes import Case, Conv, Norm, Product, Timing
+from peer.weights import MAX_REPEATS, empty_caches, in_turn
 
 Call = Callable[[], object]
 
 TORCH_TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-# A graph this long, or of this many calls, hides what replaying one costs.
+# A graph this long, or of MAX_REPEATS calls, hides what replaying one costs.
 GRAPH_NS = 1e6
-MAX_REPEATS = 32
 REPLAYS = 3
 
 
 def random_tensor(sizes: tuple[int, ...], data_type: str) -> torch.Tensor:
     return torch.empty(sizes, dtype=TORCH_TYPES[data_type], device="cuda").uniform_(-1, 1)
+
+
+def with_cold(weights: torch.Tensor, call: Callable[..., object], *before: object) -> Any:
+    """Like `partial(call, *before, weights)`, but each call gets another copy of the weights."""
+    copies = in_turn(weights)
+    return lambda *after, **options: call(*before, next(copies), *after, **options)
 
 
 def conv_calls(conv: Conv, data_type: str) -> Iterator[tuple[str, Call]]:
@@ -41,15 +46,21 @@ def conv_calls(conv: Conv, data_type: str) -> Iterator[tuple[str, Call]]:
         src, wei, dst = (tensor.contiguous(memory_format=layout) for tensor in plain)
         if conv.direction != "FWD":
             backward = torch.ops.aten.convolution_backward.default
-            yield name, partial(backward, dst, src, wei, None, *geometry, wanted)
+            yield name, partial(with_cold(wei, backward, dst, src), None, *geometry, wanted)
             continue
-        yield name, partial(torch.ops.aten.convolution.default, src, wei, None, *geometry)
+        yield (
+            name,
+            partial(with_cold(wei, torch.ops.aten.convolution.default, src), None, *geometry),
+        )
         if conv.is_depthwise and layout == torch.contiguous_format:
             # The call above may go to a depthwise kernel of PyTorch's own.
             cudnn = torch.backends.cudnn
             shape = (conv.padding, conv.stride, conv.dilation, conv.groups)
             modes = (cudnn.benchmark, False, cudnn.allow_tf32)
-            yield f"{name} direct", partial(torch.cudnn_convolution, src, wei, *shape, *modes)
+            yield (
+                f"{name} direct",
+                partial(with_cold(wei, torch.cudnn_convolution, src), *shape, *modes),
+            )
 
 
 def product_calls(product: Product, case: Case) -> Iterator[tuple[str, Call]]:
@@ -67,7 +78,7 @@ def product_calls(product: Product, case: Case) -> Iterator[tuple[str, Call]]:
     dst = random_tensor((*batch, product.m, product.n), data_type)
     multiply = torch.bmm if batch else torch.mm
     for order in product.orders:
-        yield order, partial(multiply, src[order[0]], wei[order[1]], out=dst)
+        yield order, partial(with_cold(wei[order[1]], multiply, src[order[0]]), out=dst)
 
 
 def norm_calls(norm: Norm, data_type: str) -> Iterator[tuple[str, Call]]:
@@ -116,13 +127,16 @@ def replayed_ns(call: Call) -> float:
             call()
     finally:
         graph.capture_end()
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(REPLAYS + 1)]
-    # The replay before the first mark warms the caches, and lets the host get ahead.
-    for mark in marks:
+    marks = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(REPLAYS)]
+    graph.replay()  # Lets the host get ahead.
+    for start, end in marks:
+        empty_caches()
+        call()  # Brings back all but the weights.
+        start.record()
         graph.replay()
-        mark.record()
+        end.record()
     torch.cuda.synchronize()
-    best_ms: float = min(start.elapsed_time(end) for start, end in itertools.pairwise(marks))
+    best_ms: float = min(start.elapsed_time(end) for start, end in marks)
     return best_ms * 1e6 / repeats
 
 
