@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs and tests the Python package. It needs no GPU.
-# Usage: python/check.sh BUILD_FOLDER, where that holds a finished build with regtool.
+# Usage: python/check.sh BUILD_FOLDER, where that holds a finished build with the tests.
 set -euo pipefail
 build=$(realpath "${1:?name the folder of a finished build}")
 cd "$(dirname "$0")/.."
@@ -45,8 +45,8 @@ import nanobind, sysconfig
 for folder in nanobind.include_dir(), sysconfig.get_path('include'): print('-isystem' + folder)")
 printf '#include "%s"  // NOLINT\n' "$root"/python/binding/*.cc >"$work/binding.cc"
 clang-tidy --quiet --config-file .clang-tidy --header-filter python/binding "$work/binding.cc" -- \
-  -w -std=c++20 -I"$root" -Ilib/include -Iimporter/writer/include "${includes[@]}" \
-  -DPLANREG_VERSION='""'
+  -w -std=c++20 -I"$root" -Ilib/include -Ilib/cuda/include -Iimporter/writer/include \
+  "${includes[@]}" -DPLANREG_VERSION='""'
 wait "$packing" || { cat "$work/wheel.log" && false; }
 
 step "python: test the self-contained wheel outside the checkout"
@@ -61,4 +61,4 @@ if [[ -n $outside ]]; then
   exit 1
 fi
 "$environment/bin/regtool" query "$site/planreg/hopper.planreg" 'matmul 100x300:300x200'
-"$python" -m pytest --quiet tests
+PLANREG_STAND_IN=$build/stand_in "$python" -m pytest --quiet tests

@@ -43,17 +43,17 @@ may_include importer/operations "$below"
 may_include importer/readers "$below|importer/writer/"
 may_include importer/inspect "$below|importer/(writer|readers)/"
 may_include importer/tuner "$below|importer/(writer|readers|inspect|operations)/|$interface"
-may_include python/binding "$below"
+may_include python/binding "$below|lib/cuda/"
 may_include importer/backends 'lib/|importer/'
 offline="$below|importer/(writer|readers|inspect|operations|tuner)/|$interface"
 may_include tools/report "$offline"
 may_include tools/regtool "$offline|tools/report/"
 
 device_headers='[<"](CL/|cuda|nvrtc|planreg/(opencl|cuda|planreg_cuda|onednn))'
-complain "Only launchers and backends may include a device's headers" "$(
+complain "Only launchers, backends and the Python extension may include a device's headers" "$(
   {
     includes_in lib importer python tools/regtool tools/report |
-      grep -vE '^(lib/(opencl|cuda|onednn)|importer/backends/[a-z_]*)/'
+      grep -vE '^(lib/(opencl|cuda|onednn)|importer/backends/[a-z_]*|python/binding)/'
   } | grep -E "$device_headers" || true
 )"
 

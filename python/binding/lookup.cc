@@ -51,11 +51,6 @@ class OwnedQuery {
   Query query_;
 };
 
-DeviceFields FieldsOf(const DeviceInfo& device) {
-  return {device.name,   device.vendor,        device.driver,
-          device.is_gpu, device.compute_units, device.compute_capability};
-}
-
 nb::list NamesOf(const std::vector<Candidate>& candidates, size_t count) {
   nb::list names;
   for (size_t i = 0; i < count; ++i) names.append(candidates[i].kernel);

@@ -24,6 +24,11 @@ DeviceInfo ToDevice(const DeviceFields& fields) {
   return device;
 }
 
+DeviceFields FieldsOf(const DeviceInfo& device) {
+  return {device.name,   device.vendor,        device.driver,
+          device.is_gpu, device.compute_units, device.compute_capability};
+}
+
 std::vector<Range> ToRanges(const RangeFields& fields) {
   std::vector<Range> ranges;
   ranges.reserve(fields.size());
@@ -39,4 +44,5 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
   planreg::python::BindProblem(module);
   planreg::python::BindLookup(module);
   planreg::python::BindWriter(module);
+  planreg::python::BindTorch(module);
 }

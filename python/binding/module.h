@@ -4,6 +4,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
@@ -31,6 +32,7 @@ T Take(Result<T> result, bool is_about_file = false) {
 }
 
 DeviceInfo ToDevice(const DeviceFields& fields);
+DeviceFields FieldsOf(const DeviceInfo& device);
 // The result points into `fields`.
 std::vector<Range> ToRanges(const RangeFields& fields);
 
@@ -44,5 +46,6 @@ nb::dict ToDict(const NamedValues& values) {
 void BindProblem(nb::module_& module);
 void BindLookup(nb::module_& module);
 void BindWriter(nb::module_& module);
+void BindTorch(nb::module_& module);
 
 }  // namespace planreg::python

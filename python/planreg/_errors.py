@@ -50,6 +50,7 @@ _CLASSES: dict[str, type[Error]] = {
     "not found": NotFoundError,
     "unknown device": NotFoundError,
     "nothing fits": NothingFitsError,
+    "device error": DeviceError,
 }
 
 

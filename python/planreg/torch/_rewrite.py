@@ -1,0 +1,147 @@
+"""Inductor's pass, which hands layers to planreg."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch._inductor.custom_graph_pass import CustomGraphPass
+from torch._inductor.freezing import enforce_as_strided_input_layout
+from torch.utils._python_dispatch import _disable_current_modes
+
+from planreg._errors import Error
+from planreg.torch._forms import Form, Tensor, empty_channels_last
+from planreg.torch._guards import Switches
+from planreg.torch._matching import LAYERS, Match, Node, aten, match_layer, value_of
+from planreg.torch._report import Layer, Row
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What stands for a layer in the graph."""
+
+    operator: Any
+    number: int
+    weight_axes: str = ""  # How constant weights must lie, outermost first.
+
+
+# Fills in the row, and raises an Error, with the reason, to leave the layer to PyTorch.
+Placer = Callable[[Match, Row], Placement]
+
+
+def layer_name(node: Node) -> str:
+    """The path of the module that made the node, such as "layer1.0.conv1"."""
+    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    inner = re.sub(r"^\w+\['\w+'\]|\._modules", "", paths[-1]) if paths else ""
+    return ".".join(re.findall(r"\w+", inner)) or str(node.name)
+
+
+class Rewrite(CustomGraphPass):  # type: ignore[misc]
+    def __init__(self, place: Placer, earlier_pass: Callable[[Any], None] | None) -> None:
+        self.rows: list[Row] = []
+        self._place = place
+        self._earlier_pass = earlier_pass
+
+    def uuid(self) -> None:
+        """Turns off Inductor's cache of whole graphs: a layer's number holds in one process."""
+
+    def __deepcopy__(self, memo: object) -> Rewrite:
+        return self  # Inductor copies its options.
+
+    def __call__(self, graph: Any) -> None:
+        if self._earlier_pass:
+            self._earlier_pass(graph)
+        switches = Switches.now()
+        enforce_as_strided_input_layout(graph.owning_module)
+        laid_out: dict[tuple[Node, Form, str], Node] = {}
+        for node in [node for node in graph.nodes if node.target in LAYERS]:
+            row = Row(Layer(layer_name(node)))
+            self.rows.append(row)
+            try:
+                match = match_layer(node)
+                is_constant = match.weights.op == "get_attr"
+                tag = "any" if is_constant else _tag_of(match.form, value_of(match.weights))
+                match.form = switches.apply(replace(match.form, weights_tag=tag))
+                placement = self._place(match, row)
+            except Error as error:
+                row.layer = replace(row.layer, reason=str(error))
+                continue
+            with graph.inserting_before(match.end):
+                if placement.weight_axes:
+                    key = match.weights, match.form, placement.weight_axes
+                    match.weights = laid_out[key] = laid_out.get(key) or _lay_out(*key)
+                _substitute(match, placement)
+        # This frees the weights that were laid out anew.
+        targets = {node.target for node in graph.find_nodes(op="get_attr")}
+        for target in {node.target for node, _, _ in laid_out} - targets:
+            delattr(graph.owning_module, target)
+
+
+def _tag_of(form: Form, weights: Tensor) -> str:
+    """A plan's weights have axes for the group, the output and the input, and then the filter's."""
+    letters = {"conv": ["ab", *"cdef"], "deconv": ["ac", *"bdef"], "matmul": ["a", "b"]}
+    order = sorted(range(weights.dim()), key=lambda axis: -weights.stride(axis))
+    return "".join(letters[form.operation][axis] for axis in order)
+
+
+def _lay_out(node: Node, form: Form, axes: str) -> Node:
+    module = node.graph.owning_module
+    with _disable_current_modes():
+        weights = getattr(module, node.target).detach()
+        if form.filter:
+            weights = weights.unflatten(0, (form.groups, -1))
+        if form.operation == "deconv":
+            weights = weights.transpose(1, 2)
+        order = [ord(letter) - ord("a") for letter in axes]
+        order += [axis for axis in range(weights.dim()) if axis not in order]
+        weights = weights.permute(order).contiguous().permute(_inverse(order))
+    name = f"{node.target}_{axes}_{len(module._buffers)}"
+    module.register_buffer(name, weights)
+    constant = node.graph.get_attr(name)
+    constant.meta["val"] = value_of(node).fake_mode.from_tensor(weights, static_shapes=True)
+    return constant
+
+
+def _inverse(order: list[int]) -> list[int]:
+    return sorted(range(len(order)), key=lambda i: order[i] % len(order))
+
+
+def _substitute(match: Match, placement: Placement) -> None:
+    graph, mode = match.end.graph, value_of(match.source).fake_mode
+
+    def call(target: Any, *arguments: object) -> Node:
+        node = graph.call_function(target, arguments)
+        with mode:
+            node.meta["val"] = target(*torch.fx.map_arg(arguments, value_of))
+        return node
+
+    inputs = [match.source, match.weights]
+    for operand, views in match.operands:
+        if views is None:
+            operand = call(aten.reshape.default, operand, [-1])
+        for view in reversed(views or []):
+            is_permute = view.target is aten.permute.default
+            undo = _inverse(view.args[1]) if is_permute else [-1, match.form.out_channels]
+            operand = call(view.target, operand, undo)
+        inputs.append(operand)
+    result = call(placement.operator, placement.number, inputs)
+    with mode:
+        # Inductor gives the operator its inputs with the strides of these.
+        wanted = [empty_channels_last(value, value.shape) for value in map(value_of, inputs)]
+    wanted[1] = value_of(match.weights)
+    result.meta["eager_input_vals"] = (placement.number, wanted), {}
+    for view in match.views:
+        result = call(view.target, result, view.args[1])
+    match.end.replace_all_uses_with(result)
+    _erase_unused(match.end)
+
+
+def _erase_unused(node: Node) -> None:
+    if not node.users and node.op != "placeholder" and not node._erased:
+        inputs = node.all_input_nodes
+        node.graph.erase_node(node)
+        for one in inputs:
+            _erase_unused(one)
