@@ -114,9 +114,12 @@ class Case:
         widths = random.Random(0).sample(range(225, 1025), STREAM_IMAGES)
         with self.gpu(fcntl.LOCK_SH):
             images = [self.prepare(make_input("", 1, width)) for width in widths]
-        torch._dynamo.mark_dynamic(self.input, 3)
+            # PyTorch's max_pool2d wants one graph for even widths and one for odd ones.
+            warm_ups = [self.prepare(make_input("", 1, width)) for width in (222, 224)]
         name = side.partition("_")[0]
-        run = self.model if name == "eager" else self.compile(name)
+        for self.input in warm_ups:
+            torch._dynamo.mark_dynamic(self.input, 3)
+            run = self.model if name == "eager" else self.compile(name)
         with self.gpu(fcntl.LOCK_EX):
             run(self.input).cpu()
             times: list[float] = []
