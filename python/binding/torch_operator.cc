@@ -1,5 +1,5 @@
 // The operator planreg::run, which launches a layer with no Python on the way. It reaches PyTorch
-// through its stable C interface, found at run time, so one build serves every release from 2.10.
+// through its stable C interface, found at run time, so that building needs no PyTorch.
 #include <shared_mutex>
 
 #include "lib/cuda/shared_library.h"
@@ -175,7 +175,9 @@ Status ImplementOperator() {
 }  // namespace
 
 void BindTorch(nb::module_& module) {
-  module.def("implement_torch_operator", [] { Check(ImplementOperator()); });
+  module.def("implement_torch_operator", [] {
+    Check(internal::At("planreg needs PyTorch 2.11 or later", ImplementOperator()));
+  });
   module.def("cuda_device",
              [](int ordinal) { return FieldsOf(Take(cuda::DescribeDevice(ordinal))); });
   module.def("cuda_compilers", [] {

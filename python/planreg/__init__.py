@@ -1,6 +1,7 @@
 """Picks the fastest kernel for a problem, from timings taken ahead of time.
 
-docs/reference/python.md is the manual. `planreg.triton` replaces Triton's autotuner.
+docs/reference/python.md is the manual. `planreg.triton` replaces Triton's autotuner, and
+`planreg.torch` is a backend for `torch.compile`.
 """
 
 from planreg._core import Problem, __version__

@@ -1,7 +1,7 @@
 """Compares the planreg backend with torch.compile's own on whole networks, on an NVIDIA GPU.
 
 It needs torchvision and transformers. Each finished case leaves a file in the folder, and a second
-run does only what is missing. docs/reference/performance.md gives the method.
+run does only what is missing. docs/reference/torch.md gives the method.
 """
 
 from __future__ import annotations

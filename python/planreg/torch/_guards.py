@@ -6,7 +6,6 @@ Dynamo has no public way to add a guard, so all that relies on its insides is he
 from __future__ import annotations
 
 import operator
-import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -29,7 +28,7 @@ class Switches(NamedTuple):
 
     @classmethod
     def now(cls) -> Switches:
-        precision = torch._C._get_fp32_precision_getter  # Ten times quicker than torch.backends.
+        precision = torch._C._get_fp32_precision_getter  # torch.backends is slow for a guard.
         is_deterministic = torch.are_deterministic_algorithms_enabled()
         return cls(
             torch._C._get_cudnn_enabled() and precision("cuda", "conv") == "tf32",
@@ -89,7 +88,7 @@ def guard_frozen_weights(module: Any) -> None:
     """Call it after Inductor has compiled. Tensors that the graph writes to were not frozen."""
     live = set(map(id, TracingContext.get().params_flat or []))
     frozen = [
-        weakref.proxy(tensor)
+        tensor
         for tensor in (*module.parameters(), *module.buffers())
         if id(tensor) not in live and type(tensor) in (torch.Tensor, torch.nn.Parameter)
         if not tensor.is_inference()
