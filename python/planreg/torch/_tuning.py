@@ -78,8 +78,9 @@ def tune(
 def time_pytorch(
     registry: Path, place: Any, layers: Iterable[tuple[Form, Shape]], seconds: float, quiet: bool
 ) -> None:
-    with torch.cuda.device(place.index if place.type == "cuda" else -1):
-        time_operators(baseline_path(registry), place, _describe(place), layers, seconds, quiet)
+    device = _describe(place)
+    with torch.cuda.device(-1 if place.index is None else place.index):
+        time_operators(baseline_path(registry), place, device, layers, seconds, quiet)
 
 
 def _describe(place: Any) -> Device:
