@@ -3,6 +3,9 @@
 // A row of A is an output pixel, and a step is up to kTileK input channels of one tap. The source's
 // im2col map supplies the strides, the wrap to the next row and image, and the padding. Each group
 // is a product; groups need whole steps of channels, or a step would read its neighbour's.
+//
+// With CHANNELS_ARE_ROWS the output is channels first: each image is a product, with the filters as
+// A and its windows as B.
 
 struct Problem {
   uint icg;
@@ -21,17 +24,17 @@ struct Problem {
   }
 
 struct Cursor {
-  int group, column;
+  int group, filter;
   int image, y, x;  // The corner of the first window that this block loads.
   uint tap_y, tap_x, channel;
 };
 
 INLINE Cursor CursorAt(const Problem& problem, Tile tile, uint step) {
-  Cursor cursor = {tile.product, tile.column};
-  uint pixel = tile.row;
+  Cursor cursor = CHANNELS_ARE_ROWS ? Cursor{0, tile.row} : Cursor{tile.product, tile.column};
+  uint pixel = CHANNELS_ARE_ROWS ? tile.column : tile.row;
   cursor.x = TakeDigit(pixel, problem.ow) * problem.sw - problem.pw;
   cursor.y = TakeDigit(pixel, problem.oh) * problem.sh - problem.ph;
-  cursor.image = pixel;
+  cursor.image = CHANNELS_ARE_ROWS ? tile.product : pixel;
   cursor.channel = TakeDigit(step, problem.tap_steps) * kTileK;
   cursor.tap_x = TakeDigit(step, problem.kw);
   cursor.tap_y = step;
@@ -44,13 +47,27 @@ INLINE void Advance(const Problem& problem, Cursor& cursor) {
   if (cursor.tap_x == problem.kw.value) cursor.tap_x = 0, ++cursor.tap_y;
 }
 
+template <bool kMulticasts>
+INLINE void LoadWindows(const Problem& problem, const Cursor& cursor, const Source& source,
+                        Landing to) {
+  LoadPixels<kMulticasts>(to, source.map, cursor.group * problem.icg + cursor.channel, cursor.x,
+                          cursor.y, cursor.image, cursor.tap_x * problem.tap_stride_w,
+                          cursor.tap_y * problem.tap_stride_h);
+}
+
+template <bool kMulticasts>
+INLINE void LoadFilters(const Problem& problem, const Cursor& cursor, const Source& source,
+                        Landing to) {
+  const int tap = cursor.tap_y * problem.kw.value + cursor.tap_x;
+  LoadBox<kMulticasts>(to, source.map, cursor.channel, tap, cursor.filter, cursor.group);
+}
+
 INLINE void LoadA(const Problem& problem, const Cursor& cursor, const Source& source, Landing to) {
-  LoadPixels<(CLUSTER_N > 1)>(to, source.map, cursor.group * problem.icg + cursor.channel, cursor.x,
-                              cursor.y, cursor.image, cursor.tap_x * problem.tap_stride_w,
-                              cursor.tap_y * problem.tap_stride_h);
+  if (CHANNELS_ARE_ROWS) return LoadFilters<(CLUSTER_N > 1)>(problem, cursor, source, to);
+  LoadWindows<(CLUSTER_N > 1)>(problem, cursor, source, to);
 }
 
 INLINE void LoadB(const Problem& problem, const Cursor& cursor, const Source& source, Landing to) {
-  const int tap = cursor.tap_y * problem.kw.value + cursor.tap_x;
-  LoadBox<(CLUSTER_M > 1)>(to, source.map, cursor.channel, tap, cursor.column, cursor.group);
+  if (CHANNELS_ARE_ROWS) return LoadWindows<(CLUSTER_M > 1)>(problem, cursor, source, to);
+  LoadFilters<(CLUSTER_M > 1)>(problem, cursor, source, to);
 }

@@ -36,8 +36,11 @@ ConvAxis DrawWindow(ConvKind kind, int rank, bool is_deconv, internal::Random* r
   } else if (is_deconv && axis.stride == 2) {
     axis.filter = random->OneOf({3, 4});
   } else {
-    const double wide_share = rank == 1 ? 0.6 : kind == kDepthwise ? 0.3 : 0.12;
-    axis.filter = random->Chance(wide_share) ? random->OneOf({5, 5, rank == 3 ? 5 : 7}) : 3;
+    const double wide_share = rank == 1 ? 0.6 : kind == kDepthwise ? 0.45 : 0.12;
+    axis.filter =
+        random->Chance(wide_share)
+            ? random->OneOf({5, kind == kDepthwise && rank == 2 ? 7 : 5, rank == 3 ? 5 : 7})
+            : 3;
     if (axis.stride == 1 && random->Chance(0.08)) axis.dilation = random->OneOf({1, 1, 3, 5});
   }
   if (axis.filter != axis.stride && random->Chance(0.88)) {

@@ -17,10 +17,12 @@ using internal::Error;
 constexpr size_t kFirstProblems = 12;
 constexpr int kDefaultExploreLimit = 64;
 // A pair that the models put this far behind the best is not worth timing.
-constexpr double kWorthTimingRatio = 2.5;
+constexpr double kWorthTimingRatio = 1.6;
 // A model with fewer samples than this may be far out, so its kernel may be further behind.
 constexpr size_t kSamplesOfASureModel = 3 * kFirstProblems;
 constexpr double kWorthTimingRatioIfUnsure = 10;
+
+bool IsInOpenCl(const Prediction& fit) { return fit.kernel->family->spec.api == Api::kOpenCl; }
 
 // Kernels in order of their first trial, each with all its trials, so that a worker keeps the
 // device.
@@ -271,11 +273,14 @@ Status BucketSearch::TimeTrainingSet(const Deadlines& deadlines) {
       for (const size_t slice_end = std::min(end, next + kSlice); next < slice_end; ++next) {
         const auto [problem, like] = training_[next];
         const std::vector<Prediction> fits = table_.Rank(*problem, Scope::kTimed);
+        // A kernel in OpenCL C also serves callers that are never offered the others.
+        const auto in_opencl = std::ranges::find_if(fits, IsInOpenCl);
         for (const Prediction& fit : fits) {
+          const double best_ns = IsInOpenCl(fit) ? in_opencl->time_ns : fits[0].time_ns;
           const bool has_few_samples =
               fit.kernel->findings.size() < kSamplesOfASureModel && !fit.kernel->is_fallback();
           const double ratio = has_few_samples ? kWorthTimingRatioIfUnsure : kWorthTimingRatio;
-          trials.push_back({fit.kernel, problem, like, fit.time_ns <= ratio * fits[0].time_ns});
+          trials.push_back({fit.kernel, problem, like, fit.time_ns <= ratio * best_ns});
         }
       }
       GroupByKernel(&trials);

@@ -11,7 +11,7 @@
 namespace planreg::importer {
 namespace {
 
-constexpr size_t kMaxRealisticDraws = 3000;
+constexpr size_t kMaxRealisticDraws = 4000;
 constexpr int kProblemsForAKernel = 16;
 
 // A family with more kernels has finer choices to learn. A sample costs a CPU ten times as long.

@@ -67,34 +67,33 @@ std::string CoverageOf(const DraftBucket& bucket, const DraftKernel& kernel) {
 }
 
 // Samples leave the layouts open, so they never show what a kernel saves that takes a tensor as the
-// caller has it. Each further choice of layouts in a family is therefore pruned on its own.
-void KeepOtherLayouts(const DraftBucket& bucket, const DeviceFacts& device,
-                      std::span<DraftKernel* const> modelled, std::span<const PruneKernel> kernels,
-                      size_t problem_count, std::vector<bool>* kept) {
-  if (bucket.problems.empty()) return;
-  const Problem& any_problem = bucket.problems.begin()->second.problem;
+// caller has it. Each further choice of layouts in a family is therefore pruned on its own, and
+// cannot stand in for the usual one. The first list has the usual choice of every family.
+std::vector<std::vector<size_t>> ListsByLayouts(const DraftBucket& bucket,
+                                                const DeviceFacts& device,
+                                                std::span<DraftKernel* const> modelled) {
   ByName<ByName<std::vector<size_t>>> choices;  // By family, then by layouts.
   for (size_t i = 0; i < modelled.size(); ++i) {
     const Family& family = bucket.FamilyOf(*modelled[i]);
+    const Problem& any_problem = bucket.problems.begin()->second.problem;
     const Inputs inputs{&any_problem, &device, modelled[i]->descriptor.parameters};
     std::string layouts;
     for (const auto& layout : family.record.layouts)
       layouts += fmt::format("{} ", family.program.EvaluateOne(layout->node, inputs));
     choices[modelled[i]->family_id][layouts].push_back(i);
   }
+  std::vector<std::vector<size_t>> lists(1);
   for (const auto& [family, by_layouts] : choices) {
     size_t usual_count = 0;
     for (const auto& [layouts, members] : by_layouts)
       usual_count = std::max(usual_count, members.size());
     for (const auto& [layouts, members] : by_layouts) {
-      if (members.size() == usual_count) continue;
-      std::vector<PruneKernel> rivals;
-      for (const size_t i : members) rivals.push_back(kernels[i]);
-      const std::vector<bool> chosen = ChooseKept(rivals, problem_count);
-      for (size_t j = 0; j < members.size(); ++j)
-        (*kept)[members[j]] = (*kept)[members[j]] || chosen[j];
+      std::vector<size_t>& list = members.size() == usual_count ? lists[0] : lists.emplace_back();
+      list.insert(list.end(), members.begin(), members.end());
     }
   }
+  std::ranges::sort(lists[0]);
+  return lists;
 }
 
 // Makes active as many more of `modelled` as a caller who chooses among them needs.
@@ -120,10 +119,14 @@ void KeepNeeded(const DraftBucket& bucket, const DeviceFacts& device,
           {numbers.try_emplace(key, numbers.size()).first->second, sample.time_ns});
     }
   }
-  std::vector<bool> kept = ChooseKept(kernels, numbers.size());
-  KeepOtherLayouts(bucket, device, modelled, kernels, numbers.size(), &kept);
-  for (size_t i = 0; i < modelled.size(); ++i) {
-    if (kept[i]) modelled[i]->descriptor.state = schema::State::Active;
+  for (const std::vector<size_t>& list : ListsByLayouts(bucket, device, modelled)) {
+    std::vector<PruneKernel> rivals;
+    rivals.reserve(list.size());
+    for (const size_t i : list) rivals.push_back(std::move(kernels[i]));
+    const std::vector<bool> kept = ChooseKept(rivals, numbers.size());
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (kept[i]) modelled[list[i]]->descriptor.state = schema::State::Active;
+    }
   }
 }
 

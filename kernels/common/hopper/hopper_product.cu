@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT_BLOCKS)
     if constexpr (CONSUMER_REGISTERS > 0) ShrinkRegisters<kProducerRegisters>();
     if (warp == kConsumerWarps && IsElected()) Produce(PROBLEM, GRID, inputs);
   } else {
-    if (IsElected()) FetchWeights(WEIGHTS, warp);
+    if (IsElected()) FetchWeights(weights, pieces, piece_bytes, warp);
     if constexpr (CONSUMER_REGISTERS > 0) GrowRegisters<CONSUMER_REGISTERS>();
     Consume(GRID, output, EPILOGUE, warp);
   }

@@ -1,23 +1,13 @@
 // In a network, weights come from memory. While the previous kernel ends, the idle consumers fetch
-// them into the second-level cache. Of large weights they fetch pieces at even distances, so that
-// every block gains alike.
+// them into the second-level cache, a piece at a time.
 
-struct Weights {
-  const unsigned char* data;
-  uint pieces, piece_bytes;
-  Offset distance;
-};
-
-#define WEIGHTS_PARAMETERS \
-  const unsigned char *weights, uint pieces, uint piece_bytes, Offset piece_distance
-#define WEIGHTS \
-  { weights, pieces, piece_bytes, piece_distance }
+#define WEIGHTS_PARAMETERS const unsigned char *weights, uint pieces, uint piece_bytes
 
 // One thread of each consumer warp calls it.
-INLINE void FetchWeights(const Weights& weights, uint warp) {
+INLINE void FetchWeights(WEIGHTS_PARAMETERS, uint warp) {
   const uint blocks = gridDim.x * SPLIT_K;
-  NO_UNROLL for (uint piece = warp * blocks + Part() * gridDim.x + blockIdx.x;
-                 piece < weights.pieces; piece += kConsumerWarps * blocks) {
-    FetchIntoCache(weights.data + piece * weights.distance, weights.piece_bytes);
+  NO_UNROLL for (uint piece = warp * blocks + Part() * gridDim.x + blockIdx.x; piece < pieces;
+                 piece += kConsumerWarps * blocks) {
+    FetchIntoCache(weights + piece * piece_bytes, piece_bytes);
   }
 }

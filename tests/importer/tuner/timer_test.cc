@@ -1,9 +1,11 @@
 #include "importer/tuner/device/timer.h"
 
 #include <chrono>
+#include <set>
 #include <thread>
 
 #include "lib/plan/resolve.h"
+#include "tests/importer/tuner/mock/mock_backend.h"
 #include "tests/support/backend.h"
 
 namespace planreg::importer {
@@ -26,6 +28,31 @@ TEST_CASE("Batches that a stalled host spoiled are timed again, behind longer ho
   CHECK(HoldsFor({7, 93}) == std::vector<double>{1, 1});
   CHECK(HoldsFor({93, 98, 7}) == std::vector<double>{1, 1, 4});
   CHECK(HoldsFor({93, 98, 90, 91, 92}) == std::vector<double>{1, 1, 4, 16, 64});
+}
+
+TEST_CASE("On a GPU, each timed run gets other weights, unless they are to be warm") {
+  const Weights weights = GENERATE(Weights::kCold, Weights::kWarm);
+  std::vector<std::vector<void*>> runs;
+  const Backend backend = MockBackend({.runs = &runs});
+  const auto queue =
+      testing::Value(backend.open_queue(testing::Value(backend.list_devices())[0], ""));
+  Timer timer = testing::Value(Timer::Create(queue.get()));
+  const PlanArgument size[] = {{PlanArgument::Kind::kLong, -1, 1000}};
+  const Plan plan;
+  PlanAccess::Of(plan).steps = {{.kernel = "product", .arguments = size}};
+  PlanAccess::Of(plan).buffers = {{.name = "src", .bytes = 5000, .type = DataType::kF32},
+                                  {.name = "wei", .bytes = 5000, .type = DataType::kF32}};
+  testing::Value(timer.Time(plan, {.weights = weights}));
+
+  std::erase_if(runs, [](const auto& tensors) { return tensors.size() != 2; });
+  REQUIRE(runs.size() == 32);
+  std::set<void*> sources, copies;
+  for (const std::vector<void*>& tensors : runs) {
+    sources.insert(tensors[0]);
+    copies.insert(tensors[1]);
+  }
+  CHECK(sources.size() == 1);
+  CHECK(copies.size() == (weights == Weights::kCold ? runs.size() : 1));
 }
 
 #ifdef __x86_64__

@@ -212,6 +212,30 @@ TEST_CASE("A kernel that was timed on some layouts serves open ones, and its pla
   CHECK(PickOf(selector, conv("--stag=axb --dtag=abx", "mb2ic8ih6oc8kh3")).empty());
 }
 
+TEST_CASE("Pruning keeps a kernel for each choice of layouts, whichever is the fastest") {
+  Writer writer = WriterWithCard();
+  Value(writer.AddFamily(
+      {.name = "f",
+       .operation = "matmul",
+       .parameters = {"form"},
+       .label = "{form}",
+       .dst_layout = "form == 0 ? layout(dst, 'abcdfe') : layout(dst, 'abx')",
+       .sources = {{"f.cl", "kernel void f() {}"}},
+       .steps = {{.kernel = "f", .sources = {"f.cl"}, .global = {"1"}, .local = {"1"}}}}));
+  for (const int64_t form : {0, 1, 2}) {
+    const std::string name = Value(writer.AddDescriptor(kCard, DrawnProduct(0), "f", {&form, 1}));
+    for (int i = 0; i < 12; ++i) {
+      const double time_ns = (1 + form) * TrueTimeNs(DrawnProduct(i), 32, 32);
+      RequireOk(writer.AddTiming(kCard, name, DrawnProduct(i), {time_ns, 0, false}));
+    }
+  }
+  writer.Fit({.pruning = Pruning::kOn});
+  const Selector selector = SelectorOf(std::move(writer));
+  Candidate offered[3];
+  REQUIRE(selector.Select(DrawnProduct(99), offered).count == 2);
+  CHECK(offered[1].kernel == "f_1");
+}
+
 TEST_CASE("A parameter may have any name, and leaves the model's own names alone") {
   const auto time_with = [](const std::string& name) {
     Writer writer = WriterWithCard();

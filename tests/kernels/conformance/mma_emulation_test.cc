@@ -97,5 +97,10 @@ TEST_CASE("Emulated warps take odd sizes, and a mask that all batches share") {
                 "matmul --attr-fpmath=tf32 --attr-post-ops=add:bf16:6 2x19x37:2x37x35");
 }
 
+TEST_CASE("Emulated warps shift rows of every alignment into place") {
+  CheckEmulated("matmul_mma:tile_m=16,tile_n=16,a_along_k=1,b_along_k=1,gathers=2,gathers_b=1",
+                "matmul --dt=f16 --wtag=acb 2x19x77:2x77x24");
+}
+
 }  // namespace
 }  // namespace planreg::importer

@@ -108,7 +108,7 @@ class Presets {
 bool CanEncode(const TensorMap& map) {
   const auto fits_a_byte = [](int32_t corner) { return corner >= -128 && corner <= 127; };
   const int line_bytes = static_cast<int>(map.box[0]) * map.element_bytes;
-  return line_bytes % 16 == 0 && line_bytes == map.swizzle_bytes &&
+  return line_bytes % 16 == 0 && (map.swizzle_bytes == 0 || line_bytes == map.swizzle_bytes) &&
          std::ranges::all_of(map.lower_corner, fits_a_byte) &&
          std::ranges::all_of(map.upper_corner, fits_a_byte);
 }
@@ -119,8 +119,8 @@ void CheckLaunch(const Plan& plan) {
   INFO(plan.kernel());
   const auto step = std::ranges::find(plan.steps(), Api::kCuda, &PlanStep::api);
   REQUIRE(step != plan.steps().end());
-  const auto resident = static_cast<size_t>(
-      std::ranges::find(step->defines, "RESIDENT_BLOCKS", &Parameter::name)->value);
+  const auto stated = std::ranges::find(step->defines, "RESIDENT_BLOCKS", &Parameter::name);
+  const auto resident = static_cast<size_t>(stated == step->defines.end() ? 1 : stated->value);
   CHECK(resident * (step->shared_bytes + kReservedSharedBytes) <= kUnitSharedBytes);
   CHECK(step->global[0] / step->local[0] <= INT32_MAX);
   CHECK(std::ranges::all_of(step->tensor_maps, CanEncode));
@@ -161,6 +161,7 @@ TEST_CASE("The Hopper families serve problems up to the hardware's limits, and n
       {conv + "mb44ic128ih640oc128kh3ph1", conv + "mb1ic128id8oc128kd3pd1"},
       {conv + "ic8ih32oc3kh3", conv + "ic4ih32oc8kh3"},
       {conv + "g2ic64ih8oc64kh3", conv + "g2ic48ih8oc64kh3"},
+      {conv + "g8ic8ih9oc8kh7ph3", conv + "g12ic12ih9oc12kh7ph3"},
       {conv + "ic8ih64oc8kh3sh8", conv + "ic8ih64oc8kh3sh9"},
       {conv + "ic8iw500oc8kw129", conv + "ic8iw500oc8kw130"},
       {conv + "ic8iw500ow500oc8kw256pw128", conv + "ic8iw500ow500oc8kw257pw128"},
@@ -201,12 +202,14 @@ TEST_CASE("Huge tensors, odd sizes and large filters get tensor cores, in every 
   }
 }
 
-TEST_CASE("A channels-first 1x1 layer needs no reorder on Hopper") {
-  const Problem problem = Value(Problem::Parse(
-      "conv --dir=FWD_B --dt=f16 --stag=abx --wtag=abx --dtag=abx mb32ic256ih56oc64kh1"));
+TEST_CASE("Channels first on Hopper, a 1x1 layer needs no reorder, and others only the source's") {
   const Presets presets;
-  CHECK(std::ranges::any_of(presets.PlansFor(problem),
-                            [](const Plan& plan) { return plan.steps().size() == 1; }));
+  for (const auto& [filter, steps] : {std::pair<std::string, size_t>{"kh1", 1}, {"kh3ph1", 2}}) {
+    const std::vector<Plan> plans = presets.PlansFor(
+        Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx mb32ic256ih56oc64" + filter)));
+    const auto count_steps = [](const Plan& plan) { return plan.steps().size(); };
+    CHECK(count_steps(*std::ranges::min_element(plans, {}, count_steps)) == steps);
+  }
 }
 
 }  // namespace

@@ -18,13 +18,16 @@ struct Sample {
 const std::map<std::string, std::vector<Sample>> kSamples = {
     {"matmul_hopper",
      {{"128x128_t2", "matmul --dt=f16 --bia-dt=f16 --attr-post-ops=sum+gelu_tanh 200x64:64x256"},
-      {"16x64_x1_k2_r4_tb1",
+      {"16x64_x1_k4_r4_tb1",
        "matmul --attr-fpmath=tf32 --wtag=acb --attr-post-ops=add:f32:6 2x4x512:2x512x255"}}},
     {"conv_pointwise_hopper",
      {{"64x64_r2_f1", "conv --dir=FWD_B --dt=bf16 --stag=abx --dtag=abx mb2ic64ih8oc40kh1"}}},
     {"conv_fwd_hopper",
      {{"128x16_t2_u1",
-       "conv --dir=FWD_I --dt=u8:s8:s8 --attr-scales=wei:per_oc mb2ic32ih9oc3kh3ph1"}}},
+       "conv --dir=FWD_I --dt=u8:s8:s8 --attr-scales=wei:per_oc mb2ic32ih9oc3kh3ph1"},
+      {"64x64_k4_r2_u1_f1", "conv --dir=FWD_I --dt=f16 --dtag=abx mb2ic32ih9oc40kh3ph1"}}},
+    {"depthwise_hopper",
+     {{"k5s2_7x7x32_p1x7", "conv --dir=FWD_B --attr-post-ops=sum+gelu_erf g8ic8ih9oc8kh5sh2ph2"}}},
     {"rms_norm_rows", {{"", "rms_norm rows=3 cols=64"}}},
     {importer::ReferenceFamilyName("rms_norm"), {{"", "rms_norm rows=3 cols=64"}}},
 };

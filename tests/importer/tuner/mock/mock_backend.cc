@@ -39,13 +39,15 @@ class MockPlan : public PreparedPlan {
         size_(plan.steps()[0].arguments.back().value),
         trial_(fmt::format("{} {}", kernel_, size_)) {}
 
-  Status Bind(std::span<const DeviceBuffer> /*tensors*/,
-              const DeviceBuffer& /*workspace*/) override {
+  Status Bind(std::span<const DeviceBuffer> tensors, const DeviceBuffer& /*workspace*/) override {
+    tensors_.clear();
+    for (const DeviceBuffer& tensor : tensors) tensors_.push_back(tensor.get());
     return {};
   }
   Status LoadWeights() override { return {}; }
 
   Status Run(DeviceEvent* done) override {
+    if (device_.settings.runs) device_.settings.runs->push_back(tensors_);
     const double slowdown = 1 + device_.settings.noise * (batches_ % 2);
     batches_ += done ? 1 : 0;
     return device_.Spend(TimeNs() * slowdown, done);
@@ -78,6 +80,7 @@ class MockPlan : public PreparedPlan {
   std::string kernel_;
   double size_;  // The kernel's last argument.
   std::string trial_;
+  std::vector<void*> tensors_;
   int batches_ = 0;
 };
 

@@ -15,6 +15,7 @@ struct MockSettings {
   std::string device_name = "mock";
   std::string spoiler = "none";  // After this kernel has been prepared, nothing compiles or ends.
   std::string log;               // Each timing adds a line to this file.
+  std::vector<std::vector<void*>>* runs = nullptr;  // Each whole run adds its tensors.
 };
 
 Backend MockBackend(const MockSettings& settings);
