@@ -19,7 +19,7 @@ ScalableSize DrawImageSize(int64_t least, int64_t most, internal::Random* random
 // The filter, stride, dilation and padding of an axis.
 ConvAxis DrawWindow(ConvKind kind, int rank, bool is_deconv, internal::Random* random) {
   ConvAxis axis;
-  axis.stride = random->Chance(is_deconv ? 0.6 : 0.2) ? 2 : 1;
+  axis.stride = random->Chance(is_deconv ? 0.6 : kind == kDepthwise ? 0.3 : 0.2) ? 2 : 1;
   if (kind == kPointwise) {
     if (is_deconv) axis.filter = axis.stride;
     return axis;

@@ -129,19 +129,23 @@ void CheckLaunch(const Plan& plan) {
 TEST_CASE("Every plan that a Hopper family offers resolves to a legal launch") {
   const Presets presets;
   std::set<std::string> offered;
+  const auto check = [&](const Problem& problem) {
+    INFO(problem.ToString());
+    for (const Plan& plan : presets.PlansFor(problem)) {
+      CheckLaunch(plan);
+      offered.emplace(plan.kernel());
+    }
+  };
   internal::Random random(1);
   for (const Problem& like : Likes()) {
     for (int draw = 0; draw < 1000; ++draw) {
       const Problem varied = Value(internal::WithTraits(like, DrawTraits(like, &random)));
-      const Problem problem =
-          draw % 4 > 0 ? DrawRagged(varied, &random) : DrawRealistic(varied, {1e13, 1e11}, &random);
-      INFO(problem.ToString());
-      for (const Plan& plan : presets.PlansFor(problem)) {
-        CheckLaunch(plan);
-        offered.emplace(plan.kernel());
-      }
+      check(draw % 4 > 0 ? DrawRagged(varied, &random)
+                         : DrawRealistic(varied, {1e13, 1e11}, &random));
     }
   }
+  for (const char* rarely_drawn : {"kh5", "kh5sh2", "kh7", "kh7sh2"})
+    check(Value(Problem::Parse(fmt::format("conv --dt=f16 g40ic40ih30oc40{}", rarely_drawn))));
   CHECK(offered == presets.names());
 }
 
