@@ -200,10 +200,9 @@ class Parts:
         calls = [_seconds(self.make(*shape)) for shape in self.new_shapes[1:]]
         return figures | {"worst_call_s": max(calls), "slow_calls": sum(s > 0.1 for s in calls)}
 
-    def serve(self) -> Figures:
-        """Compiles ahead, and compares picks, results and costs with Triton's."""
+    def host(self) -> Figures:
+        """Compiles ahead, and compares the host's cost for a launch with that of Triton's."""
         figures: Figures = {"compiled": []}
-        keeps_first_winners = self.name == "delta_rule"
         stock_run = inspect.unwrap(Autotuner.run)  # Without the lock that fla puts around it.
         runs = {"new_us": None, "seen_us": None, "stock_seen_us": stock_run}
         host_us: dict[str, HostTimes] = {name: defaultdict(list) for name in runs}
@@ -221,8 +220,15 @@ class Parts:
                     calls = [self.make(*shape) for shape in self.new_shapes[start : start + 10]]
                     for name, run in runs.items():
                         _time_host(calls, run, host_us[name])
-            for name, times in host_us.items():
-                figures[name] = {kernel: statistics.median(one) for kernel, one in times.items()}
+        for name, times in host_us.items():
+            figures[name] = {kernel: statistics.median(one) for kernel, one in times.items()}
+        return figures
+
+    def serve(self) -> Figures:
+        """Compares picks, results and speeds with Triton's."""
+        figures: Figures = {}
+        keeps_first_winners = self.name == "delta_rule"
+        with planreg.triton.serve(self.registry, strict=True):
             calls = [self.make(*shape) for shape in self.new_shapes[:16]]
             figures["picks"] = [_picks(call) for call in calls]
             results = [call() for call in calls]

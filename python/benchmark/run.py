@@ -21,7 +21,7 @@ from typing import Any
 
 WORKLOADS = ["delta_rule", "swiglu", "matmul", "attention"]
 # Each part's folder of Triton's caches, whether it starts empty, and whether the four workloads run
-# at once. Those that do are bound by one core's compiling or loading.
+# at once. Those that do are bound by one core.
 PARTS = {
     "stock_cold": ("stock", True, True),
     "stock_warm": ("stock", False, True),
@@ -31,6 +31,7 @@ PARTS = {
     "serve_cold": ("serving", True, True),
     "serve_warm": ("serving", False, True),
     "serve": ("tuning", False, False),
+    "host": ("tuning", False, True),
 }
 
 
@@ -101,14 +102,14 @@ def speedups(parts: dict[str, Any], clock: str) -> str:
 
 
 def most_added_us(parts: dict[str, Any], name: str) -> str:
-    stock = parts["serve"]["stock_seen_us"]
+    stock = parts["host"]["stock_seen_us"]
     return (
         f"{max(time_us - stock[kernel] for kernel, time_us in parts['serve'][name].items()):+.1f}"
     )
 
 
 def host_us(parts: dict[str, Any], name: str) -> str:
-    times = parts["serve"][name].values()
+    times = parts["host"][name].values()
     return " to ".join(dict.fromkeys([f"{min(times):.1f}", f"{max(times):.1f}"]))
 
 
@@ -123,7 +124,7 @@ ROWS: dict[str, Any] = {
     "First call, cold: planreg, s": lambda p: f"{p['serve_cold']['first_call_s']:.1f}",
     "First call, warm: Triton, s": lambda p: f"{p['stock_warm']['first_call_s']:.2f}",
     "First call, warm: planreg, s": lambda p: f"{p['serve_warm']['first_call_s']:.2f}",
-    "Compilations after compiling ahead": lambda p: len(p["serve"]["compiled"]),
+    "Compilations after compiling ahead": lambda p: len(p["host"]["compiled"]),
     "Worst later call without, s (over 0.1 s)": lambda p: (
         f"{p['serve_cold']['worst_call_s']:.1f} ({p['serve_cold']['slow_calls']})"
     ),
