@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import numbers
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,64 +13,100 @@ from planreg.triton._keys import Sizes
 from planreg.triton._source import is_constexpr, stable_text
 
 Mode = tuple[Any, ...]
-Reading = tuple[Mode, Sizes, Hashable]
-Reader = Callable[[Sequence[Any]], Reading]
+Signature = tuple[Any, ...]
 
 _WHOLLY_READ = int, bool, str, type(None)  # Their values are in the mode or the sizes.
 _PLAIN = *_WHOLLY_READ, float
+_READER = """
+def sign(args, kwargs):
+    try:
+        {positional} = args; {keywords}
+    except (KeyError, ValueError):
+        return None
+    return {signature} if len(kwargs) == {count} and {has_types} else None
+
+def expand(signature):
+    return {mode}, {sizes}
+"""
 
 
 def is_descriptor(value: object) -> bool:
     return hasattr(value, "block_shape") and hasattr(value, "base")
 
 
-def make_reader(
-    given: Mapping[str, Any],
-    defaults: Mapping[str, Any],
-    inputs: Sequence[str],
-    decisive: Collection[str],
-    has_pruner: bool,
-) -> Reader:
-    """A function of the values of launches whose arguments have the names and types of `given`.
+class Reader:
+    """Reads the launches whose arguments have the names and types of those given.
 
-    It gives their mode, their sizes but the grid's, and whatever else a pruner could read. Every
-    launch calls one, and a loop that tested each argument's type would take twice as long.
+    Its two functions are generated, since a loop that tested each argument's type would take twice
+    as long. `sign` turns the arguments into a flat signature: the mode, the sizes, a grid that is
+    no function, and whatever else a pruner could read. It gives None for other names or types.
+    `expand` turns a signature into the mode and the sizes but the grid's.
     """
-    places = {name: f"values[{i}]" for i, name in enumerate(given)}
-    steps: list[str] = []
-    mode: list[str] = []
-    sizes: list[str] = []
-    for i, name in enumerate(inputs):
-        place = places.get(name, f"defaults.get({name!r})")
-        value = given.get(name, defaults.get(name))
-        if isinstance(value, torch.Tensor):
-            steps.append(f"shape_{i} = {place}.shape")
-            mode.append(f"({place}.dtype, len(shape_{i}))")
-            sizes.append(f"*shape_{i}")
-        elif is_descriptor(value):
-            mode.append(f"({place}.base.dtype, len({place}.shape), 'descriptor')")
-            sizes.append(f"*{place}.shape")
-        elif type(value) in (int, bool):
-            mode.append(type(value).__name__)
-            sizes.append(f"+{place}")
-        elif value is None or (type(value) is float and name not in decisive):
-            mode.append("None" if value is None else "float")
-        else:
-            steps.append(f"sizes_{i} = []")
-            mode.append(f"classify({place}, {name in decisive}, sizes_{i})")
-            sizes.append(f"*sizes_{i}")
-    rest: list[str] = []
-    for name, place in places.items() if has_pruner else ():
-        if isinstance(given[name], torch.Tensor):
-            rest += f"{place}.is_contiguous() or {place}.stride()", f"{place}.data_ptr() % 16"
-        elif name != "grid" and not (name in inputs and type(given[name]) in _WHOLLY_READ):
-            rest.append(place if type(given[name]) in _PLAIN else f"token({place})")
-    tuples = ("".join(f"{one}, " for one in part) for part in (mode, sizes, rest))
-    steps.append("return ({}), ({}), ({})".format(*tuples))
-    scope: dict[str, Any] = {"defaults": defaults, "classify": _classify, "token": _token}
-    exec(compile(f"def read(values): {'; '.join(steps)}", "<planreg reader>", "exec"), scope)
-    reader: Reader = scope["read"]
-    return reader
+
+    sign: Callable[[Sequence[Any], Mapping[str, Any]], Signature | None]
+    expand: Callable[[Signature], tuple[Mode, Sizes]]
+
+    def __init__(
+        self,
+        positional: Mapping[str, Any],
+        kwargs: Mapping[str, Any],
+        defaults: Mapping[str, Any],
+        inputs: Sequence[str],
+        decisive: Collection[str],
+        has_pruner: bool,
+    ) -> None:
+        given = {**positional, **kwargs}
+        places = {name: f"value_{i}" for i, name in enumerate(given)}
+        signature = ["reader"]
+        mode: list[str] = []
+        sizes: list[str] = []
+
+        def keep(expression: str) -> str:
+            signature.append(expression)
+            return f"signature[{len(signature) - 1}]"
+
+        for name in inputs:
+            place = places.get(name, f"defaults.get({name!r})")
+            value = given.get(name, defaults.get(name))
+            if isinstance(value, torch.Tensor):
+                shape = keep(f"{place}.shape")
+                mode.append(f"({keep(f'{place}.dtype')}, len({shape}))")
+                sizes.append(f"*{shape}")
+            elif is_descriptor(value):
+                shape = keep(f"tuple({place}.shape)")
+                mode.append(f"({keep(f'{place}.base.dtype')}, len({shape}), 'descriptor')")
+                sizes.append(f"*{shape}")
+            elif type(value) in (int, bool):
+                mode.append(type(value).__name__)
+                sizes.append(f"+{keep(place)}")
+            elif value is None or (type(value) is float and name not in decisive):
+                mode.append("None" if value is None else "float")
+            else:
+                reading = keep(f"read_rare({place}, {name in decisive})")
+                mode.append(f"{reading}[0]")
+                sizes.append(f"*{reading}[1]")
+        if not callable(given["grid"]):
+            keep(f"tuple({places['grid']} or ())")
+        for name, place in places.items() if has_pruner else ():
+            if isinstance(given[name], torch.Tensor):
+                keep(f"{place}.is_contiguous() or {place}.stride()")
+                keep(f"{place}.data_ptr() & 15")
+            elif name != "grid" and not (name in inputs and type(given[name]) in _WHOLLY_READ):
+                keep(place if type(given[name]) in _PLAIN else f"token({place})")
+
+        source = _READER.format(
+            positional=_tuple_text(places[name] for name in positional),
+            keywords="; ".join(f"{places[name]} = kwargs[{name!r}]" for name in kwargs),
+            count=len(kwargs),
+            has_types=" and ".join(f"type({one}) is type_of_{one}" for one in places.values()),
+            signature=_tuple_text(signature),
+            mode=_tuple_text(mode),
+            sizes=_tuple_text(sizes),
+        )
+        scope: dict[str, Any] = {f"type_of_{places[name]}": type(given[name]) for name in given}
+        scope.update(reader=self, defaults=defaults, read_rare=_read_rare, token=_token)
+        exec(compile(source, "<planreg reader>", "exec"), scope)
+        self.sign, self.expand = scope["sign"], scope["expand"]
 
 
 def kind_text(kind: Any) -> str:
@@ -85,6 +121,15 @@ def kind_text(kind: Any) -> str:
     return (
         f"{rank}-d {str(dtype).removeprefix('torch.')} {'descriptor' if descriptor else 'tensor'}"
     )
+
+
+def _tuple_text(expressions: Iterable[str]) -> str:
+    return f"({''.join(f'{one}, ' for one in expressions)})"
+
+
+def _read_rare(value: Any, is_decisive: bool) -> tuple[Any, Sizes]:
+    sizes: list[int] = []
+    return _classify(value, is_decisive, sizes), tuple(sizes)
 
 
 def _classify(value: Any, is_decisive: bool, sizes: list[int]) -> Any:

@@ -17,7 +17,7 @@ from triton.runtime.autotuner import Heuristics
 from planreg._lookup import Value, plain_values
 from planreg._table import configuration_name
 from planreg.triton import _keys
-from planreg.triton._arguments import Mode, Reader, is_descriptor, kind_text, make_reader
+from planreg.triton._arguments import Mode, Reader, is_descriptor, kind_text
 from planreg.triton._history import Subject
 from planreg.triton._source import digest, kernel_digest, stable_text
 
@@ -92,9 +92,7 @@ class Kernel:
         given = dict(zip(self.tuner.arg_names, args, strict=False))
         if len(given) < len(args) or not given.keys().isdisjoint(kwargs):
             raise TypeError(f"{self.name} got too many arguments, or one of them twice")
-        return make_reader(
-            given | kwargs, self.defaults, self.inputs, self.decisive, self.has_pruner
-        )
+        return Reader(given, kwargs, self.defaults, self.inputs, self.decisive, self.has_pruner)
 
     def name_of(self, config: Config) -> str:
         if name := self._names_by_id.get(id(config)):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from torch._C._dynamo import eval_frame
 from triton.runtime.autotuner import Autotuner
 
-from planreg.triton._arguments import Mode, Reader, Reading
+from planreg.triton._arguments import Mode, Reader, Signature
 from planreg.triton._keys import Sizes
 from planreg.triton._launch import Config, Kernel, Launch
 from planreg.triton._protocol import is_compile_failure
@@ -32,7 +32,7 @@ class _Tracked:
 
     def __init__(self, tuner: Any) -> None:
         self.kernel = Kernel(tuner)
-        self.readers: dict[Hashable, Reader] = {}  # By the arguments' types and names.
+        self.readers: list[Reader] = []  # One for each set of the arguments' names and types.
         self.picks: dict[Hashable, Any] = {}
         # Entries of the autotuner's cache, which libraries read: planreg's, and Triton's own.
         self.lent_keys: set[Hashable] = set()
@@ -99,13 +99,12 @@ class Session:
                 if len(tuner.configs) < 2:
                     return self._stock_run(tuner, *args, **kwargs)
                 tracked = all_tracked[tuner] = _Tracked(tuner)
-            values = *args, *kwargs.values()
-            layout = *map(type, values), *kwargs
-            read = tracked.readers.get(layout)
-            if read is None:
-                read = tracked.readers[layout] = tracked.kernel.reader(args, kwargs)
-            reading, grid = read(values), kwargs["grid"]
-            signature = read, reading, None if callable(grid) else tuple(grid or ())
+            for reader in tracked.readers:
+                if signature := reader.sign(args, kwargs):
+                    break
+            else:
+                tracked.readers.append(tracked.kernel.reader(args, kwargs))
+                return run(tuner, *args, **kwargs)
 
             pick = tracked.picks.get(signature)
             if pick is _BY_GRID:
@@ -120,7 +119,7 @@ class Session:
                     if not is_compile_failure(error):
                         raise
             launch = Launch(tracked.kernel, args, kwargs)
-            return self._choose_and_launch(tracked, launch, reading, signature)
+            return self._choose_and_launch(tracked, launch, reader, signature)
 
         # A launch after a break in torch.compile's graph must not have this code traced.
         skip = eval_frame._FrameAction.SKIP
@@ -128,10 +127,11 @@ class Session:
         return run
 
     def _choose_and_launch(
-        self, tracked: _Tracked, launch: Launch, reading: Reading, signature: Hashable
+        self, tracked: _Tracked, launch: Launch, reader: Reader, signature: Signature
     ) -> Any:
         tuner = launch.kernel.tuner
-        mode, sizes = reading[0], launch.all_sizes(reading[1])
+        mode, sizes = reader.expand(signature)
+        sizes = launch.all_sizes(sizes)
         choice = self.choose(launch, mode, sizes)
         key = launch.triton_key(mode)
         picks = tracked.picks if choice.lasts else {}
