@@ -103,9 +103,7 @@ def speedups(parts: dict[str, Any], clock: str) -> str:
 
 def most_added_us(parts: dict[str, Any], name: str) -> str:
     stock = parts["host"]["stock_seen_us"]
-    return (
-        f"{max(time_us - stock[kernel] for kernel, time_us in parts['host'][name].items()):+.1f}"
-    )
+    return f"{max(time_us - stock[kernel] for kernel, time_us in parts['host'][name].items()):+.1f}"
 
 
 def host_us(parts: dict[str, Any], name: str) -> str:

@@ -151,9 +151,13 @@ def compile_query(query: Query) -> _core.Query | None:
     )
 
 
-def shipped_registry() -> Path:
-    """The registry of the built-in kernels on NVIDIA's Hopper GPUs."""
-    return Path(_core.__file__).with_name("hopper.planreg")
+def shipped_registry(name: Literal["hopper", "h100"] = "hopper") -> Path:
+    """A registry of the built-in kernels. "hopper" is from an NVIDIA H200."""
+    if name not in ("hopper", "h100"):
+        raise InvalidArgumentError(
+            f"the shipped registries are 'hopper' and 'h100', and not {name!r}"
+        )
+    return Path(_core.__file__).with_name(f"{name}.planreg")
 
 
 class Registry:

@@ -71,7 +71,17 @@ class Case:
                 compiled(self.input)
         return compiled
 
+    def let_cudnn_search(self) -> None:
+        """cuDNN times its algorithms once for each shape, and other processes would mislead it."""
+        with self.gpu(fcntl.LOCK_SH):
+            self.model(self.input[:1, :, :32, :32])  # Loads its libraries.
+        with self.gpu(fcntl.LOCK_EX):
+            self.model(self.input)
+        torch.cuda.empty_cache()
+
     def speed(self) -> dict[str, Any]:
+        if torch.backends.cudnn.benchmark and self.input.dim() == 4:
+            self.let_cudnn_search()
         mode = None if self.is_plain else "reduce-overhead"
         sides = {side: self.compile(side, mode=mode) for side in BACKENDS}
         with self.gpu(fcntl.LOCK_SH):

@@ -100,7 +100,9 @@ def compile_graph(
     rows = []
     if place:
         rewrite = Rewrite(place, patches.get(_PASS, getattr(config, _PASS)))
-        patches, rows = {**patches, _PASS: rewrite}, rewrite.rows
+        # The pass may set this, and only what is patched is restored.
+        layout = {"force_layout_optimization": config.force_layout_optimization}
+        patches, rows = {**layout, **patches, _PASS: rewrite}, rewrite.rows
     is_frozen = patches.get("freezing", config.freezing) and not torch.is_grad_enabled()
     if is_frozen:
         inputs = _guards.make_weights_constant(module, inputs)

@@ -23,7 +23,7 @@ _SHARES = {
     "few_inputs": 5,
     "deconv": 8,
     "volume": 1,
-    "matmul": 45,
+    "matmul": 200,  # These need no search, and so are quick to time.
 }
 
 

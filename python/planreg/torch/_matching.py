@@ -15,7 +15,8 @@ from planreg.torch._forms import TYPE_NAMES, Form, PostOp, Shape, Tensor
 Node = Any
 aten = torch.ops.aten
 
-LAYERS = aten.convolution.default, aten.addmm.default, aten.mm.default
+CONVOLUTION = aten.convolution.default
+LAYERS = CONVOLUTION, aten.addmm.default, aten.mm.default
 _VIEWS = aten.reshape.default, aten.permute.default
 _BINARY = {aten.add.Tensor: "add", aten.mul.Tensor: "mul"}
 _CAST = torch.ops.prims.convert_element_type.default
@@ -66,7 +67,7 @@ def value_of(node: Node) -> Tensor:
 
 def match_layer(node: Node) -> Match:
     """Raises NothingFitsError, with the reason, for a layer that no plan could take."""
-    if node.target is aten.convolution.default:
+    if node.target is CONVOLUTION:
         source, weights, bias, stride, padding, dilation, is_transposed, extra, groups = node.args
     else:
         bias, source, weights = (None, *node.args)[-3:]
@@ -78,7 +79,7 @@ def match_layer(node: Node) -> Match:
     shape = _sizes_now(x.shape)
     if not (_is_dense(x) and _is_dense(w)):
         raise NothingFitsError("its source or weights are strided, broadcast or misaligned")
-    if node.target is aten.convolution.default:
+    if node.target is CONVOLUTION:
         rank = w.dim() - 2
         lists: list[Any] = [tuple(one * rank)[:rank] for one in (stride, padding, dilation, extra)]
         if x.dim() != w.dim() or not all(type(n) is int for n in sum(lists, (groups,))):

@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from torch._inductor import config
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.freezing import enforce_as_strided_input_layout
+from torch._inductor.graph import GraphLowering
 from torch.utils._python_dispatch import _disable_current_modes
 
 from planreg._errors import Error
 from planreg.torch._forms import Form, Tensor, empty_channels_last
 from planreg.torch._guards import Switches
-from planreg.torch._matching import LAYERS, Match, Node, aten, match_layer, value_of
+from planreg.torch._matching import CONVOLUTION, LAYERS, Match, Node, aten, match_layer, value_of
 from planreg.torch._report import Layer, Row
 
 
@@ -56,6 +58,9 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
             self._earlier_pass(graph)
         switches = Switches.now()
         enforce_as_strided_input_layout(graph.owning_module)
+        prefers_channels_last = GraphLowering.decide_layout_opt(
+            graph.owning_module, is_inference=True
+        )
         laid_out: dict[tuple[Node, Form, str], Node] = {}
         for node in [node for node in graph.nodes if node.target in LAYERS]:
             row = Row(Layer(layer_name(node)))
@@ -74,6 +79,9 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
                     key = match.weights, match.form, placement.weight_axes
                     match.weights = laid_out[key] = laid_out.get(key) or _lay_out(*key)
                 _substitute(match, placement)
+        # Inductor would choose the layout by the few convolutions that are left.
+        if prefers_channels_last and graph.find_nodes(op="call_function", target=CONVOLUTION):
+            config.force_layout_optimization = True
         # This frees the weights that were laid out anew.
         targets = {node.target for node in graph.find_nodes(op="get_attr")}
         for target in {node.target for node, _, _ in laid_out} - targets:

@@ -48,9 +48,8 @@ def find_target(place: Any, registry: Path | None, is_replayed: bool, compares: 
     if ordinal is None:
         raise NotFoundError(f"it runs on {place.type}, and not on an NVIDIA GPU")
     if registry is None:
-        shipped = shipped_registry()
-        both = [shipped, shipped.with_stem("h100")]
-        paths = [path for path in both if _baseline.baseline_path(path).exists() and path.exists()]
+        shipped = shipped_registry("hopper"), shipped_registry("h100")
+        paths = [path for path in shipped if _baseline.baseline_path(path).exists()]
     else:
         paths = [registry]
     files = [*paths, *map(_baseline.baseline_path, paths if compares else [])]
