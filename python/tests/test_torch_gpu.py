@@ -113,3 +113,19 @@ def test_a_registry_of_ones_own(tmp_path):
     baseline = planreg.Selector(tmp_path / "net.pytorch.planreg")
     timed = baseline.select("matmul --dt=f16 --bia-dt=f16 --stag=ab --dtag=ab 40x256:256x512")
     assert timed.source == "measured"
+
+
+@pytest.mark.parametrize("kind", ["linear", "convolution"])
+def test_tensors_of_more_than_2_to_the_31_elements(kind):
+    if kind == "linear":
+        model = nn.Linear(2048, 128000, bias=False, device="cuda", dtype=torch.bfloat16)
+        x = torch.randn(17408, 2048, device="cuda", dtype=torch.bfloat16)
+    else:
+        model = nn.Conv2d(128, 128, 3, padding=1, bias=False, device="cuda", dtype=torch.float16)
+        model.to(memory_format=torch.channels_last)
+        x = torch.randn(44, 640, 640, 128, device="cuda", dtype=torch.float16).permute(0, 3, 1, 2)
+    with torch.no_grad():
+        result = compile_all(model)(x)
+    assert result.numel() > 2**31
+    for part, got in zip(x.chunk(16), result.chunk(16), strict=True):
+        assert_all_taken(assert_agrees(lambda _, got=got: got, model, part), 1)
