@@ -42,7 +42,7 @@ typedef struct {
   global const void* data;
   int type;
   Sum zero_point;
-  int at;
+  Offset at;
   int height;
   int width;
   int channels;
@@ -51,8 +51,8 @@ typedef struct {
 // Gives zeros outside the plane. It loads a nearby pixel even then, because with no branch in the
 // way all of a thread's loads can be in flight at once.
 INLINE Channels LoadPixel(Plane plane, int y, int x) {
-  const int row_at = plane.at + clamp(y, 0, plane.height - 1) * plane.width * plane.channels;
-  const int at = row_at + clamp(x, 0, plane.width - 1) * plane.channels;
+  const Offset row_at = plane.at + clamp(y, 0, plane.height - 1) * plane.width * plane.channels;
+  const Offset at = row_at + clamp(x, 0, plane.width - 1) * plane.channels;
   const Channels value = LoadChannels(plane.type, plane.data, at) - plane.zero_point;
   const bool is_inside = IsInside(y, plane.height) & IsInside(x, plane.width);
   return is_inside ? value : (Channels)0;

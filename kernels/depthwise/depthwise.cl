@@ -49,8 +49,8 @@ kernel WORK_GROUP(THREADS, 1, 1) void depthwise(global void* restrict src,
   for (int tap_d = 0; tap_d < kd; ++tap_d) {
     const int z = InputPosition(shape.d, tile.plane, tap_d);
     if (!IsInside(z, InputExtent(shape.d))) continue;
-    plane.at =
-        (tile.image * InputExtent(shape.d) + z) * plane.height * plane.width * g + share.channel;
+    const Offset plane_index = tile.image * InputExtent(shape.d) + z;
+    plane.at = plane_index * plane.height * plane.width * g + share.channel;
     AddPlane(plane, WindowStart(shape.h, top), WindowStart(shape.w, left), wei,
              tap_d * FILTER * FILTER * g + share.channel, sums);
   }
@@ -61,7 +61,7 @@ kernel WORK_GROUP(THREADS, 1, 1) void depthwise(global void* restrict src,
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int x = 0; x < TILE_W; ++x) {
       if (!IsInside(top + y, height) || !IsInside(left + x, width)) continue;
-      const int pixel = (first_row + top + y) * width + left + x;
+      const Offset pixel = (first_row + top + y) * width + left + x;
       const Place place = {pixel * g + share.channel, share.channel, 0};
       FinishChannels(epilogue, sums[y][x], BACKWARD ? src : dst, place);
     }

@@ -70,8 +70,8 @@ kernel WORK_GROUP(THREADS, 1, 1) void depthwise_bwd_weights(global const void* r
     const PixelTile tile = PixelTileAt(tiles, index);
     const int z = SrcPosition(shape.d, tile.plane, first_tap.d);
     if (!IsInside(z, id)) continue;
-    src_plane.at = (tile.image * id + z) * ih * iw * g + src_channel;
-    dst_plane.at = (tile.image * od + tile.plane) * oh * ow * channels + share.channel;
+    src_plane.at = ((Offset)tile.image * id + z) * ih * iw * g + src_channel;
+    dst_plane.at = ((Offset)tile.image * od + tile.plane) * oh * ow * channels + share.channel;
     AddTile(src_plane, dst_plane, shape, tile, first_tap, sums);
   }
 

@@ -32,8 +32,8 @@ kernel WORK_GROUP(THREADS, 1, 1) void depthwise_general(global void* restrict sr
   for (int tap_d = 0; tap_d < kd; ++tap_d) {
     const int z = InputPosition(shape.d, tile.plane, tap_d);
     if (!IsInside(z, InputExtent(shape.d))) continue;
-    const int plane_at =
-        (tile.image * InputExtent(shape.d) + z) * plane.height * plane.width * plane.channels;
+    const Offset plane_index = tile.image * InputExtent(shape.d) + z;
+    const Offset plane_at = plane_index * plane.height * plane.width * plane.channels;
     for (int tap_h = 0; tap_h < kh; ++tap_h) {
       const int y = InputPosition(shape.h, tile.row, tap_h);
       if (!IsInside(y, plane.height)) continue;
@@ -57,7 +57,7 @@ kernel WORK_GROUP(THREADS, 1, 1) void depthwise_general(global void* restrict sr
   }
 
   const int width = OutputExtent(shape.w);
-  const int row =
+  const Offset row =
       (tile.image * OutputExtent(shape.d) + tile.plane) * OutputExtent(shape.h) + tile.row;
   UNROLL for (int i = 0; i < TILE_W; ++i) {
     const int x = left + i * output_step;

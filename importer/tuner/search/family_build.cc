@@ -123,7 +123,9 @@ class FamilyBuild : public BuildDriver {
     activity_ = "starting on " + device_.name;
     PLANREG_ASSIGN(const Outcome launch, Measure({.kind = JobKind::kCalibrate}));
     device_.launch_ns = std::round(launch.time_ns);
-    if (device_.calibration.size() < internal::kCalibratedFactCount && HasAnalyticModels()) {
+    // A GPU's bandwidth also bounds the other models' predictions.
+    if (device_.calibration.size() < internal::kCalibratedFactCount &&
+        (device_.is_gpu || HasAnalyticModels())) {
       activity_ = "calibrating " + device_.name;
       // The revision keeps a journal from answering with fewer facts.
       PLANREG_ASSIGN(const Outcome memory,

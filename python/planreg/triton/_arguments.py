@@ -85,8 +85,8 @@ class Reader:
                 reading = keep(f"read_rare({place}, {name in decisive})")
                 mode.append(f"{reading}[0]")
                 sizes.append(f"*{reading}[1]")
-        if not callable(given["grid"]):
-            keep(f"tuple({places['grid']} or ())")
+        if isinstance(given["grid"], Iterable):
+            keep(f"tuple({places['grid']})")
         for name, place in places.items() if has_pruner else ():
             if isinstance(given[name], torch.Tensor):
                 keep(f"{place}.is_contiguous() or {place}.stride()")

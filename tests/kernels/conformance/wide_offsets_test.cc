@@ -24,13 +24,14 @@ const SparseTensor kCorners = {{0, 1},          {439999999, 2},  {440000000, 0},
                                {880000000, 0},  {1319999999, 0}, {1320000000, 0}, {1759999999, 0},
                                {1760000000, 3}, {2199999999, 4}};
 
-// Runs one kernel of every built-in family that claims to fit.
-void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors) {
+// Runs one kernel of every built-in family that claims to fit. One's name must end as given.
+void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors,
+                      std::string_view wanted_family = "_tiled") {
   INFO(text);
   const Problem problem = testing::Value(Problem::Parse(text));
   const auto queue = testing::OpenTestQueue();
   const DeviceInfo& info = queue->device().info;
-  if (info.max_buffer_bytes < 4'400'000'000) return testing::ReportSkip("buffers of 4.4 GB");
+  if (info.max_buffer_bytes < 5'400'000'000) return testing::ReportSkip("buffers of 5.4 GB");
   Writer writer;
   testing::RequireOk(writer.AddDevice(info));
   for (const FamilyDefinition& family : testing::Value(LoadBuiltInFamilies())) {
@@ -82,7 +83,8 @@ void CheckWideProblem(const std::string& text, const std::map<std::string, Spars
       }
     }
   }
-  CHECK(std::ranges::any_of(families, [](const auto& name) { return name.ends_with("_tiled"); }));
+  CHECK(std::ranges::any_of(families,
+                            [&](const auto& name) { return name.ends_with(wanted_family); }));
 }
 
 TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it", "[wide]") {
@@ -95,6 +97,19 @@ TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it",
                    {{"src", kCorners}, {"wei", {{0, 2}}}, {"dst", doubled}});
   CheckWideProblem(fmt::format("conv --dir=BWD_W {}", kWideConv),
                    {{"src", kCorners}, {"diff_dst", doubled}, {"diff_wei", {{0, 60}}}});
+  // Shorter images suit the depthwise kernels too. These tensors have the first of two channels.
+  const std::string images =
+      "--dt=bf16 --stag=axb --dtag=axb g2mb5ic2ih18000iw15000oc2oh1ow2kh1kw1sh18000sw14999ph0pw0";
+  SparseTensor src, dst;
+  for (const auto& [i, value] : doubled) {
+    src[i / 2 * 540000000 + i % 2 * 29998] = value / 2;
+    dst[2 * i] = value;
+  }
+  CheckWideProblem("conv --dir=FWD_I " + images, {{"src", src}, {"wei", {{0, 2}}}, {"dst", dst}},
+                   "depthwise_general");
+  CheckWideProblem("conv --dir=BWD_W " + images,
+                   {{"src", src}, {"diff_dst", dst}, {"diff_wei", {{0, 60}}}},
+                   "depthwise_bwd_weights");
   const SparseTensor far_rows = {{0, 1}, {1100000000, 2}, {2200000000, 3}};
   CheckWideProblem("matmul --dt=bf16 --strides=1100000000x1::1100000000x1 3x1:1x1",
                    {{"src", far_rows}, {"wei", {{0, 1}}}, {"dst", far_rows}});
