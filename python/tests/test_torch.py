@@ -14,6 +14,7 @@ import torch
 from layers import Mixer, Residual, assert_agrees, assert_all_taken, post_ops
 from torch import nn
 from torch._dynamo.utils import counters
+from torch._inductor.graph import GraphLowering
 from torch.nn import functional
 
 import planreg
@@ -184,6 +185,69 @@ def test_epilogue_behind_views():
     report = assert_agrees(compile_all(model, freezing=True), model, image().bfloat16())
     assert_all_taken(report, 3)
     assert [post_ops(layer) for layer in report] == ["", "gelu_erf", "mul+add"]
+
+
+@torch.library.custom_op("test::clear", mutates_args=["x"])
+def clear(x: torch.Tensor) -> None:
+    x.zero_()
+
+
+@torch.library.custom_op(
+    "test::storage", mutates_args=[], tags=[torch.Tag.needs_fixed_stride_order]
+)
+def storage(x: torch.Tensor) -> torch.Tensor:
+    return x.as_strided([x.numel()], [1]).clone()
+
+
+storage.register_fake(lambda x: x.new_empty(x.numel()))
+
+
+def test_what_reads_strides_sees_those_of_pytorch():
+    layer = nn.Conv2d(16, 16, 1)
+
+    def run(x):
+        ys = [layer(x + i) for i in range(7)]
+        clear(ys[0].view(2, -1)[:, ::3])
+        return [
+            ys[0] + 1,
+            storage(ys[1].tanh()),
+            torch.view_as_complex(ys[2].unflatten(-1, (-1, 2))).abs(),
+            ys[3].view(torch.int16).flatten().view(torch.float32),
+            ys[4].as_strided((4, 4), (17, 2)) + 1,
+            *(torch.as_strided_scatter(y, torch.ones(3), [3], [2]) for y in (ys[5], x)),
+            ys[5],
+            ys[6].flatten(1).index_put([torch.tensor([1])], torch.zeros(())),
+            ys[6] + 1,
+        ]
+
+    x = torch.randn(2, 16, 6, 4)
+    given = x.clone()
+    with torch.no_grad():
+        torch.testing.assert_close((compile_all(run)(given), given), (run(x), x))
+    assert_all_taken(explain(), 7)
+
+
+def test_layers_that_stay_keep_inductors_layout(monkeypatch):
+    """Inductor wants channels last for both layers together, but not for the grouped one alone."""
+    choices, decide = [], GraphLowering.decide_layout_opt
+
+    def record(module, *, is_inference):
+        choices.append(decide(module, is_inference=is_inference))
+        return choices[-1]
+
+    monkeypatch.setattr(GraphLowering, "decide_layout_opt", staticmethod(record))
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)  # As on a GPU.
+    dense, grouped = nn.Conv2d(16, 16, 3), nn.Conv2d(16, 16, 1, groups=2)
+
+    def run(x):
+        return dense(x), grouped(x[..., ::2])
+
+    x = image()
+    with torch.no_grad():
+        torch.testing.assert_close(compile_all(run)(x), run(x))
+    assert [bool(layer.kernel) for layer in explain()] == [True, False]
+    assert choices == [True, True]
+    assert not torch._inductor.config.force_layout_optimization
 
 
 def test_sizes_vary_with_no_new_graph():

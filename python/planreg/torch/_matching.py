@@ -65,6 +65,12 @@ def value_of(node: Node) -> Tensor:
     return node.meta["val"]
 
 
+def axis_order(value: Tensor) -> list[int]:
+    """The axes that are longer than 1, outermost first."""
+    sizes, strides = _sizes_now(value.shape), _sizes_now(value.stride())
+    return sorted((axis for axis, size in enumerate(sizes) if size > 1), key=lambda a: -strides[a])
+
+
 def match_layer(node: Node) -> Match:
     """Raises NothingFitsError, with the reason, for a layer that no plan could take."""
     if node.target is CONVOLUTION:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,15 +11,37 @@ from typing import Any
 import torch
 from torch._inductor import config
 from torch._inductor.custom_graph_pass import CustomGraphPass
-from torch._inductor.freezing import enforce_as_strided_input_layout
+from torch._inductor.fx_passes.reinplace import inplaceable_ops
 from torch._inductor.graph import GraphLowering
 from torch.utils._python_dispatch import _disable_current_modes
 
 from planreg._errors import Error
 from planreg.torch._forms import Form, Tensor, empty_channels_last
 from planreg.torch._guards import Switches
-from planreg.torch._matching import CONVOLUTION, LAYERS, Match, Node, aten, match_layer, value_of
+from planreg.torch._matching import (
+    CONVOLUTION,
+    LAYERS,
+    Match,
+    Node,
+    aten,
+    axis_order,
+    match_layer,
+    value_of,
+)
 from planreg.torch._report import Layer, Row
+
+_STRIDE_READERS = (
+    aten.as_strided.default,
+    aten.as_strided_scatter.default,
+    aten.resize.default,
+    aten.view.dtype,
+    aten.view_as_complex.default,
+    # Inductor runs these in place on what, by its strides, seems to be a reshaped copy.
+    aten.diagonal_scatter.default,
+    aten.select_scatter.default,
+    aten.slice_scatter.default,
+    *inplaceable_ops,
+)
 
 
 @dataclass(frozen=True)
@@ -57,11 +80,11 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
         if self._earlier_pass:
             self._earlier_pass(graph)
         switches = Switches.now()
-        enforce_as_strided_input_layout(graph.owning_module)
         prefers_channels_last = GraphLowering.decide_layout_opt(
             graph.owning_module, is_inference=True
         )
         laid_out: dict[tuple[Node, Form, str], Node] = {}
+        replaced: dict[Node, Tensor] = {}
         for node in [node for node in graph.nodes if node.target in LAYERS]:
             row = Row(Layer(layer_name(node)))
             self.rows.append(row)
@@ -78,7 +101,8 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
                 if placement.weight_axes:
                     key = match.weights, match.form, placement.weight_axes
                     match.weights = laid_out[key] = laid_out.get(key) or _lay_out(*key)
-                _substitute(match, placement)
+                replaced[_substitute(match, placement)] = value_of(match.end)
+        _restore_strides(graph, replaced)
         # Inductor would choose the layout by the few convolutions that are left.
         if prefers_channels_last and graph.find_nodes(op="call_function", target=CONVOLUTION):
             config.force_layout_optimization = True
@@ -117,15 +141,17 @@ def _inverse(order: list[int]) -> list[int]:
     return sorted(range(len(order)), key=lambda i: order[i] % len(order))
 
 
-def _substitute(match: Match, placement: Placement) -> None:
-    graph, mode = match.end.graph, value_of(match.source).fake_mode
+def _call(graph: Any, mode: Any, target: Any, *arguments: object, **keywords: object) -> Node:
+    node = graph.call_function(target, arguments, keywords)
+    with mode:
+        node.meta["val"] = target(*torch.fx.map_arg(arguments, value_of), **keywords)
+    return node
 
-    def call(target: Any, *arguments: object) -> Node:
-        node = graph.call_function(target, arguments)
-        with mode:
-            node.meta["val"] = target(*torch.fx.map_arg(arguments, value_of))
-        return node
 
+def _substitute(match: Match, placement: Placement) -> Node:
+    """Gives the node that takes the place of `match.end`."""
+    mode = value_of(match.source).fake_mode
+    call = functools.partial(_call, match.end.graph, mode)
     inputs = [match.source, match.weights]
     for operand, views in match.operands:
         if views is None:
@@ -145,6 +171,35 @@ def _substitute(match: Match, placement: Placement) -> None:
         result = call(view.target, result, view.args[1])
     match.end.replace_all_uses_with(result)
     _erase_unused(match.end)
+    return result
+
+
+def _reads_strides(node: Node) -> bool:
+    """Higher-order operators include those that write to a view, which they describe by strides."""
+    return (
+        node.target in _STRIDE_READERS
+        or isinstance(node.target, torch._ops.HigherOrderOperator)
+        or torch.Tag.needs_fixed_stride_order in getattr(node.target, "tags", ())
+    )
+
+
+def _restore_strides(graph: Any, replaced: dict[Node, Tensor]) -> None:
+    """Gives a result the layout of the value that it replaced, if that can change what follows."""
+    reached = set(filter(_reads_strides, graph.nodes))
+    for node in reversed(graph.nodes):
+        if node in reached and node not in replaced:
+            reached.update(node.all_input_nodes)
+    for node, value in replaced.items():
+        if node not in reached or (order := axis_order(value)) == axis_order(value_of(node)):
+            continue
+        order += [axis for axis in range(value.dim()) if axis not in order]
+        call, users = functools.partial(_call, graph, value.fake_mode), list(node.users)
+        with graph.inserting_before(node.next):
+            copy = call(aten.permute.default, node, order)
+            copy = call(aten.clone.default, copy, memory_format=torch.contiguous_format)
+            copy = call(aten.permute.default, copy, _inverse(order))
+        for user in reached.intersection(users) - replaced.keys():
+            user.replace_input_with(node, copy)
 
 
 def _erase_unused(node: Node) -> None:
