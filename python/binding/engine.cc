@@ -89,10 +89,8 @@ Result<Estimate> Engine::Assess(const Problem& problem) const {
   }
   Plan plan;
   PLANREG_TRY(selector_.Resolve(problem, best, &plan));
-  const auto axes = problem.traits().wei_layout.is_any() ? WeightAxes(plan) : "";
-  if (!axes)
-    return internal::Error(StatusCode::kUnsupported, "{} wants blocked weights", best.kernel);
-  return Estimate{std::string(best.kernel), best.time_ns, plan.steps().size(), *axes};
+  return Estimate{std::string(best.kernel), best.time_ns, plan.steps().size(),
+                  problem.traits().wei_layout.is_any() ? WeightAxes(plan) : ""};
 }
 
 Choice Engine::Choose(const Problem& problem, std::string_view weight_axes, bool wants_best) {

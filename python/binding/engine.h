@@ -28,8 +28,8 @@ struct Estimate {
   double time_ns = 0;
   size_t launches = 0;
   // If the problem leaves the weights' layout open: their axes that are longer than 1, outermost
-  // first, as the letters of a tag.
-  std::string weight_axes;
+  // first, as the letters of a tag. Null if they are to be blocked.
+  std::optional<std::string> weight_axes;
 };
 
 // A registry on one GPU.

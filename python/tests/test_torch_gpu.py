@@ -44,6 +44,14 @@ def test_a_network(dtype, freezing):
     assert_all_taken(assert_agrees(compiled, model, image(dtype=dtype)), 7)
 
 
+@pytest.mark.parametrize("freezing", [False, True])
+def test_odd_channels(freezing):
+    model = nn.Sequential(nn.Conv2d(131, 255, 3, padding=1), nn.Linear(57, 1023)).half().cuda()
+    x = torch.randn(8, 131, 57, 57, dtype=torch.float16, device="cuda")
+    report = assert_agrees(compile_all(model, freezing=freezing), model, x)
+    assert report[0].kernel.startswith("conv_fwd_hopper"), str(report)
+
+
 def test_the_one_line():
     model = network()
     report = assert_agrees(torch.compile(model, backend="planreg"), model, image())

@@ -93,6 +93,9 @@ Result<Problem> DrawRealisticMatmul(const RealisticDraw& draw, MatmulMaker make)
   if (kind == kLanguageModel) {
     m = FixedSize(random->LogUniform(1, 1024));
     for (ScalableSize* size : {&n, &k}) *size = DrawMultiple(128, 768, 20480, false, random);
+    // The last layer scores a vocabulary, of any size.
+    if (random->Chance(0.15))
+      n = DrawMultiple(random->OneOf({1, 8, 128}), 20480, 262144, false, random);
   }
   // The tokens of self-attention attend to each other; in decoding, one attends to them all.
   const bool is_decoding = is_attention && random->Chance(0.15);

@@ -23,7 +23,7 @@ int ProblemsForAFamily(const FamilySpec& family, int kernel_count, const Problem
   const bool is_foremost = family.api == Api::kCuda && SuitsTensorCores(like) &&
                            internal::ElementBits(like.traits().src_type) == 16;
   const int usual = is_analytic_on_gpu ? 300
-                    : is_foremost      ? std::clamp(24 * kernel_count, 72, 1280)
+                    : is_foremost      ? std::clamp(26 * kernel_count, 72, 1500)
                     : is_gpu           ? std::clamp(9 * kernel_count, 72, 640)
                                        : std::clamp(3 * kernel_count, 48, 160);
   const auto training_size = ToolsFor(like).training_size;

@@ -55,6 +55,13 @@ class Match:
     # The bias and the post-ops' operands, each with the views that lie before it.
     operands: list[tuple[Node, list[Node] | None]] = field(default_factory=list)
 
+    def given_weights_tag(self) -> str:
+        """A plan's weights have axes for the group, the output, the input and then the filter."""
+        weights = value_of(self.weights)
+        letters = {"conv": ["ab", *"cdef"], "deconv": ["ac", *"bdef"], "matmul": ["a", "b"]}
+        order = sorted(range(weights.dim()), key=lambda axis: -weights.stride(axis))
+        return "".join(letters[self.form.operation][axis] for axis in order)
+
     def needs_own_pass(self) -> bool:
         """Whether Inductor would launch a kernel just for the epilogue."""
         has_epilogue = self.form.post_ops or (self.form.has_bias and self.form.filter)

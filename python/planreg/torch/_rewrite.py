@@ -91,7 +91,7 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
             try:
                 match = match_layer(node)
                 is_constant = match.weights.op == "get_attr"
-                tag = "any" if is_constant else _tag_of(match.form, value_of(match.weights))
+                tag = "any" if is_constant else match.given_weights_tag()
                 match.form = switches.apply(replace(match.form, weights_tag=tag))
                 placement = self._place(match, row)
             except Error as error:
@@ -110,13 +110,6 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
         targets = {node.target for node in graph.find_nodes(op="get_attr")}
         for target in {node.target for node, _, _ in laid_out} - targets:
             delattr(graph.owning_module, target)
-
-
-def _tag_of(form: Form, weights: Tensor) -> str:
-    """A plan's weights have axes for the group, the output and the input, and then the filter's."""
-    letters = {"conv": ["ab", *"cdef"], "deconv": ["ac", *"bdef"], "matmul": ["a", "b"]}
-    order = sorted(range(weights.dim()), key=lambda axis: -weights.stride(axis))
-    return "".join(letters[form.operation][axis] for axis in order)
 
 
 def _lay_out(node: Node, form: Form, axes: str) -> Node:

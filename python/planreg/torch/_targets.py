@@ -111,6 +111,9 @@ class Chooser:
         problem = form.problem(match.shape)
         row.layer = replace(row.layer, problem=str(problem))
         kernel, time_ns, launches, axes = target.engine.assess(problem)
+        if axes is None:  # No tensor can hold blocked weights, so each call reorders them.
+            match.form = replace(form, weights_tag=match.given_weights_tag())
+            return self(match, row)
         if target.baseline:
             pytorch_ns, pytorch_host_ns = _pytorch_costs(target.baseline, match)
             if not self.is_replayed:

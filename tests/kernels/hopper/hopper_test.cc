@@ -154,8 +154,8 @@ TEST_CASE("The Hopper families serve problems up to the hardware's limits, and n
   const std::string conv = "conv --dir=FWD_I --dt=f16 ";
   const std::string matmul = "matmul --dt=f16 ";
   const std::pair<std::string, std::string> served_and_not[] = {
-      {matmul + "--wtag=ba 1024x768:768x50257", matmul + "--wtag=ba 1024x772:772x50257"},
-      {matmul + "--wtag=ab 64x64:64x255", matmul + "--dtag=ba 64x64:64x256"},
+      {matmul + "--wtag=ba 1024x768:768x50257", matmul + "--strides=:1x780: 1024x772:772x50257"},
+      {matmul + "--dtag=ba 64x64:64x255", matmul + "--strides=::1x72 64x64:64x256"},
       {matmul + "--strides=72x1:: 64x67:67x64", matmul + "--strides=68x1:: 64x64:64x64"},
       {matmul + "1x1x64x64:2x3x64x64", matmul + "2x1x64x64:2x3x64x64"},
       {matmul + "17408x2048:2048x128000", matmul + "2147483647x8:8x8"},
@@ -164,6 +164,7 @@ TEST_CASE("The Hopper families serve problems up to the hardware's limits, and n
        "matmul --dt=u8:s8:s8 --attr-zero-points=src:common:3 64x64:64x64"},
       {conv + "mb44ic128ih640oc128kh3ph1", conv + "mb1ic128id8oc128kd3pd1"},
       {conv + "ic8ih32oc3kh3", conv + "ic4ih32oc8kh3"},
+      {conv + "ic9ih32oc8kh3", conv + "g2ic18ih32oc8kh3"},
       {conv + "g2ic64ih8oc64kh3", conv + "g2ic48ih8oc64kh3"},
       {conv + "g8ic8ih9oc8kh7ph3", conv + "g12ic12ih9oc12kh7ph3"},
       {conv + "ic8ih64oc8kh3sh8", conv + "ic8ih64oc8kh3sh9"},
@@ -193,9 +194,9 @@ TEST_CASE("Huge tensors, odd sizes and large filters get tensor cores, in every 
   };
   check("matmul --dt=bf16 --wtag=ba 17408x2048:2048x128000", true);
   check("matmul --dt=f16 --wtag=ba 1024x768:768x50257", true);
-  check("matmul --dt=f16 --wtag=abc 768x197x197:768x197x64", false);
+  check("matmul --dt=f16 --wtag=abc 768x197x197:768x197x64", true);
   check("matmul --dt=f16 --wtag=acb --attr-post-ops=add:f16:6 768x197x64:768x64x197", true);
-  check("matmul --dt=s8 --stag=ba --dtag=ba 333x555:555x777", false);
+  check("matmul --dt=s8 --stag=ba --dtag=ba 333x555:555x777", true);
   for (const std::string direction : {"FWD_I", "BWD_D", "BWD_W"}) {
     const std::string conv = "conv --dt=f16 --stag=axb --dtag=axb --dir=" + direction + " ";
     for (const char* shape : {"mb44ic128ih640oc128kh3ph1", "mb32ic256ih80oc255kh1",
@@ -206,11 +207,35 @@ TEST_CASE("Huge tensors, odd sizes and large filters get tensor cores, in every 
   }
 }
 
+TEST_CASE("On Hopper, maps read tensors of odd rows from padded copies") {
+  struct Expected {
+    std::string problem;
+    std::array<uint64_t, 2> source, weights;  // The first two strides, in bytes.
+  };
+  const Presets presets;
+  const std::string conv = "conv --dir=FWD_I --dt=f16 --stag=axb --wtag=abx --dtag=axb ";
+  const std::string matmul = "matmul --dt=f16 --dtag=abc ";
+  const Expected cases[] = {
+      {conv + "mb2ic35ih10oc24kh3", {96, 960}, {96, 864}},
+      {conv + "mb2ic35iw100oc24kw1", {96, 9600}, {96, 96}},
+      {matmul + "--stag=abc --wtag=acb 3x50x35:3x35x24", {96, 4800}, {96, 2304}},
+      {matmul + "--stag=acb --wtag=abc 3x50x40:3x40x23", {80, 4000}, {80, 1840}},
+  };
+  for (const auto& [problem, source, weights] : cases) {
+    INFO(problem);
+    const std::vector<Plan> plans = presets.PlansFor(Value(Problem::Parse(problem)));
+    REQUIRE(plans[0].steps().size() == 3);
+    const std::span<const TensorMap> maps = plans[0].steps()[2].tensor_maps;
+    CHECK(std::ranges::equal(std::span(maps[0].strides_bytes).first(2), source));
+    CHECK(std::ranges::equal(std::span(maps[2].strides_bytes).first(2), weights));
+  }
+}
+
 TEST_CASE("Channels first on Hopper, a 1x1 layer needs no reorder, and others only the source's") {
   const Presets presets;
-  for (const auto& [filter, steps] : {std::pair<std::string, size_t>{"kh1", 1}, {"kh3ph1", 2}}) {
+  for (const auto& [filter, steps] : {std::pair<std::string, size_t>{"ih56kh1", 1}, {"ih56kh3ph1", 2}, {"ih7kh1", 2}}) {
     const std::vector<Plan> plans = presets.PlansFor(
-        Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx mb32ic256ih56oc64" + filter)));
+        Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx mb32ic256oc64" + filter)));
     const auto count_steps = [](const Plan& plan) { return plan.steps().size(); };
     CHECK(count_steps(*std::ranges::min_element(plans, {}, count_steps)) == steps);
   }
