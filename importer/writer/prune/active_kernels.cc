@@ -104,10 +104,12 @@ void KeepNeeded(const DraftBucket& bucket, const DeviceFacts& device,
     has_fallback |= bucket.FamilyOf(*kernel).record.is_fallback;
   std::map<Hash128, uint32_t> numbers;
   ByName<int> classes;
+  ByName<int> families;
   std::vector<PruneKernel> kernels;
   for (const DraftKernel* kernel : modelled) {
     const schema::FamilyT& family = bucket.FamilyOf(*kernel).record;
     PruneKernel& entry = kernels.emplace_back();
+    entry.family = families.try_emplace(family.name, families.size()).first->second;
     entry.is_required = family.is_fallback || kernel->descriptor.state == schema::State::Active;
     // A fallback covers all that a built family does, but not what an external kernel does.
     if (!has_fallback || family.is_external) {

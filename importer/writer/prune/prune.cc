@@ -19,9 +19,13 @@ class Pruner {
   Pruner(std::span<const PruneKernel> kernels, size_t problem_count)
       : kernels_(kernels), kept_(kernels.size()), losses_(kernels.size()) {
     std::vector<double> best(problem_count, std::numeric_limits<double>::infinity());
+    bands_.resize(problem_count);
     for (const PruneKernel& kernel : kernels) {
-      for (const auto [problem, time_ns] : kernel.times)
-        best[problem] = std::min(best[problem], time_ns);
+      for (const auto [problem, time_ns] : kernel.times) {
+        if (time_ns >= best[problem]) continue;
+        best[problem] = time_ns;
+        bands_[problem] = {kernel.family, std::ilogb(time_ns) / 2};
+      }
     }
     for (size_t i = 0; i < kernels.size(); ++i) {
       kept_[i] = kernels[i].is_required;
@@ -29,10 +33,9 @@ class Pruner {
         losses_[i].push_back(std::log(time_ns / best[problem]));
       }
     }
-    for (const double time_ns : best) {
-      uncovered_.push_back(std::isfinite(time_ns) ? kUncoveredLoss : 0);
-      bands_.push_back(std::isfinite(time_ns) ? std::ilogb(time_ns) / 2 : 0);
-      allowances_[bands_.back()] -= std::isfinite(time_ns) ? std::log(1 - kSampledLoss) : 0;
+    for (size_t i = 0; i < problem_count; ++i) {
+      uncovered_.push_back(std::isfinite(best[i]) ? kUncoveredLoss : 0);
+      allowances_[bands_[i]] -= std::isfinite(best[i]) ? std::log(1 - kSampledLoss) : 0;
     }
   }
 
@@ -68,7 +71,7 @@ class Pruner {
   // The losses, but 0 in the bands that are within their allowance.
   std::vector<double> ExcessByProblem() const {
     std::vector<double> loss = LossByProblem();
-    std::map<int, double> left = allowances_;
+    std::map<Band, double> left = allowances_;
     for (size_t i = 0; i < loss.size(); ++i) left[bands_[i]] -= loss[i];
     for (size_t i = 0; i < loss.size(); ++i) loss[i] = left[bands_[i]] < 0 ? loss[i] : 0;
     return loss;
@@ -107,10 +110,11 @@ class Pruner {
   std::vector<std::vector<double>>
       losses_;  // Log of time over the best, beside each kernel's times.
   std::vector<double> uncovered_;
-  // Problems whose best times are within a factor of 4 form a band. Each has its own allowance, so
-  // that many small problems cannot hide a loss on the large ones.
-  std::vector<int> bands_;
-  std::map<int, double> allowances_;
+  // Problems that one family wins, in times within a factor of 4, form a band. Each has its own
+  // allowance, so that many problems of one size or kind cannot hide a loss on the others.
+  using Band = std::pair<int, int>;
+  std::vector<Band> bands_;
+  std::map<Band, double> allowances_;
 };
 
 }  // namespace

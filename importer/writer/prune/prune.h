@@ -17,6 +17,7 @@ struct PruneKernel {
   bool is_required = false;
   // At least one kernel of each class is kept. Negative: none.
   int coverage_class = -1;
+  int family = 0;
 };
 
 // A small set of kernels that still has a time for every problem, and whose best times lose less
