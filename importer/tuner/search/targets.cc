@@ -19,10 +19,13 @@ double WorkOf(const WeightedProblem& entry) {
   return static_cast<double>(entry.count) * entry.problem.OperationCount();
 }
 
-// Channels first to last and back, weights, and a blocked layout.
+// Channels first to last and back, weights, a blocked layout, and padded channels.
 Target ReorderTarget(DataType type) {
-  constexpr std::pair<std::string_view, std::string_view> kTags[] = {
-      {"abcdef", "acdebf"}, {"acdebf", "abcdef"}, {"abcdef", "adefcb"}, {"aBcdef16b", "acdebf"}};
+  constexpr std::pair<std::string_view, std::string_view> kTags[] = {{"abcdef", "acdebf"},
+                                                                     {"acdebf", "abcdef"},
+                                                                     {"abcdef", "adefcb"},
+                                                                     {"aBcdef16b", "acdebf"},
+                                                                     {"acdefb", "acdefB16b"}};
   constexpr Extents kExtents = {2, 32, 3, 5, 7, 3};
   Target target;
   for (const auto& [from, to] : kTags) {

@@ -55,7 +55,8 @@ std::vector<Problem> Prototypes() {
     problems.push_back(Value(Problem::Parse("matmul --dt=" + type + " 4x8:8x4")));
     for (const std::string tags :
          {"abcdef --dtag=acdebf", "acdebf --dtag=abcdef", "abcdef --dtag=adefcb",
-          "aBcdef16b --dtag=acdebf", "abcdef --dtag=ABcdef4b8a2b"}) {
+          "aBcdef16b --dtag=acdebf", "abcdef --dtag=ABcdef4b8a2b", "axb --dtag=axB16b",
+          "abxc --dtag=abxC16c", "abcdfe --dtag=abcdfE16e", "abcdef --dtag=abcdeF16f"}) {
       problems.push_back(
           Value(Problem::Parse(fmt::format("reorder --dt={} --stag={} 2x20x3x4x5x2", type, tags))));
     }

@@ -75,6 +75,7 @@ class Presets {
     for (const std::string direction : {"BWD_D", "BWD_W"}) {
       likes.push_back(Value(Problem::Parse("conv --dt=f16 --dir=" + direction + " ic8ih6oc8kh3")));
     }
+    likes.push_back(Value(Problem::Parse("reorder --dt=f16 --stag=abx --dtag=axb 2x3x1x4x5x1")));
     for (const ParameterValues& values : Value(Enumerate(family.presets))) {
       bool is_legal = false;
       for (const Problem& like : likes) {
@@ -231,9 +232,25 @@ TEST_CASE("On Hopper, maps read tensors of odd rows from padded copies") {
   }
 }
 
+TEST_CASE("One program pads rows of every length") {
+  const Presets presets("reorder_pad");
+  std::set<std::string> programs;
+  for (const char* copy :
+       {"axb --dtag=axB16b 32x13x1x56x56x1", "axb --dtag=axB16b 32x131x1x56x56x1",
+        "abcdef --dtag=abcdeF16f 1x1x1x1x4096x4097"}) {
+    const std::vector<Plan> plans =
+        presets.PlansFor(Value(Problem::Parse(std::string("reorder --dt=f16 --stag=") + copy)));
+    const auto pad = std::ranges::find(plans, "reorder_pad_r1", &Plan::kernel);
+    REQUIRE(pad != plans.end());
+    programs.insert(pad->steps()[0].BuildOptions());
+  }
+  CHECK(programs.size() == 1);
+}
+
 TEST_CASE("Channels first on Hopper, a 1x1 layer needs no reorder, and others only the source's") {
   const Presets presets;
-  for (const auto& [filter, steps] : {std::pair<std::string, size_t>{"ih56kh1", 1}, {"ih56kh3ph1", 2}, {"ih7kh1", 2}}) {
+  for (const auto& [filter, steps] :
+       {std::pair<std::string, size_t>{"ih56kh1", 1}, {"ih56kh3ph1", 2}, {"ih7kh1", 2}}) {
     const std::vector<Plan> plans = presets.PlansFor(
         Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx mb32ic256oc64" + filter)));
     const auto count_steps = [](const Plan& plan) { return plan.steps().size(); };
