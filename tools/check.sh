@@ -95,7 +95,7 @@ check_guide() {
   tests/guide/run.py docs/guide/*.md
 }
 
-# The shipped registry may lag behind the kernels between releases, and a build that compiles each
+# The shipped registries may lag behind the kernels between releases, and a build that compiles each
 # source alone takes too long for every commit.
 check_release() {
   build/bin/regtool_test '[release]'

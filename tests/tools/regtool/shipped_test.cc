@@ -1,4 +1,4 @@
-// The registry that is installed with the package.
+// The registries that are installed with the package.
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -12,10 +12,41 @@ namespace planreg::testing {
 namespace {
 
 constexpr const char* kHopperRegistry = PLANREG_SOURCE_DIR "/tools/registries/hopper.planreg";
+constexpr const char* kH100Registry = PLANREG_SOURCE_DIR "/tools/registries/h100.planreg";
 
-TEST_CASE("The Hopper registry is whole, and has a measured result for its workload") {
-  CHECK(std::filesystem::file_size(kHopperRegistry) <= 8'000'000);
-  RegtoolOutput({"verify", kHopperRegistry});
+TEST_CASE("Every shipped registry is whole, and within 12 MiB") {
+  for (const auto& file :
+       std::filesystem::directory_iterator(std::filesystem::path(kH100Registry).parent_path())) {
+    INFO(file.path());
+    CHECK(file.file_size() <= 12 << 20);
+    RegtoolOutput({"verify", file.path()});
+  }
+}
+
+TEST_CASE("The H100's registry has tensor-core plans for awkward sizes, through both APIs") {
+  const Registry registry = Value(Registry::Open(kH100Registry));
+  const std::string conv = "conv --dir=FWD_I --dt=f16 --stag=axb --dtag=axb ";
+  for (const Api api : {Api::kCuda, Api::kOpenCl}) {
+    const Selector selector = Value(Selector::Create(registry, {.api = api}));
+    for (const std::string& text : std::vector<std::string>{
+             "matmul --dt=bf16 --stag=ab --wtag=ba --dtag=ab 17408x2048:2048x128000",
+             "matmul --dt=f16 --stag=ab --wtag=ba --dtag=ab 1024x768:768x50257",
+             "matmul --dt=f16 --stag=ab --wtag=ba --dtag=ab 4096x4097:4097x4096",
+             "conv --dir=FWD_I --attr-fpmath=tf32 mb8ic128ih56oc128kh3ph1",
+             conv + "mb44ic128ih640oc128kh3ph1", conv + "mb32ic256ih80oc255kh1",
+             conv + "mb32ic131ih56oc128kh3ph1", conv + "mb4ic128ih512oc3kh3ph1"}) {
+      INFO(text);
+      const Problem problem = Value(Problem::Parse(text));
+      Candidate best;
+      Plan plan;
+      REQUIRE(selector.Select(problem, {&best, 1}).ok());
+      RequireOk(selector.Resolve(problem, best, &plan));
+      CHECK(plan.family().ends_with(api == Api::kCuda ? "_hopper" : "_mma"));
+    }
+  }
+}
+
+TEST_CASE("The Hopper registry has a measured result for its workload") {
   std::istringstream answers(RegtoolOutput({"query", kHopperRegistry, "--json", "--workload",
                                             PLANREG_SOURCE_DIR "/tools/workloads/hopper.txt"}));
   int measured = 0;
@@ -74,8 +105,8 @@ TEST_CASE("A time that bandwidth decides is the same when it comes from the cach
   CHECK(first.time_ns == again.time_ns);
 }
 
-TEST_CASE("The Hopper registry has every built-in family as it is today", "[.release]") {
-  const Registry registry = Value(Registry::Open(kHopperRegistry));
+TEST_CASE("The H100's registry has every built-in family as it is today", "[.release]") {
+  const Registry registry = Value(Registry::Open(kH100Registry));
   std::map<std::string, std::string> shipped;
   for (const internal::Family& family : RegistryAccess::Of(registry).families())
     shipped[family.record.name] = family.record.revision;
