@@ -335,6 +335,13 @@ def test_other_devices_stay_with_pytorch(cause, monkeypatch):
     assert cause in layer.reason
 
 
+@pytest.mark.filterwarnings("ignore:planreg has taken no layer")
+def test_the_shipped_files_predict_both_sides():
+    model = nn.Sequential(nn.Conv2d(3, 16, 3), Residual(), nn.Conv2d(16, 16, 3, groups=16)).eval()
+    report = assert_agrees(torch.compile(model, backend="planreg"), model, image(2, 3, 9, 7))
+    assert [layer.time_ns > 0 and layer.pytorch_ns > 0 for layer in report] == [True] * 4
+
+
 def test_numerics_follow_the_switches(monkeypatch):
     model, x = nn.Conv2d(16, 16, 1), image()
     compiled = compile_all(model)
