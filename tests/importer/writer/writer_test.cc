@@ -290,6 +290,17 @@ TEST_CASE("Pruning keeps a kernel only if the samples lose a quarter of a percen
   CHECK(keeps_rival(99.45));
 }
 
+TEST_CASE("In pruning, the problems that one family wins hide no loss on another's") {
+  const auto keeps_rival = [](int family) -> bool {
+    internal::PruneKernel kernels[] = {{.times = {{0, 101}}},
+                                       {.times = {{0, 100}}, .family = family}};
+    for (uint32_t problem = 1; problem < 10; ++problem) kernels[0].times.push_back({problem, 100});
+    return internal::ChooseKept(kernels, 10)[1];
+  };
+  CHECK_FALSE(keeps_rival(0));
+  CHECK(keeps_rival(1));
+}
+
 TEST_CASE("A call that fails changes nothing") {
   const std::vector<Measurement> list = Measurements(3);
   Writer writer = WriterOf(list);

@@ -26,12 +26,13 @@ const SparseTensor kCorners = {{0, 1},          {439999999, 2},  {440000000, 0},
 
 // Runs one kernel of every built-in family that claims to fit. One's name must end as given.
 void CheckWideProblem(const std::string& text, const std::map<std::string, SparseTensor>& tensors,
-                      std::string_view wanted_family = "_tiled") {
+                      std::string_view wanted_family = "_tiled", double buffer_gb = 4.4) {
   INFO(text);
   const Problem problem = testing::Value(Problem::Parse(text));
   const auto queue = testing::OpenTestQueue();
   const DeviceInfo& info = queue->device().info;
-  if (info.max_buffer_bytes < 5'400'000'000) return testing::ReportSkip("buffers of 5.4 GB");
+  if (static_cast<double>(info.max_buffer_bytes) < 1e9 * buffer_gb)
+    return testing::ReportSkip(fmt::format("buffers of {} GB", buffer_gb));
   Writer writer;
   testing::RequireOk(writer.AddDevice(info));
   for (const FamilyDefinition& family : testing::Value(LoadBuiltInFamilies())) {
@@ -106,10 +107,10 @@ TEST_CASE("Whatever fits a tensor of more than 2^31 elements reaches all of it",
     dst[2 * i] = value;
   }
   CheckWideProblem("conv --dir=FWD_I " + images, {{"src", src}, {"wei", {{0, 2}}}, {"dst", dst}},
-                   "depthwise_general");
+                   "depthwise_general", 5.4);
   CheckWideProblem("conv --dir=BWD_W " + images,
                    {{"src", src}, {"diff_dst", dst}, {"diff_wei", {{0, 60}}}},
-                   "depthwise_bwd_weights");
+                   "depthwise_bwd_weights", 5.4);
   const SparseTensor far_rows = {{0, 1}, {1100000000, 2}, {2200000000, 3}};
   CheckWideProblem("matmul --dt=bf16 --strides=1100000000x1::1100000000x1 3x1:1x1",
                    {{"src", far_rows}, {"wei", {{0, 1}}}, {"dst", far_rows}});

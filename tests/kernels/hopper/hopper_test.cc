@@ -249,10 +249,16 @@ TEST_CASE("One program pads rows of every length") {
 
 TEST_CASE("Channels first on Hopper, a 1x1 layer needs no reorder, and others only the source's") {
   const Presets presets;
-  for (const auto& [filter, steps] :
-       {std::pair<std::string, size_t>{"ih56kh1", 1}, {"ih56kh3ph1", 2}, {"ih7kh1", 2}}) {
-    const std::vector<Plan> plans = presets.PlansFor(
-        Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx mb32ic256oc64" + filter)));
+  const std::pair<std::string, size_t> cases[] = {
+      {"--dir=FWD_B --wtag=abx mb32ic256ih56oc64kh1", 1},
+      {"mb32ic256ih56oc64kh1", 1},
+      {"mb32ic256ih56oc64kh3ph1", 2},
+      {"mb32ic256ih7oc64kh1", 2}};
+  for (const auto& [layer, steps] : cases) {
+    INFO(layer);
+    const std::vector<Plan> plans =
+        presets.PlansFor(Value(Problem::Parse("conv --dt=f16 --stag=abx --dtag=abx " + layer)));
+    REQUIRE(!plans.empty());
     const auto count_steps = [](const Plan& plan) { return plan.steps().size(); };
     CHECK(count_steps(*std::ranges::min_element(plans, {}, count_steps)) == steps);
   }
