@@ -30,6 +30,8 @@ class Case:
 
     def __init__(self, folder: Path, network: str, batch: int, setting: str) -> None:
         self.folder = folder
+        self.host_lock = (folder / "host.lock").open("w")
+        fcntl.flock(self.host_lock, fcntl.LOCK_SH)
         self.is_plain = setting == "plain"
         self.dtype = torch.float32 if "f32" in setting else torch.float16
         torch.set_grad_enabled(False)
@@ -56,6 +58,13 @@ class Case:
                 fcntl.flock(lock, kind)
             yield
             torch.cuda.synchronize()
+
+    @contextlib.contextmanager
+    def whole_machine(self) -> Iterator[None]:
+        """Waits until no other case compiles, since short calls depend on the host too."""
+        fcntl.flock(self.host_lock, fcntl.LOCK_EX)
+        with self.host_lock, self.gpu(fcntl.LOCK_EX):
+            yield
 
     def compile(self, side: str, **arguments: Any) -> Any:
         """Compiles and warms up. Only the runs, in which PyTorch tunes, wait for the GPU."""
@@ -101,7 +110,7 @@ class Case:
             torch.cuda.synchronize()
             return 1e3 * (time.perf_counter() - start) / calls
 
-        with self.gpu(fcntl.LOCK_EX):
+        with self.whole_machine():
             once_ms = max(min(time_ms(run, 1) for _ in range(2)) for run in sides.values())
             calls = max(round(1e3 * ROUND_SECONDS / once_ms), 1)
             count = ROUNDS if calls > 1 else 5
@@ -130,7 +139,7 @@ class Case:
         for self.input in warm_ups:
             torch._dynamo.mark_dynamic(self.input, 3)
             run = self.model if name == "eager" else self.compile(name)
-        with self.gpu(fcntl.LOCK_EX):
+        with self.whole_machine():
             run(self.input).cpu()
             times: list[float] = []
             for image in itertools.takewhile(lambda _: sum(times) < 1e3 * STREAM_SECONDS, images):

@@ -97,15 +97,18 @@ def main() -> None:
         measure_here(folder, arguments.here)
         return
     deadline = time.monotonic() + arguments.seconds
-    cases = [
-        case
-        for part in arguments.parts
-        for case in cases_of(part, arguments.networks, arguments.batches)
-    ]
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        list(pool.map(lambda case: run_case(folder, case, deadline), cases))
+    failures = 0
+    for part in arguments.parts:
+        cases = cases_of(part, arguments.networks, arguments.batches)
+        # A first result compiles on many cores, so only its two sides run together.
+        count = min(arguments.jobs, 2) if part == "first" else arguments.jobs
+        with ThreadPoolExecutor(count) as pool:
+            for start in range(0, len(cases), count):
+                wave = cases[start : start + count]
+                list(pool.map(lambda case: run_case(folder, case, deadline), wave))
+        failures += sum(not (folder / f"{case}.json").exists() for case in cases)
     summarize(folder)
-    sys.exit(not all((folder / f"{case}.json").exists() for case in cases))
+    sys.exit(failures > 0)
 
 
 if __name__ == "__main__":
