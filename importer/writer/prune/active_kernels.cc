@@ -15,6 +15,10 @@
 namespace planreg::internal {
 namespace {
 
+// For the list that only CUDA's callers have. Its tiles come in fine steps, each the best for a
+// narrow range of sizes, so one that wins few samples can still be the best for a whole model.
+constexpr double kMaxCudaPruningLoss = kMaxPruningLoss / 5;
+
 std::vector<DraftKernel*> ModelledKernels(DraftBucket* bucket) {
   std::vector<DraftKernel*> modelled;
   for (auto& [name, kernel] : bucket->kernels) {
@@ -98,7 +102,7 @@ std::vector<std::vector<size_t>> ListsByLayouts(const DraftBucket& bucket,
 
 // Makes active as many more of `modelled` as a caller who chooses among them needs.
 void KeepNeeded(const DraftBucket& bucket, const DeviceFacts& device,
-                std::span<DraftKernel* const> modelled) {
+                std::span<DraftKernel* const> modelled, double max_loss) {
   bool has_fallback = false;
   for (const DraftKernel* kernel : modelled)
     has_fallback |= bucket.FamilyOf(*kernel).record.is_fallback;
@@ -125,7 +129,7 @@ void KeepNeeded(const DraftBucket& bucket, const DeviceFacts& device,
     std::vector<PruneKernel> rivals;
     rivals.reserve(list.size());
     for (const size_t i : list) rivals.push_back(std::move(kernels[i]));
-    const std::vector<bool> kept = ChooseKept(rivals, numbers.size());
+    const std::vector<bool> kept = ChooseKept(rivals, numbers.size(), max_loss);
     for (size_t i = 0; i < list.size(); ++i) {
       if (kept[i]) modelled[list[i]]->descriptor.state = schema::State::Active;
     }
@@ -251,12 +255,14 @@ void ChooseActiveKernels(const DeviceFacts& device, const HeldOutTimes& held_out
       return bucket->keeps_fewest && bucket->FamilyOf(*kernel).record.is_fallback;
     });
     for (DraftKernel* kernel : kernels) kernel->descriptor.state = schema::State::Inactive;
+    double max_loss = kMaxPruningLoss;
     for (const std::vector<DraftKernel*>& list : ListsByApi(*bucket, kernels)) {
       if (bucket->keeps_fewest) {
         kept_without = KeepFewest(*bucket, device, list);
       } else {
-        KeepNeeded(*bucket, device, list);
+        KeepNeeded(*bucket, device, list, max_loss);
       }
+      max_loss = kMaxCudaPruningLoss;
     }
   }
 

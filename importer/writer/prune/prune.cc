@@ -11,12 +11,10 @@ namespace {
 
 // The loss on a problem that no kept kernel has a time for.
 constexpr double kUncoveredLoss = 1e6;
-// A set that was chosen for the sampled problems loses about twice as much on new ones.
-constexpr double kSampledLoss = kMaxPruningLoss / 2;
 
 class Pruner {
  public:
-  Pruner(std::span<const PruneKernel> kernels, size_t problem_count)
+  Pruner(std::span<const PruneKernel> kernels, size_t problem_count, double max_loss)
       : kernels_(kernels), kept_(kernels.size()), losses_(kernels.size()) {
     std::vector<double> best(problem_count, std::numeric_limits<double>::infinity());
     bands_.resize(problem_count);
@@ -33,9 +31,11 @@ class Pruner {
         losses_[i].push_back(std::log(time_ns / best[problem]));
       }
     }
+    // A set that was chosen for the sampled problems loses about twice as much on new ones.
+    const double sampled_loss = max_loss / 2;
     for (size_t i = 0; i < problem_count; ++i) {
       uncovered_.push_back(std::isfinite(best[i]) ? kUncoveredLoss : 0);
-      allowances_[bands_[i]] -= std::isfinite(best[i]) ? std::log(1 - kSampledLoss) : 0;
+      allowances_[bands_[i]] -= std::isfinite(best[i]) ? std::log(1 - sampled_loss) : 0;
     }
   }
 
@@ -119,8 +119,9 @@ class Pruner {
 
 }  // namespace
 
-std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count) {
-  return Pruner(kernels, problem_count).Run();
+std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count,
+                             double max_loss) {
+  return Pruner(kernels, problem_count, max_loss).Run();
 }
 
 }  // namespace planreg::internal

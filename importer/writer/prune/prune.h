@@ -21,8 +21,8 @@ struct PruneKernel {
 };
 
 // A small set of kernels that still has a time for every problem, and whose best times lose less
-// than kMaxPruningLoss to those of all kernels in the geometric mean, for short and long problems
-// alike.
-std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count);
+// than `max_loss` to those of all kernels in the geometric mean, for short and long problems alike.
+std::vector<bool> ChooseKept(std::span<const PruneKernel> kernels, size_t problem_count,
+                             double max_loss = kMaxPruningLoss);
 
 }  // namespace planreg::internal

@@ -193,41 +193,43 @@ INLINE void CopyA(const Problem* problem, Memory memory, Seat seat, const Feed* 
 }
 
 #if SHIFTS_A
-// The first `count` of the 16 bytes that start `skipped` bytes into two chunks, and then zeros.
-INLINE uint4 Shifted(uint4 low, uint4 high, uint skipped, int count) {
-  uint words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-  UNROLL for (int i = 0; i < 6; ++i) words[i] = skipped & 8 ? words[i + 2] : words[i];
-  UNROLL for (int i = 0; i < 5; ++i) words[i] = skipped & 4 ? words[i + 1] : words[i];
-  UNROLL for (int i = 0; i < 4; ++i) {
-    const uint wanted = (1UL << 8 * clamp(count - 4 * i, 0, 4)) - 1;
-    words[i] = upsample(words[i + 1], words[i]) >> skipped % 4 * 8 & wanted;
-  }
+// The first `count` bytes of a chunk.
+INLINE uint4 MaskOfBytes(int count) {
+  uint words[4];
+  UNROLL for (int i = 0; i < 4; ++i) words[i] = (1UL << 8 * clamp(count - 4 * i, 0, 4)) - 1;
   return (uint4)(words[0], words[1], words[2], words[3]);
 }
 
-// For a matrix whose rows are contiguous, but not aligned: two aligned loads take the place of a
-// gather, except where they would pass the matrix's end.
+#define WORD_ELEMENTS (4 / ELEMENT_BYTES)
+
+// For a matrix whose rows are contiguous, but not aligned: five aligned words take the place of a
+// gather, except where they could pass the matrix's end.
 INLINE void CopyShiftedA(const Problem* problem, Memory memory, Seat seat, const Feed* feed) {
   const Product* product = &problem->product;
-  const ulong end = product->a_start + RowOfA(problem, product->m - 1).offset + product->k;
-  const int left = product->k - feed->k - (int)CopiedK(OperandA(), seat, 0);
-  const int count = min(left, CHUNK_ELEMENTS) * ELEMENT_BYTES;
-  uint4 low[A_COPIES], high[A_COPIES];
-  uint skipped[A_COPIES];
-  bool is_last[A_COPIES];
+  const int k = feed->k + CopiedK(OperandA(), seat, 0);
+  const Reach end = product->a_start + RowOfA(problem, product->m - 1).offset + product->k;
+  const uint4 mask = MaskOfBytes(min(product->k - k, CHUNK_ELEMENTS) * ELEMENT_BYTES);
+  uint words[A_COPIES][5];
+  bool nears_end = false;
   GPU_UNROLL for (int i = 0; i < A_COPIES; ++i) {
-    Reach at;
-    const bool exists = FindInA(problem, seat, feed, i, 0, &at) &
-                        ((int)CopiedX(OperandA(), seat, i) < feed->patch.rows);
-    global const uint4* aligned = (global const uint4*)feed->a + (ulong)at / CHUNK_ELEMENTS;
-    skipped[i] = (uint)at % CHUNK_ELEMENTS * ELEMENT_BYTES;
-    is_last[i] = exists & ((ulong)at + 2 * CHUNK_ELEMENTS > end);
-    low[i] = exists & !is_last[i] ? aligned[0] : (uint4)0;
-    high[i] = exists & !is_last[i] ? aligned[1] : (uint4)0;
+    const Reach at = feed->rows[i][0].offset + k;
+    const bool exists = (k < product->k) & ((int)CopiedX(OperandA(), seat, i) < feed->patch.rows);
+    const bool has_room = end - at >= 5 * WORD_ELEMENTS;
+    global const uint* aligned = (global const uint*)feed->a + (ulong)at / WORD_ELEMENTS;
+    UNROLL for (int j = 0; j < 5; ++j) words[i][j] = (exists & has_room) ? aligned[j] : 0;
+    nears_end |= exists & !has_room;
   }
+  local uchar* stage = memory.bytes + feed->stage;
   GPU_UNROLL for (int i = 0; i < A_COPIES; ++i) {
-    *(local uint4*)(memory.bytes + feed->stage + CopyOffset(OperandA(), seat, i)) =
-        is_last[i] ? GatherA(problem, seat, feed, i) : Shifted(low[i], high[i], skipped[i], count);
+    const uint skipped = (uint)(feed->rows[i][0].offset + k) % WORD_ELEMENTS * ELEMENT_BYTES * 8;
+    uint* own = words[i];
+    UNROLL for (int j = 0; j < 4; ++j) own[j] = upsample(own[j + 1], own[j]) >> skipped;
+    *(local uint4*)(stage + CopyOffset(OperandA(), seat, i)) =
+        (uint4)(own[0], own[1], own[2], own[3]) & mask;
+  }
+  if (!nears_end) return;
+  GPU_UNROLL for (int i = 0; i < A_COPIES; ++i) {
+    *(local uint4*)(stage + CopyOffset(OperandA(), seat, i)) = GatherA(problem, seat, feed, i);
   }
 }
 #endif

@@ -257,6 +257,28 @@ TEST_CASE("Pruning keeps the best OpenCL kernel beside a faster one that only CU
   }
 }
 
+TEST_CASE("A gain of a tenth of a percent keeps a kernel in CUDA C++, but none in OpenCL C") {
+  Writer writer;
+  RequireOk(writer.AddDevice({.name = "gpu", .vendor = "NVIDIA Corporation"}));
+  for (const std::string name : {"cuda", "cuda_niche", "opencl", "opencl_niche", "plain"}) {
+    FamilySpec family = PlainFamily(name, "conv");
+    family.is_fallback = name == "plain";
+    family.api = name.starts_with("cuda") ? Api::kCuda : Api::kOpenCl;
+    Value(writer.AddFamily(family));
+    const double usual_ns = family.is_fallback ? 9000 : family.api == Api::kCuda ? 1000 : 3000;
+    internal::Random random(1);
+    for (int i = 0; i < 10; ++i) {
+      const Problem problem = RandomConv(random);
+      const double share = !name.ends_with("niche") ? 1 : i == 0 ? 0.999 : 2;
+      Value(writer.AddDescriptor("gpu", problem, name, {}));
+      RequireOk(writer.AddTiming("gpu", name, problem, {usual_ns * share}));
+    }
+  }
+  writer.Fit({.pruning = Pruning::kOn, .with_residual = false});
+  CHECK(writer.Summarize()[0].active ==
+        std::vector<std::string>{"cuda", "cuda_niche", "opencl", "plain"});
+}
+
 TEST_CASE("A rejected kernel is never offered") {
   Writer writer = ProductWriter();
   const Problem problem = Product(100, 200, 300);
