@@ -18,11 +18,30 @@ constexpr size_t kPicksForConstantWeights = 3;
 constexpr double kWorthMeasuringRatio = 2;
 constexpr double kRunsOfACloseTiming = 4;  // Of a kernel that is slow enough to matter.
 
-void AddRivals(std::span<const Prediction> ranking, size_t most,
+// The first picks among all kernels, and among those that OpenCL can launch.
+void AddRivals(std::vector<Prediction> ranking, size_t most,
                std::set<const SearchedKernel*>* rivals) {
-  for (const Prediction& fit : ranking.first(std::min(most, ranking.size()))) {
-    if (fit.time_ns <= kWorthMeasuringRatio * ranking[0].time_ns) rivals->insert(fit.kernel);
+  const auto add_first = [&] {
+    for (const Prediction& fit : std::span(ranking).first(std::min(most, ranking.size()))) {
+      if (fit.time_ns <= kWorthMeasuringRatio * ranking[0].time_ns) rivals->insert(fit.kernel);
+    }
+  };
+  add_first();
+  std::erase_if(ranking, [](const Prediction& fit) { return !fit.kernel->is_in_opencl(); });
+  add_first();
+}
+
+// The fastest kernel on a problem, and if that differs, the fastest that OpenCL can launch.
+std::vector<const SearchedKernel*> WinnersOn(const Problem& problem, const KernelTable& table) {
+  std::vector<const SearchedKernel*> timed;
+  for (const SearchedKernel& kernel : table.kernels()) {
+    if (kernel.TimeOn(problem)) timed.push_back(&kernel);
   }
+  std::ranges::stable_sort(timed, {}, [&](const auto* kernel) { return *kernel->TimeOn(problem); });
+  if (timed.empty()) return {};
+  const auto in_opencl = std::ranges::find_if(timed, &SearchedKernel::is_in_opencl);
+  if (in_opencl == timed.begin() || in_opencl == timed.end()) return {timed[0]};
+  return {timed[0], *in_opencl};
 }
 
 }  // namespace
@@ -75,21 +94,17 @@ Status BucketSearch::Specialize(const Deadlines& deadlines) {
   observer_("specialising", kProgressAtExtensions);
   std::vector<Trial> trials;
   for (const Problem& problem : target_.exact) {
-    const auto& kernels = table_.kernels();
-    const auto winner =
-        std::find_if(kernels.begin(), kernels.end(), [&](const SearchedKernel& kernel) {
-          return kernel.TimeOn(problem) == table_.BestTimeOn(problem);
-        });
-    if (winner == kernels.end()) continue;
-    const FamilyDefinition& family = *winner->family;
-    const ParameterValues original = winner->values;
-    for (size_t i = 0; i < original.size(); ++i) {
-      for (const int64_t value : family.space[i]) {
-        ParameterValues values = original;
-        values[i] = value;
-        if (table_.is_full() || !table_.IsExactOnly(family, values)) continue;
-        PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(family, values));
-        if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
+    for (const SearchedKernel* winner : WinnersOn(problem, table_)) {
+      const FamilyDefinition& family = *winner->family;
+      const ParameterValues original = winner->values;
+      for (size_t i = 0; i < original.size(); ++i) {
+        for (const int64_t value : family.space[i]) {
+          ParameterValues values = original;
+          values[i] = value;
+          if (table_.is_full() || !table_.IsExactOnly(family, values)) continue;
+          PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(family, values));
+          if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
+        }
       }
     }
   }

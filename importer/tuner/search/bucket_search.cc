@@ -22,7 +22,7 @@ constexpr double kWorthTimingRatio = 1.6;
 constexpr size_t kSamplesOfASureModel = 3 * kFirstProblems;
 constexpr double kWorthTimingRatioIfUnsure = 10;
 
-bool IsInOpenCl(const Prediction& fit) { return fit.kernel->family->spec.api == Api::kOpenCl; }
+bool IsInOpenCl(const Prediction& fit) { return fit.kernel->is_in_opencl(); }
 
 // Kernels in order of their first trial, each with all its trials, so that a worker keeps the
 // device.
@@ -273,7 +273,6 @@ Status BucketSearch::TimeTrainingSet(const Deadlines& deadlines) {
       for (const size_t slice_end = std::min(end, next + kSlice); next < slice_end; ++next) {
         const auto [problem, like] = training_[next];
         const std::vector<Prediction> fits = table_.Rank(*problem, Scope::kTimed);
-        // A kernel in OpenCL C also serves callers that are never offered the others.
         const auto in_opencl = std::ranges::find_if(fits, IsInOpenCl);
         for (const Prediction& fit : fits) {
           const double best_ns = IsInOpenCl(fit) ? in_opencl->time_ns : fits[0].time_ns;

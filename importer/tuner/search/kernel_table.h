@@ -33,6 +33,8 @@ struct SearchedKernel {
   std::vector<Extension> extensions;
 
   bool is_fallback() const { return family->spec.is_fallback; }
+  // Such a kernel also serves callers that are never offered the others.
+  bool is_in_opencl() const { return family->spec.api == Api::kOpenCl; }
   // Whether it has passed its checks, and not been rejected since.
   bool works() const { return !is_rejected && (!findings.empty() || !extensions.empty()); }
   const Outcome* rejection() const;  // Null if there was none.

@@ -59,8 +59,8 @@ class MockBuild {
   }
   size_t LogBytes() const { return std::filesystem::file_size(folder_ / "log"); }
 
-  std::vector<std::string> Winners() const {
-    const Selector selector = Value(Selector::Create(Value(Registry::Open(path()))));
+  std::vector<std::string> Winners(Api api = Api::kOpenCl) const {
+    const Selector selector = Value(Selector::Create(Value(Registry::Open(path())), {.api = api}));
     std::vector<std::string> names;
     for (int i = 0; i < 20; ++i) {
       Candidate best;
@@ -189,6 +189,17 @@ TEST_CASE("A retune replaces a winner only beyond the noise") {
   Value(BuildRegistry(options));
   CHECK(build.Winners() == std::vector<std::string>(20, "planted_f6"));
   CHECK(build.warnings().empty());
+}
+
+TEST_CASE("OpenCL's callers get measured results beside a far faster kernel in CUDA C++") {
+  MockBuild build;
+  BuildOptions options = build.Options({.favourite = "clustered_f0", .gain = 0.25});
+  options.families.push_back(FamilyDefinition(options.families[0]));
+  options.families.back().spec.name = "clustered";
+  options.families.back().spec.api = Api::kCuda;
+  Value(BuildRegistry(options));
+  CHECK(build.Winners(Api::kCuda) == std::vector<std::string>(20, "clustered_f0"));
+  for (const std::string& winner : build.Winners()) CHECK(winner.starts_with("planted"));
 }
 
 TEST_CASE("A changed source invalidates only its own samples") {

@@ -133,13 +133,13 @@ Backend MockBackend(const MockSettings& settings) {
   const auto list = [settings]() -> Result<std::vector<Device>> {
     return std::vector<Device>{
         {.memory_bytes = 1 << 30,
-         .info = {settings.device_name, "", "1", true, 8, 256, 1 << 15, 1 << 30}}};
+         .info = {settings.device_name, "NVIDIA", "1", true, 8, 256, 1 << 15, 1 << 30}}};
   };
   const auto open = [settings](const Device& device,
                                const std::string&) -> Result<std::unique_ptr<DeviceQueue>> {
     return {std::make_unique<MockQueue>(device, settings)};
   };
-  return {"mock", "mock", list, open};
+  return {"mock", "mock", list, open, nullptr, Api::kCuda};
 }
 
 }  // namespace planreg::importer
