@@ -67,13 +67,13 @@ class Case:
             yield
 
     def compile(self, side: str, **arguments: Any) -> Any:
-        """Compiles and warms up. Only the runs, in which PyTorch tunes, wait for the GPU."""
+        """Compiles and warms up. The runs, in which Inductor tunes, have the GPU alone."""
         compiled = torch.compile(self.model, backend=BACKENDS[side], **arguments)
         with contextlib.ExitStack() as held:
 
             def take_gpu(_: object) -> None:
                 torch._dynamo.callback_handler.remove_end_callback(take_gpu)
-                held.enter_context(self.gpu(fcntl.LOCK_SH))
+                held.enter_context(self.gpu(fcntl.LOCK_EX))
 
             torch._dynamo.callback_handler.register_end_callback(take_gpu)
             for _ in range(3):

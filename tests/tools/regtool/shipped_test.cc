@@ -1,5 +1,6 @@
 // The registries that are installed with the package.
 #include <nlohmann/json.hpp>
+#include <set>
 #include <sstream>
 
 #include "importer/tuner/manifests/definition.h"
@@ -117,15 +118,16 @@ TEST_CASE("A time that bandwidth decides is the same when it comes from the cach
 
 TEST_CASE("The H100's registry has every built-in family as it is today", "[.release]") {
   const Registry registry = Value(Registry::Open(kH100Registry));
-  std::map<std::string, std::string> shipped;
+  // Buckets that were built apart can hold different revisions of a family.
+  std::map<std::string, std::set<std::string>> shipped;
   for (const internal::Family& family : RegistryAccess::Of(registry).families())
-    shipped[family.record.name] = family.record.revision;
+    shipped[family.record.name].insert(family.record.revision);
   for (const importer::FamilyDefinition& family : Value(importer::LoadBuiltInFamilies())) {
     INFO(family.spec.name);
-    CHECK(shipped[family.spec.name] == Value(Writer().AddFamily(family.spec)));
+    CHECK(shipped[family.spec.name] == std::set{Value(Writer().AddFamily(family.spec))});
     shipped.erase(family.spec.name);
   }
-  for (const auto& [name, revision] : shipped) FAIL_CHECK(name << " is no longer built in");
+  for (const auto& [name, revisions] : shipped) FAIL_CHECK(name << " is no longer built in");
 }
 
 }  // namespace
