@@ -98,8 +98,9 @@ TEST_CASE("Emulated warps take odd sizes, and a mask that all batches share") {
 }
 
 TEST_CASE("Emulated warps shift rows of every alignment into place") {
+  const std::string types = GENERATE("--dt=f16", "--dt=s8:s8:s32", "--attr-fpmath=tf32");
   CheckEmulated("matmul_mma:tile_m=16,tile_n=16,a_along_k=1,b_along_k=1,gathers=2,gathers_b=1",
-                "matmul --dt=f16 --wtag=acb 2x19x77:2x77x24");
+                "matmul " + types + " --wtag=acb 2x19x77:2x77x24");
 }
 
 }  // namespace
