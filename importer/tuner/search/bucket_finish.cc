@@ -44,6 +44,20 @@ std::vector<const SearchedKernel*> WinnersOn(const Problem& problem, const Kerne
   return {timed[0], *in_opencl};
 }
 
+// A specialised kernel differs from the winner in one parameter, whose new value makes it
+// exact-only.
+std::vector<ParameterValues> SpecialisationsOf(const SearchedKernel& winner, KernelTable* table) {
+  std::vector<ParameterValues> all;
+  for (size_t i = 0; i < winner.values.size(); ++i) {
+    ParameterValues values = winner.values;
+    for (const int64_t value : winner.family->space[i]) {
+      values[i] = value;
+      if (table->IsExactOnly(*winner.family, values)) all.push_back(values);
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 const Problem* BucketSearch::LikeOf(const Problem& problem) {
@@ -88,23 +102,15 @@ Status BucketSearch::MeasureWorkload(const Deadlines& deadlines) {
   return {};
 }
 
-// A specialised kernel differs from the winner in one parameter, whose new value makes it
-// exact-only.
 Status BucketSearch::Specialize(const Deadlines& deadlines) {
   observer_("specialising", kProgressAtExtensions);
   std::vector<Trial> trials;
   for (const Problem& problem : target_.exact) {
     for (const SearchedKernel* winner : WinnersOn(problem, table_)) {
-      const FamilyDefinition& family = *winner->family;
-      const ParameterValues original = winner->values;
-      for (size_t i = 0; i < original.size(); ++i) {
-        for (const int64_t value : family.space[i]) {
-          ParameterValues values = original;
-          values[i] = value;
-          if (table_.is_full() || !table_.IsExactOnly(family, values)) continue;
-          PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(family, values));
-          if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
-        }
+      for (const ParameterValues& values : SpecialisationsOf(*winner, &table_)) {
+        if (table_.is_full()) break;
+        PLANREG_ASSIGN(SearchedKernel * specialised, table_.Add(*winner->family, values));
+        if (specialised) trials.push_back({specialised, &problem, &problem, true, true});
       }
     }
   }

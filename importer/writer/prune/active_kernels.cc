@@ -29,7 +29,7 @@ std::vector<DraftKernel*> ModelledKernels(DraftBucket* bucket) {
   return modelled;
 }
 
-// The kernels that callers choose among: all, and if that differs, those that OpenCL can launch.
+// The kernels that callers choose among: those that OpenCL can launch, if that differs, and all.
 // Each list is pruned on its own, so that no caller loses a kernel to one that it is never offered.
 std::vector<std::vector<DraftKernel*>> ListsByApi(const DraftBucket& bucket,
                                                   const std::vector<DraftKernel*>& all) {
@@ -255,14 +255,15 @@ void ChooseActiveKernels(const DeviceFacts& device, const HeldOutTimes& held_out
       return bucket->keeps_fewest && bucket->FamilyOf(*kernel).record.is_fallback;
     });
     for (DraftKernel* kernel : kernels) kernel->descriptor.state = schema::State::Inactive;
-    double max_loss = kMaxPruningLoss;
-    for (const std::vector<DraftKernel*>& list : ListsByApi(*bucket, kernels)) {
+    const std::vector<std::vector<DraftKernel*>> lists = ListsByApi(*bucket, kernels);
+    for (const std::vector<DraftKernel*>& list : lists) {
       if (bucket->keeps_fewest) {
         kept_without = KeepFewest(*bucket, device, list);
       } else {
-        KeepNeeded(*bucket, device, list, max_loss);
+        const bool is_for_cuda_alone = &list != &lists.front();
+        KeepNeeded(*bucket, device, list,
+                   is_for_cuda_alone ? kMaxCudaPruningLoss : kMaxPruningLoss);
       }
-      max_loss = kMaxCudaPruningLoss;
     }
   }
 

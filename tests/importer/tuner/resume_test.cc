@@ -202,6 +202,17 @@ TEST_CASE("OpenCL's callers get measured results beside a far faster kernel in C
   for (const std::string& winner : build.Winners()) CHECK(winner.starts_with("planted"));
 }
 
+TEST_CASE("An exact-only kernel is tried only where winners are specialised") {
+  const bool specializes = GENERATE(false, true);
+  MockBuild build;
+  BuildOptions options = build.Options({.favourite = "planted_f6", .gain = 0.5});
+  options.families[0].spec.exact_only = "fault == 6";
+  std::erase(options.families[0].presets[0][0], 6);
+  options.specialize = specializes;
+  Value(BuildRegistry(options));
+  CHECK(std::ranges::count(build.Winners(), "planted_f6") == (specializes ? 20 : 0));
+}
+
 TEST_CASE("A changed source invalidates only its own samples") {
   MockBuild build;
   Value(BuildRegistry(build.Options()));
