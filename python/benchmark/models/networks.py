@@ -47,7 +47,8 @@ class Bert(nn.Module):  # type: ignore[misc]
         self.model = BertModel(BertConfig())
 
     def forward(self, tokens: Any) -> Any:
-        return self.model(tokens).last_hidden_state
+        # Given no mask, transformers makes one that PyTorch's fused attention cannot take.
+        return self.model(tokens, attention_mask=tokens > 0).last_hidden_state
 
 
 def make_input(network: str, batch: int, width: int = IMAGE_SIDE) -> Any:
