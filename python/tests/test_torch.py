@@ -112,6 +112,19 @@ def test_freezing_folds_and_catches_changes(is_global):
         assert_agrees(compile_all(other, **{} if is_global else {"freezing": True}), other, x)
 
 
+def test_merged_layers_have_the_name_of_the_first():
+    class Attention(nn.ModuleDict):
+        def forward(self, x):
+            heads = (layer(x).unflatten(2, (2, 8)).transpose(1, 2) for layer in self.values())
+            return functional.scaled_dot_product_attention(*heads)
+
+    model = Attention({name: nn.Linear(16, 16) for name in ("query", "key", "value")}).eval()
+    compiled = compile_all(model, freezing=True, **{"cpp.enable_concat_linear": True})
+    (layer,) = assert_agrees(compiled, model, torch.randn(2, 5, 16))
+    assert (layer.name, layer.problem.split()[-1]) == ("query", "10x16:16x48")
+    assert layer.kernel
+
+
 def test_freezing_leaves_state_alive():
     class Counting(nn.Linear):
         def forward(self, x):
@@ -378,7 +391,7 @@ class SlowOnFewRows(planreg.CpuTimer):
 
 def test_a_registry_of_ones_own(monkeypatch, tmp_path):
     monkeypatch.setattr(_core, "cuda_device", describe_truly)
-    monkeypatch.setattr(_baseline, "_timer_for", lambda place: SlowOnFewRows())
+    monkeypatch.setattr(_baseline, "_GraphTimer", lambda place: SlowOnFewRows())
     monkeypatch.setattr(planreg.torch._tuning, "draw_layers", tuple)
     monkeypatch.setenv("LD_LIBRARY_PATH", STAND_IN)
     registry = tmp_path / "net.planreg"

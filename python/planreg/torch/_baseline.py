@@ -19,12 +19,14 @@ from planreg._core import Problem
 from planreg._errors import NothingFitsError
 from planreg._lookup import Device, Selector
 from planreg._table import Progress
-from planreg._timers import CudaTimer
+from planreg._timers import Action, CudaTimer
 from planreg._writer import Writer
 from planreg.torch._forms import Form, Shape, Tensor, empty_channels_last
 
 _POINTWISE = "pointwise"
 _RING_BYTES = 256 << 20
+# A graph that is this long, or has this many runs, hides what a replay itself costs.
+_GRAPH_NS, _MOST_RUNS = 500e3, 32
 
 
 def baseline_path(registry: Path) -> Path:
@@ -99,7 +101,7 @@ def time_operators(
 ) -> None:
     """Adds the layers that the file lacks, until they or the seconds run out."""
     deadline = time.monotonic() + seconds
-    timer, progress = _timer_for(place), Progress(quiet)
+    timer, progress = _GraphTimer(place), Progress(quiet)
     ring = functools.cache(lambda dtype: _WeightRing(place, dtype))
     with Writer(path) as writer, torch.no_grad():
         writer.add_device(device)
@@ -129,9 +131,24 @@ def time_operators(
         writer.fit(pruning="off")
 
 
-def _timer_for(place: torch.device) -> CudaTimer:
-    torch.cuda.synchronize(place)  # This also makes a context, which the timer takes.
-    return CudaTimer(torch.cuda.current_stream(place))
+class _GraphTimer:
+    """Times runs in a CUDA graph. On a stream, each of PyTorch's takes a microsecond longer."""
+
+    def __init__(self, place: torch.device) -> None:
+        torch.cuda.synchronize(place)  # This also makes a context, which the timer takes.
+        self._stream = torch.cuda.Stream(place)
+        # Each replay reads the same weights, which must be cold again.
+        self._timer = CudaTimer(self._stream, cold_cache=True)
+
+    def time_ns(self, run: Action) -> float:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            runs = min(math.ceil(_GRAPH_NS / self._timer.time_ns(run, slow_ns=0)), _MOST_RUNS)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph, stream=self._stream):
+                for _ in range(runs):
+                    run()
+            return self._timer.time_ns(graph.replay) / runs
 
 
 class _WeightRing:
@@ -151,7 +168,7 @@ class _WeightRing:
 
 
 def _time_operator(
-    timer: CudaTimer, ring: _WeightRing, place: torch.device, form: Form, shape: Shape
+    timer: _GraphTimer, ring: _WeightRing, place: torch.device, form: Form, shape: Shape
 ) -> float:
     like = torch.empty(0, dtype=form.dtype, device=place)
     inputs, outputs = shape[1], form.out_channels

@@ -59,7 +59,10 @@ Placer = Callable[[Match, Row], Placement]
 
 def layer_name(node: Node) -> str:
     """The path of the module that made the node, such as "layer1.0.conv1"."""
-    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    # Layers that Inductor merged have no path, but the view of their source has the first one's.
+    views = [one for one in node.all_input_nodes if one.target is aten.reshape.default]
+    stacks = filter(None, (one.meta.get("nn_module_stack") for one in (node, *views)))
+    paths = [path for path, _ in next(stacks, {}).values()]
     inner = re.sub(r"^\w+\['\w+'\]|\._modules", "", paths[-1]) if paths else ""
     return ".".join(re.findall(r"\w+", inner)) or str(node.name)
 
