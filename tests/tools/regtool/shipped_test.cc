@@ -47,23 +47,17 @@ TEST_CASE("The H100's registry has tensor-core plans for awkward sizes, through 
   }
 }
 
-void CheckWorkloadIsMeasured(const std::string& api) {
-  std::istringstream answers(
-      RegtoolOutput({"query", kHopperRegistry, "--api", api, "--json", "--workload",
-                     PLANREG_SOURCE_DIR "/tools/workloads/hopper.txt"}));
-  int measured = 0;
-  for (std::string line; std::getline(answers, line);)
-    measured += nlohmann::json::parse(line)["candidates"][0]["source"] == "measured";
-  CHECK(measured == 23 * 3 * 2);
-}
-
-TEST_CASE("The Hopper registry has a measured result for its workload through CUDA") {
-  CheckWorkloadIsMeasured("cuda");
-}
-
-TEST_CASE("The Hopper registry has a measured result for its workload through OpenCL",
-          "[.release]") {
-  CheckWorkloadIsMeasured("opencl");
+TEST_CASE("The Hopper registry has a measured result for its workload, through both APIs") {
+  const std::string workload = PLANREG_SOURCE_DIR "/tools/workloads/hopper.txt";
+  for (const char* api : {"cuda", "opencl"}) {
+    INFO(api);
+    std::istringstream answers(
+        RegtoolOutput({"query", kHopperRegistry, "--api", api, "--json", "--workload", workload}));
+    size_t measured = 0;
+    for (std::string line; std::getline(answers, line);)
+      measured += nlohmann::json::parse(line)["candidates"][0]["source"] == "measured";
+    CHECK(measured == 23 * 3 * 2);
+  }
 }
 
 TEST_CASE("An H100 gets tensor-core plans from the Hopper registry") {
