@@ -39,6 +39,15 @@ class Mixer(nn.Module):
         return self.scale * y.permute(0, 3, 1, 2) + x
 
 
+class Peaks(nn.Conv1d):
+    def __init__(self):
+        super().__init__(16, 16, 1)
+
+    def forward(self, x):
+        heat = super().forward(x)
+        return heat.sigmoid().argmax(), heat.argmin(keepdim=True), heat.argmax(1)
+
+
 def assert_agrees(compiled, model, *inputs):
     """Compares with the model in f64, and gives the report."""
     with torch.no_grad():

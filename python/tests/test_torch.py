@@ -4,14 +4,16 @@ PLANREG_STAND_IN names the stand-in's folder, which is stand_in/ in a build with
 """
 
 import ctypes
+import gc
 import os
 import shutil
 import time
+import weakref
 from pathlib import Path
 
 import pytest
 import torch
-from layers import Mixer, Residual, assert_agrees, assert_all_taken, post_ops
+from layers import Mixer, Peaks, Residual, assert_agrees, assert_all_taken, post_ops
 from torch import nn
 from torch._dynamo.utils import counters
 from torch._inductor.graph import GraphLowering
@@ -123,6 +125,65 @@ def test_merged_layers_have_the_name_of_the_first():
     (layer,) = assert_agrees(compiled, model, torch.randn(2, 5, 16))
     assert (layer.name, layer.problem.split()[-1]) == ("query", "10x16:16x48")
     assert layer.kernel
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_freezing_spares_what_is_not_a_weight(mode):
+    class Conditioned(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + super().forward(self.context)
+
+    model = Conditioned(16, 8)
+    compiled = compile_all(model, freezing=True)
+    with mode():
+        model.context, x = torch.zeros(4, 16), torch.zeros(4, 16)
+        torch._dynamo.mark_static_address(x)
+        for _ in range(2):
+            model.context.normal_()
+            torch.testing.assert_close(compiled(x.normal_()), model(x))
+    assert graphs() == 1
+    assert all("--wtag=any" in layer.problem for layer in explain())
+
+
+def test_freezing_in_inference_mode_spares_a_cache_and_still_folds():
+    class Cached(Residual):
+        def forward(self, x):
+            self.cache.copy_(x)
+            torch._dynamo.graph_break()
+            return super().forward(self.cache)
+
+    with torch.inference_mode():
+        model = Cached().eval()
+        model.register_buffer("cache", image())
+        compiled = compile_all(model, freezing=True)
+        for _ in range(2):
+            report = assert_agrees(compiled, model, image())
+    assert [post_ops(layer) for layer in report] == ["relu", "add+relu"]
+
+
+def test_freezing_survives_a_write_to_inputs_that_overlap():
+    layer = nn.Linear(16, 16)
+
+    def run(x, whole, part):
+        whole.add_(1)
+        return layer(x) + part
+
+    x, whole = torch.randn(4, 16), torch.randn(2, 4, 16)
+    given = whole.clone()
+    with torch.no_grad():
+        result = compile_all(run, freezing=True)(x, given, given[0])
+        torch.testing.assert_close((result, given), (run(x, whole, whole[0]), whole))
+    assert_all_taken(explain(), 1)
+
+
+def test_freezing_does_not_keep_the_models_own_weights():
+    model = Residual().eval()
+    assert_agrees(compile_all(model, freezing=True), model, image())
+    folded = weakref.ref(model.first.weight)
+    del model
+    torch.compiler.reset()
+    gc.collect()
+    assert folded() is None
 
 
 def test_freezing_leaves_state_alive():
@@ -240,6 +301,13 @@ def test_what_reads_strides_sees_those_of_pytorch():
     assert_all_taken(explain(), 7)
 
 
+def test_a_peak_has_the_index_that_pytorch_gives():
+    model, x = Peaks(), torch.randn(1, 16, 40)
+    with torch.no_grad():
+        torch.testing.assert_close(compile_all(model)(x), model(x))
+    assert_all_taken(explain(), 1)
+
+
 def test_layers_that_stay_keep_inductors_layout(monkeypatch):
     """Inductor wants channels last for both layers together, but not for the grouped one alone."""
     choices, decide = [], GraphLowering.decide_layout_opt
@@ -318,6 +386,18 @@ def test_layers_that_stay_with_pytorch():
     assert "strided" in strided.reason
     assert "scaled" in scaled.reason
     assert "float64" in wide.reason
+
+
+def test_layers_that_become_other_operators_are_listed():
+    encoder = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model = Parallel([encoder, nn.Linear(16, 8), nn.Conv1d(16, 8, 1)]).eval().requires_grad_(False)
+    inputs = torch.randn(2, 5, 16), torch.randn(2, 16, 25).mT, torch.randn(0, 16, 4)
+    with torch.no_grad(), pytest.warns(planreg.PlanregWarning, match="taken no layer"):
+        torch.testing.assert_close(compile_all(model)(*inputs), model(*inputs))
+    fused, batched, empty = explain()
+    assert "set_fastpath_enabled" in fused.reason
+    assert (batched.name, batched.reason) == ("1", "it is a batched product")
+    assert empty.reason == "it is empty"
 
 
 def test_misaligned_input():

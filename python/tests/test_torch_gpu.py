@@ -2,7 +2,7 @@ import time
 
 import pytest
 import torch
-from layers import TOLERANCES, Mixer, Residual, assert_agrees, assert_all_taken
+from layers import TOLERANCES, Mixer, Peaks, Residual, assert_agrees, assert_all_taken
 from torch import nn
 from torch._dynamo.utils import counters
 
@@ -50,6 +50,13 @@ def test_odd_channels(freezing):
     x = torch.randn(8, 131, 57, 57, dtype=torch.float16, device="cuda")
     report = assert_agrees(compile_all(model, freezing=freezing), model, x)
     assert report[0].kernel.startswith("conv_fwd_hopper"), str(report)
+
+
+def test_a_peak_has_the_index_that_pytorch_gives():
+    model, x = Peaks().cuda(), torch.randn(1, 16, 40, device="cuda")
+    with torch.no_grad():
+        torch.testing.assert_close(compile_all(model)(x), model(x))
+    assert_all_taken(planreg.torch.explain(), 1)
 
 
 def test_the_one_line():

@@ -18,7 +18,9 @@ from planreg.torch._rewrite import Placer, Rewrite, layer_name
 from planreg.torch._targets import Chooser
 
 _PASS = "post_grad_custom_post_pass"
-_LAYER_FUNCTIONS = re.compile(r"linear|addmm|mm|convolution|conv(_transpose)?[123]d")
+_LAYER_FUNCTIONS = re.compile(
+    r"linear|addmm|mm|convolution|conv(_transpose)?[123]d|\w*(multi_head_attention|encoder_layer)\w*"
+)
 
 
 class Backend:

@@ -6,6 +6,9 @@ Dynamo has no public way to add a guard, so all that relies on its insides is he
 from __future__ import annotations
 
 import operator
+import re
+import weakref
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,6 +17,7 @@ import torch
 from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import GlobalStateSource
 from torch._guards import TracingContext
+from torch._subclasses import FakeTensor
 
 from planreg.torch._forms import Form
 
@@ -60,6 +64,25 @@ def guard_switches() -> None:
     _guard(Switches.now, "planreg: the TF32 and determinism switches are as they were")
 
 
+def _is_weight(node: Any, value: Any) -> bool:
+    """Dynamo also calls caches, state and marked inputs static, but only their addresses are."""
+    if not node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type"):
+        return False
+    buffer = re.search(r"_buffers\['(\w+)'\]$", node._dynamo_source.name)
+    # No guard sees a write to a tensor of inference mode, and a buffer can be a cache.
+    if buffer and (not value.is_inference() or buffer[1] in ("running_mean", "running_var")):
+        return True
+    return isinstance(value, torch.nn.Parameter)
+
+
+def _writes_to_shared_memory(graph: Any) -> bool:
+    """Whether an input is written that is a view of the same tensor as another."""
+    values = (node.meta.get("example_value") for node in graph.find_nodes(op="placeholder"))
+    tensors = [v for v in values if isinstance(v, FakeTensor) and v.layout == torch.strided]
+    sharers = Counter(tensor.untyped_storage() for tensor in tensors)
+    return any(tensor._version and sharers[tensor.untyped_storage()] > 1 for tensor in tensors)
+
+
 def make_weights_constant(module: Any, inputs: list[Any]) -> list[Any]:
     """Turns a model's tensors from inputs into attributes, and gives the inputs that remain.
 
@@ -67,9 +90,11 @@ def make_weights_constant(module: Any, inputs: list[Any]) -> list[Any]:
     shares the graph, and so passes no argument for a placeholder that is gone.
     """
     graph, remaining = module.graph, []
+    if _writes_to_shared_memory(graph):
+        return inputs  # PyTorch merges such inputs, and its freezing then mistakes which is which.
     first_step = next(node for node in graph.nodes if node.op != "placeholder")
     for node, value in zip(graph.find_nodes(op="placeholder"), inputs, strict=True):
-        if not node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type"):
+        if not _is_weight(node, value):
             remaining.append(value)
             continue
         name = f"frozen_{node.name}"
@@ -88,7 +113,7 @@ def guard_frozen_weights(module: Any) -> None:
     """Call it after Inductor has compiled. Tensors that the graph writes to were not frozen."""
     live = set(map(id, TracingContext.get().params_flat or []))
     frozen = [
-        tensor
+        weakref.proxy(tensor)  # A guard can outlive the model.
         for tensor in (*module.parameters(), *module.buffers())
         if id(tensor) not in live and type(tensor) in (torch.Tensor, torch.nn.Parameter)
         if not tensor.is_inference()

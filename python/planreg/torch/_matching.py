@@ -16,7 +16,15 @@ Node = Any
 aten = torch.ops.aten
 
 CONVOLUTION = aten.convolution.default
-LAYERS = CONVOLUTION, aten.addmm.default, aten.mm.default
+_BATCHED = "it is a batched product"
+_FAST_PATH = "its layers are one operator until torch.backends.mha.set_fastpath_enabled(False)"
+_NEVER_TAKEN = {
+    aten.bmm.default: _BATCHED,
+    aten.baddbmm.default: _BATCHED,
+    aten._native_multi_head_attention.default: _FAST_PATH,
+    aten._transformer_encoder_layer_fwd.default: _FAST_PATH,
+}
+LAYERS = CONVOLUTION, aten.addmm.default, aten.mm.default, *_NEVER_TAKEN
 _VIEWS = aten.reshape.default, aten.permute.default
 _BINARY = {aten.add.Tensor: "add", aten.mul.Tensor: "mul"}
 _CAST = torch.ops.prims.convert_element_type.default
@@ -80,6 +88,8 @@ def axis_order(value: Tensor) -> list[int]:
 
 def match_layer(node: Node) -> Match:
     """Raises NothingFitsError, with the reason, for a layer that no plan could take."""
+    if node.target in _NEVER_TAKEN:
+        raise NothingFitsError(_NEVER_TAKEN[node.target])
     if node.target is CONVOLUTION:
         source, weights, bias, stride, padding, dilation, is_transposed, extra, groups = node.args
     else:
@@ -90,6 +100,8 @@ def match_layer(node: Node) -> Match:
     if not all(isinstance(size, int) for size in w.shape):
         raise NothingFitsError("its weights vary in size")
     shape = _sizes_now(x.shape)
+    if 0 in (*shape, *w.shape):
+        raise NothingFitsError("it is empty")
     if not (_is_dense(x) and _is_dense(w)):
         raise NothingFitsError("its source or weights are strided, broadcast or misaligned")
     if node.target is CONVOLUTION:

@@ -106,6 +106,8 @@ class Rewrite(CustomGraphPass):  # type: ignore[misc]
                     match.weights = laid_out[key] = laid_out.get(key) or _lay_out(*key)
                 replaced[_substitute(match, placement)] = value_of(match.end)
         _restore_strides(graph, replaced)
+        if replaced:
+            _flatten_searches(graph)
         # Inductor would choose the layout by the few convolutions that are left.
         if prefers_channels_last and graph.find_nodes(op="call_function", target=CONVOLUTION):
             config.force_layout_optimization = True
@@ -196,6 +198,17 @@ def _restore_strides(graph: Any, replaced: dict[Node, Tensor]) -> None:
             copy = call(aten.permute.default, copy, _inverse(order))
         for user in reached.intersection(users) - replaced.keys():
             user.replace_input_with(node, copy)
+
+
+def _flatten_searches(graph: Any) -> None:
+    """Over several axes, Inductor's argmax and argmin count in the order of memory."""
+    for node in graph.nodes:
+        if node.target in (aten.argmax.default, aten.argmin.default):
+            source, axis = (*node.args, None)[:2]
+            if axis is None and (rank := value_of(source).dim()) > 1:
+                with graph.inserting_before(node):
+                    mode, sizes = value_of(source).fake_mode, [1] * (rank - 1) + [-1]
+                    node.update_arg(0, _call(graph, mode, aten.reshape.default, source, sizes))
 
 
 def _erase_unused(node: Node) -> None:
