@@ -67,7 +67,10 @@ Result<uint64_t> CopyAndFreeze(const FileDescriptor& file, size_t size,
   });
   if (status.ok()) copy_piece(summed_size, size);
   PLANREG_TRY(status);
-  if (fcntl(copy.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0) {
+  // Linux is busy while it holds one of the pages, as it may at any time. The copy is then left
+  // open to writes, but it has no name, and the only descriptor that can write is about to close.
+  constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+  if (fcntl(copy.get(), F_ADD_SEALS, kSeals) != 0 && errno != EBUSY) {
     return SystemError("seal", "a memory file");
   }
   return hash.low;

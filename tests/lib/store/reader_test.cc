@@ -1,5 +1,8 @@
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <lmdb.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -141,6 +144,25 @@ TEST_CASE("A limit on file size gives an error, not a signal") {
           return setrlimit(RLIMIT_FSIZE, &limit) == 0 &&
                  Registry::Open(path).status().code() == StatusCode::kIoError;
         }) == 1);
+}
+
+// From now on, this process is told what Linux says while it holds a page of a memory file.
+bool MakeSealsBusy() {
+  sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fcntl, 0, 3),
+                         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1])),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, F_ADD_SEALS, 0, 1),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EBUSY),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter{std::size(steps), steps};
+  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
+}
+
+TEST_CASE("A registry opens while the system holds a page of its copy") {
+  const TempFolder folder;
+  const std::string path = folder.Write("busy.reg", BytesOf(ProductWriter()));
+  CHECK(CountSucceedingChildren(1, [&] { return MakeSealsBusy() && OpensAndAnswers(path); }) == 1);
 }
 
 }  // namespace
