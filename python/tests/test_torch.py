@@ -161,11 +161,12 @@ def test_freezing_in_inference_mode_spares_a_cache_and_still_folds():
     assert [post_ops(layer) for layer in report] == ["relu", "add+relu"]
 
 
-def test_freezing_survives_a_write_to_inputs_that_overlap():
+@pytest.mark.parametrize("is_tracked", [True, False])
+def test_freezing_survives_a_write_to_inputs_that_overlap(is_tracked):
     layer = nn.Linear(16, 16)
 
     def run(x, whole, part):
-        whole.add_(1)
+        (whole if is_tracked else whole.data).add_(1)
         return layer(x) + part
 
     x, whole = torch.randn(4, 16), torch.randn(2, 4, 16)
@@ -174,6 +175,13 @@ def test_freezing_survives_a_write_to_inputs_that_overlap():
         result = compile_all(run, freezing=True)(x, given, given[0])
         torch.testing.assert_close((result, given), (run(x, whole, whole[0]), whole))
     assert_all_taken(explain(), 1)
+
+
+def test_parameters_that_overlap_are_frozen():
+    model, values = nn.Linear(16, 8), torch.randn(136)
+    model.weight, model.bias = nn.Parameter(values[:128].view(8, 16)), nn.Parameter(values[128:])
+    (layer,) = assert_agrees(compile_all(model, freezing=True), model, torch.randn(4, 16))
+    assert "--wtag=any" in layer.problem
 
 
 def test_freezing_does_not_keep_the_models_own_weights():
@@ -398,6 +406,12 @@ def test_layers_that_become_other_operators_are_listed():
     assert "set_fastpath_enabled" in fused.reason
     assert (batched.name, batched.reason) == ("1", "it is a batched product")
     assert empty.reason == "it is empty"
+
+
+def test_a_graph_of_attention_alone_does_not_warn():
+    x = torch.randn(2, 5, 16)
+    torch.testing.assert_close(compile_all(lambda x: x @ x.mT)(x), x @ x.mT)
+    assert [layer.reason for layer in explain()] == ["it is a batched product"]
 
 
 def test_misaligned_input():

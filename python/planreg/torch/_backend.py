@@ -13,6 +13,7 @@ from torch._inductor.compile_fx import compile_fx
 
 from planreg._errors import DeviceError, InvalidArgumentError, NotFoundError
 from planreg.torch import _guards, _report
+from planreg.torch._matching import BATCHED
 from planreg.torch._report import Layer, Row, warn_once
 from planreg.torch._rewrite import Placer, Rewrite, layer_name
 from planreg.torch._targets import Chooser
@@ -53,7 +54,9 @@ class Backend:
         compiled, rows = compile_graph(module, inputs, patches, chooser)
         chooser.wait_for_programs()
         _report.rows += rows
-        if rows and not any(row.latest().kernel for row in _report.rows):
+        # Batched products are mostly attention, which says nothing of the layers of other graphs.
+        has_layers = any(layers or row.layer.reason != BATCHED for row in rows)
+        if has_layers and not any(row.latest().kernel for row in _report.rows):
             warn_once("planreg has taken no layer; planreg.torch.explain() gives the reasons")
         return compiled
 

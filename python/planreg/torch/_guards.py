@@ -75,12 +75,16 @@ def _is_weight(node: Any, value: Any) -> bool:
     return isinstance(value, torch.nn.Parameter)
 
 
-def _writes_to_shared_memory(graph: Any) -> bool:
-    """Whether an input is written that is a view of the same tensor as another."""
+def _may_write_to_shared_memory(graph: Any) -> bool:
+    """Whether an input that may be written is a view of the same tensor as another.
+
+    Many writes leave no trace before Inductor runs, so only parameters are taken to be read-only.
+    """
     values = (node.meta.get("example_value") for node in graph.find_nodes(op="placeholder"))
     tensors = [v for v in values if isinstance(v, FakeTensor) and v.layout == torch.strided]
     sharers = Counter(tensor.untyped_storage() for tensor in tensors)
-    return any(tensor._version and sharers[tensor.untyped_storage()] > 1 for tensor in tensors)
+    writable = (tensor for tensor in tensors if not isinstance(tensor, torch.nn.Parameter))
+    return any(sharers[tensor.untyped_storage()] > 1 for tensor in writable)
 
 
 def make_weights_constant(module: Any, inputs: list[Any]) -> list[Any]:
@@ -90,7 +94,7 @@ def make_weights_constant(module: Any, inputs: list[Any]) -> list[Any]:
     shares the graph, and so passes no argument for a placeholder that is gone.
     """
     graph, remaining = module.graph, []
-    if _writes_to_shared_memory(graph):
+    if _may_write_to_shared_memory(graph):
         return inputs  # PyTorch merges such inputs, and its freezing then mistakes which is which.
     first_step = next(node for node in graph.nodes if node.op != "placeholder")
     for node, value in zip(graph.find_nodes(op="placeholder"), inputs, strict=True):

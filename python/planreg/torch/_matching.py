@@ -16,11 +16,11 @@ Node = Any
 aten = torch.ops.aten
 
 CONVOLUTION = aten.convolution.default
-_BATCHED = "it is a batched product"
+BATCHED = "it is a batched product"
 _FAST_PATH = "its layers are one operator until torch.backends.mha.set_fastpath_enabled(False)"
 _NEVER_TAKEN = {
-    aten.bmm.default: _BATCHED,
-    aten.baddbmm.default: _BATCHED,
+    aten.bmm.default: BATCHED,
+    aten.baddbmm.default: BATCHED,
     aten._native_multi_head_attention.default: _FAST_PATH,
     aten._transformer_encoder_layer_fwd.default: _FAST_PATH,
 }
