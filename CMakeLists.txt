@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(planreg VERSION 0.1.0 DESCRIPTION "An embedded registry of GPU kernel plans" LANGUAGES C CXX)
+project(planreg VERSION 0.2.0 DESCRIPTION "An embedded registry of GPU kernel plans" LANGUAGES C CXX)
 
 option(PLANREG_BUILD_IMPORTER "Build the OpenCL launcher, the importer and regtool"
        ${PROJECT_IS_TOP_LEVEL})
